@@ -1,0 +1,172 @@
+// What every peer shares: the input generator, device buffers, timing and the report.
+#pragma once
+
+#include <cuda_runtime.h>
+
+#include <algorithm>
+#include <cstdint>
+#include <cstdio>
+#include <cstdlib>
+#include <limits>
+#include <map>
+#include <string>
+#include <vector>
+
+using u8 = std::uint8_t;
+using i32 = std::int32_t;
+using u32 = std::uint32_t;
+using u64 = std::uint64_t;
+
+[[noreturn]] inline void fail(const std::string& message) {
+    std::fprintf(stderr, "error: %s\n", message.c_str());
+    std::exit(EXIT_FAILURE);
+}
+
+#define CUDA_CHECK(call)                                                 \
+    do {                                                                 \
+        if (cudaError_t status = (call); status != cudaSuccess) {        \
+            fail(std::string(#call ": ") + cudaGetErrorString(status));  \
+        }                                                                \
+    } while (false)
+
+// Bijections that fix zero. The Rust benchmarks generate their inputs with the same two.
+__host__ __device__ constexpr u32 scatter(u32 x) {
+    x *= 0x9E3779B1u;
+    x ^= x >> 15;
+    x *= 0x85EBCA77u;
+    return x ^ (x >> 13);
+}
+
+__host__ __device__ constexpr u64 scatter(u64 x) {
+    x *= 0x9E3779B97F4A7C15u;
+    x ^= x >> 32;
+    x *= 0xD6E8FEB86659FD93u;
+    return x ^ (x >> 32);
+}
+
+constexpr u32 blocks_for(u32 threads, u32 block) { return (threads + block - 1) / block; }
+
+__device__ inline u32 thread_index() { return blockIdx.x * blockDim.x + threadIdx.x; }
+
+// The most blocks of `kernel` that the card runs at once.
+template <class Kernel>
+u32 resident_blocks(Kernel kernel, u32 block) {
+    int device, sms, per_sm;
+    CUDA_CHECK(cudaGetDevice(&device));
+    CUDA_CHECK(cudaDeviceGetAttribute(&sms, cudaDevAttrMultiProcessorCount, device));
+    CUDA_CHECK(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&per_sm, kernel, block, 0));
+    return sms * per_sm;
+}
+
+template <class T, class Element>
+__global__ void generate_kernel(T* data, u32 size, Element element) {
+    if (u32 i = thread_index(); i < size) data[i] = element(i);
+}
+
+template <class T, class Element>
+__global__ void mismatch_kernel(const T* data, u32 size, Element element, u32* mismatches) {
+    if (u32 i = thread_index(); i < size && data[i] != element(i)) atomicAdd(mismatches, 1);
+}
+
+// An owned array in device memory. An `Element` is a device function from an index to a `T`.
+template <class T>
+class Buffer {
+public:
+    explicit Buffer(u32 size) : size_(size) { CUDA_CHECK(cudaMalloc(&data_, bytes())); }
+    ~Buffer() { cudaFree(data_); }
+    Buffer(const Buffer&) = delete;
+    Buffer& operator=(const Buffer&) = delete;
+
+    T* data() const { return data_; }
+
+    void fill_bytes(u8 byte) { CUDA_CHECK(cudaMemset(data_, byte, bytes())); }
+
+    template <class Element>
+    void generate(Element element) {
+        generate_kernel<<<blocks_for(size_, 256), 256>>>(data_, size_, element);
+        CUDA_CHECK(cudaGetLastError());
+    }
+
+    // Exits unless the buffer holds `element(i)` at every index.
+    template <class Element>
+    void expect(Element element) const {
+        Buffer<u32> mismatches(1);
+        mismatches.fill_bytes(0);
+        mismatch_kernel<<<blocks_for(size_, 256), 256>>>(data_, size_, element, mismatches.data());
+        CUDA_CHECK(cudaGetLastError());
+        if (u32 count = mismatches.to_host()[0]) fail(std::to_string(count) + " wrong results");
+    }
+
+    std::vector<T> to_host() const {
+        std::vector<T> host(size_);
+        CUDA_CHECK(cudaMemcpy(host.data(), data_, bytes(), cudaMemcpyDeviceToHost));
+        return host;
+    }
+
+private:
+    std::size_t bytes() const { return sizeof(T) * size_; }
+
+    T* data_ = nullptr;
+    u32 size_;
+};
+
+// The median time of `work` in milliseconds, after one warm-up. `prepare` runs to completion
+// before each run, outside the time.
+template <class Prepare, class Work>
+float median_ms(Prepare prepare, Work work, int runs = 7) {
+    cudaEvent_t start, stop;
+    CUDA_CHECK(cudaEventCreate(&start));
+    CUDA_CHECK(cudaEventCreate(&stop));
+    std::vector<float> times(1 + runs);
+    for (float& ms : times) {
+        prepare();
+        CUDA_CHECK(cudaDeviceSynchronize());
+        CUDA_CHECK(cudaEventRecord(start));
+        work();
+        CUDA_CHECK(cudaEventRecord(stop));
+        CUDA_CHECK(cudaGetLastError());
+        CUDA_CHECK(cudaEventSynchronize(stop));
+        CUDA_CHECK(cudaEventElapsedTime(&ms, start, stop));
+    }
+    CUDA_CHECK(cudaEventDestroy(start));
+    CUDA_CHECK(cudaEventDestroy(stop));
+    std::sort(times.begin() + 1, times.end());
+    return times[1 + runs / 2];
+}
+
+// The fastest configuration of one case so far.
+struct Fastest {
+    std::string case_name;
+    float ms = std::numeric_limits<float>::infinity();
+    std::string peer = {};
+
+    // `description` goes into a JSON string as it is, so it holds no quote or backslash.
+    void offer(float time_ms, const std::string& description) {
+        std::fprintf(stderr, "%s: %.6f ms, %s\n", case_name.c_str(), time_ms, description.c_str());
+        if (time_ms < ms) {
+            ms = time_ms;
+            peer = description;
+        }
+    }
+};
+
+// Each case by name, with the function that times and offers its configurations.
+using Cases = std::map<std::string, void (*)(Fastest&)>;
+
+// Runs the cases named on the command line and prints one JSON line for each.
+inline void run_cases(int argc, char** argv, const Cases& cases) {
+    const std::vector<std::string> names(argv + 1, argv + argc);
+    const auto known = [&](const std::string& name) { return cases.count(name) != 0; };
+    if (names.empty() || !std::all_of(names.begin(), names.end(), known)) {
+        std::string usage = "expected one or more of these cases:";
+        for (const auto& entry : cases) usage += "\n  " + entry.first;
+        fail(usage);
+    }
+    for (const std::string& name : names) {
+        Fastest fastest{name};
+        cases.at(name)(fastest);
+        std::printf("{\"case\":\"%s\",\"peer_ms\":%.6f,\"peer\":\"%s\"}\n", name.c_str(),
+                    fastest.ms, fastest.peer.c_str());
+        std::fflush(stdout);
+    }
+}
