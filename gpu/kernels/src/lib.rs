@@ -1,0 +1,13 @@
+//! The kernels behind the bulk calls of `interwarp`, which alone should use them.
+//!
+//! A `report` is a few zeroed words that the host reads afterwards. An empty
+//! output stands for one that the caller does not want.
+
+#![no_std]
+
+mod family;
+pub mod queue;
+pub mod reduce;
+pub mod table;
+
+interwarp_gpu::kernel_module!("../ptx");

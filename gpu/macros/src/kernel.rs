@@ -1,0 +1,57 @@
+//! `#[kernel]`: one signature for the PTX entry, the launch and the simulator.
+
+use proc_macro2::TokenStream;
+use quote::{format_ident, quote};
+use syn::{Error, FnArg, ItemFn, Result, ReturnType};
+
+pub fn expand(function: ItemFn) -> Result<TokenStream> {
+    let ItemFn { attrs, vis, sig, block } = function;
+    if !sig.generics.params.is_empty() {
+        let message = "a kernel cannot be generic: write `'_` for lifetimes, \
+                       and call a generic function from its body";
+        return Err(Error::new_spanned(sig.generics, message));
+    }
+    if sig.unsafety.is_some() || sig.asyncness.is_some() || sig.abi.is_some() {
+        return Err(Error::new_spanned(sig, "a kernel is a plain `fn`"));
+    }
+    if let ReturnType::Type(..) = sig.output {
+        let message = "a kernel returns nothing: write its results to a view";
+        return Err(Error::new_spanned(sig.output, message));
+    }
+    let types = sig.inputs.iter().map(|input| match input {
+        FnArg::Typed(argument) => Ok(&argument.ty),
+        FnArg::Receiver(this) => Err(Error::new_spanned(this, "a kernel takes no `self`")),
+    });
+    let types = types.collect::<Result<Vec<_>>>()?;
+    let args: Vec<_> = (0..types.len()).map(|n| format_ident!("arg{n}")).collect();
+    let (name, inputs) = (&sig.ident, &sig.inputs);
+    let (docs, attrs): (Vec<_>, Vec<_>) = attrs.iter().partition(|a| a.path().is_ident("doc"));
+
+    Ok(quote! {
+        #(#docs)*
+        #[allow(non_camel_case_types, dead_code)]
+        #[derive(Clone, Copy, Debug)]
+        #vis struct #name;
+
+        impl #name {
+            #(#attrs)*
+            #[inline(always)]
+            fn body(#inputs) #block
+        }
+
+        // SAFETY: the entry below has this name and these arguments.
+        unsafe impl ::interwarp_gpu::Kernel<(#(#types,)*)> for #name {
+            fn entry() -> &'static str {
+                ::core::stringify!(#name)
+            }
+            fn module() -> &'static ::interwarp_gpu::__private::Module {
+                &crate::INTERWARP_MODULE
+            }
+            fn run((#(#args,)*): (#(#types,)*)) {
+                Self::body(#(#args),*)
+            }
+        }
+
+        ::interwarp_gpu::__entry!(#name, #name::body, (#(#args: #types),*));
+    })
+}

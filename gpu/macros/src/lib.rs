@@ -1,0 +1,29 @@
+//! The macros of `interwarp-gpu`, which re-exports and documents them.
+
+mod derive;
+mod kernel;
+
+use proc_macro::TokenStream;
+use syn::{Error, parse_macro_input};
+
+/// Turns a function into a kernel.
+#[proc_macro_attribute]
+pub fn kernel(options: TokenStream, function: TokenStream) -> TokenStream {
+    parse_macro_input!(options as syn::parse::Nothing);
+    let expanded = kernel::expand(parse_macro_input!(function));
+    expanded.unwrap_or_else(Error::into_compile_error).into()
+}
+
+/// Derives `Item`.
+#[proc_macro_derive(Item)]
+pub fn item(input: TokenStream) -> TokenStream {
+    let expanded = derive::item(parse_macro_input!(input));
+    expanded.unwrap_or_else(Error::into_compile_error).into()
+}
+
+/// Derives `KernelArg`.
+#[proc_macro_derive(KernelArg)]
+pub fn kernel_arg(input: TokenStream) -> TokenStream {
+    let expanded = derive::kernel_arg(parse_macro_input!(input));
+    expanded.unwrap_or_else(Error::into_compile_error).into()
+}

@@ -1,0 +1,71 @@
+//! What the simulator reports when a kernel goes wrong.
+
+use std::fmt;
+
+/// A bug that the simulator found in a kernel.
+///
+/// ```
+/// # use interwarp_sim::{Fault, Simulation};
+/// fn replay(fault: &Fault) -> Simulation {
+///     Simulation::new().seed(fault.seed)
+/// }
+/// ```
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{kind} in block {block}, thread {thread}, with seed {seed}: {detail}")]
+#[non_exhaustive]
+pub struct Fault {
+    /// The class of bug.
+    pub kind: FaultKind,
+    /// The block's index, counted along x, then y, then z.
+    pub block: u64,
+    /// The thread's index in its block, counted the same way.
+    pub thread: u32,
+    /// The seed under which the same program fails in the same way.
+    pub seed: u64,
+    /// What the thread was doing, and where in the source.
+    pub detail: String,
+}
+
+/// The class of a [`Fault`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum FaultKind {
+    /// Every thread that is left waits for something that cannot happen.
+    Deadlock,
+    /// Only some threads of a block reached a barrier.
+    DivergentBarrier,
+    /// An access fell outside its view, or was misaligned.
+    OutOfBounds,
+    /// A warp operation named a lane that does not take part in it.
+    WarpMisuse,
+    /// The kernel panicked.
+    Panic,
+    /// The launch ran past [`Simulation::step_limit`](crate::Simulation::step_limit).
+    StepLimit,
+}
+
+impl fmt::Display for FaultKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Deadlock => "deadlock",
+            Self::DivergentBarrier => "a barrier that only some threads reach",
+            Self::OutOfBounds => "out-of-bounds access",
+            Self::WarpMisuse => "invalid warp operation",
+            Self::Panic => "panic",
+            Self::StepLimit => "step limit reached",
+        })
+    }
+}
+
+/// A fault that does not yet know its block and seed.
+pub(crate) struct Mistake {
+    pub kind: FaultKind,
+    pub thread: u32,
+    pub detail: String,
+}
+
+impl FaultKind {
+    pub(crate) fn by(self, thread: u32, detail: String) -> Mistake {
+        Mistake { kind: self, thread, detail }
+    }
+}

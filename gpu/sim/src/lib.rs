@@ -1,0 +1,24 @@
+//! Runs a grid of GPU threads on the CPU.
+//!
+//! Each thread is a coroutine. A seeded scheduler may switch threads at every
+//! memory access, barrier and warp operation, keeps only a few blocks resident
+//! and starts them in any order. The same seed replays the same run.
+//!
+//! Programs reach this crate through `interwarp::Device::simulated`. Only
+//! [`Simulation`], [`Fault`] and [`FaultKind`] are meant for them; the rest is
+//! the interface to `interwarp` and `interwarp-gpu`.
+
+mod block;
+mod fault;
+mod machine;
+mod request;
+mod simulation;
+mod stacks;
+#[doc(hidden)]
+pub mod thread;
+mod warp;
+
+pub use fault::{Fault, FaultKind};
+#[doc(hidden)]
+pub use machine::{Counters, Grid, run};
+pub use simulation::Simulation;

@@ -1,0 +1,400 @@
+//! The scheduler: picks a thread, runs it to its next request, and answers it.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BinaryHeap};
+use std::io;
+use std::ops::Range;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use corosensei::{Coroutine, CoroutineResult};
+use fastrand::Rng;
+
+use crate::block::Block;
+use crate::fault::{Fault, FaultKind, Mistake};
+use crate::request::{Access, Request, Site};
+use crate::simulation::Simulation;
+use crate::stacks::Lease;
+use crate::thread::{self, Place};
+use crate::warp::Wakes;
+
+/// How many reads may go by with no change to memory, and none of an address
+/// that is new to its reader, before the grid counts as deadlocked.
+const IDLE_READS: u64 = 1 << 21;
+
+/// Named event counts.
+pub type Counters = BTreeMap<&'static str, u64>;
+
+/// One launch.
+pub struct Grid<'a> {
+    /// Blocks along x, y and z. None is zero.
+    pub blocks: [u32; 3],
+    /// Threads of a block along x, y and z: from 1 to 1024 in all.
+    pub threads: [u32; 3],
+    /// The global memory that the kernel may touch.
+    pub memory: &'a [Range<usize>],
+    /// Whether the sm_90 code paths run.
+    pub sm90: bool,
+    /// Varies the schedule between the launches of one device.
+    pub ordinal: u64,
+    /// What every thread runs.
+    pub body: &'a dyn Fn(),
+}
+
+/// Runs `grid` to its end or its first fault. The outer error means that there
+/// is no memory for the threads' stacks.
+pub fn run(
+    simulation: &Simulation,
+    grid: &Grid<'_>,
+    counters: &mut Counters,
+) -> io::Result<Result<(), Fault>> {
+    let block_size: u32 = grid.threads.iter().product();
+    let block_count: u64 = grid.blocks.iter().map(|&n| u64::from(n)).product();
+    let resident = block_count.min(simulation.resident_blocks.into()) as usize;
+    let mut rng = Rng::with_seed(Rng::with_seed(simulation.seed).u64(..) ^ grid.ordinal);
+    let mut machine = Machine {
+        simulation,
+        grid,
+        counters,
+        lease: Lease::new(resident * block_size as usize)?,
+        switch_one_in: 1 << rng.u32(..5),
+        nap_one_in: [0, 0, 64, 1024][rng.usize(..4)],
+        rng,
+        block_size,
+        unstarted: Unstarted::new(block_count),
+        blocks: (0..resident).map(|_| Block::new(0, 0)).collect(),
+        threads: (0..resident * block_size as usize).map(|_| None).collect(),
+        ready: Vec::new(),
+        napping: BinaryHeap::new(),
+        frozen: Vec::new(),
+        steps_to_freeze: simulation.freeze.as_ref().map(|freeze| freeze.after_steps),
+        wakes: Wakes::new(),
+        steps: 0,
+        idle_reads: 0,
+    };
+    Ok(machine.run())
+}
+
+/// Hands out the indices below a count in a random order, in memory that grows
+/// only with the number handed out: a lazy Fisher-Yates shuffle.
+struct Unstarted {
+    left: u64,
+    moved: BTreeMap<u64, u64>,
+}
+
+impl Unstarted {
+    fn new(left: u64) -> Self {
+        let moved = BTreeMap::new();
+        Self { left, moved }
+    }
+
+    fn next(&mut self, rng: &mut Rng) -> Option<u64> {
+        self.left = self.left.checked_sub(1)?;
+        let pick = rng.u64(..=self.left);
+        let last = self.moved.remove(&self.left).unwrap_or(self.left);
+        if pick == self.left {
+            return Some(last);
+        }
+        Some(self.moved.insert(pick, last).unwrap_or(pick))
+    }
+}
+
+struct Thread {
+    coroutine: Coroutine<u64, Request, ()>,
+    answer: u64,
+    /// Whether the simulation's freeze applies to it.
+    freezes: bool,
+    /// The addresses that it touched last, to tell polling from working.
+    recent: [usize; 8],
+}
+
+/// Threads are numbered by their block's place in `blocks`, then within the block.
+struct Machine<'a> {
+    simulation: &'a Simulation,
+    grid: &'a Grid<'a>,
+    counters: &'a mut Counters,
+    lease: Lease,
+    rng: Rng,
+    /// The odds of a switch at an atomic access.
+    switch_one_in: u32,
+    /// The odds that a switch keeps the thread away for long. Zero means never.
+    nap_one_in: u32,
+    block_size: u32,
+    unstarted: Unstarted,
+    blocks: Vec<Block>,
+    threads: Vec<Option<Thread>>,
+    ready: Vec<u32>,
+    /// Threads with the step at which they wake.
+    napping: BinaryHeap<Reverse<(u64, u32)>>,
+    frozen: Vec<u32>,
+    steps_to_freeze: Option<u64>,
+    wakes: Wakes,
+    steps: u64,
+    idle_reads: u64,
+}
+
+/// What becomes of a thread after a request.
+enum Next {
+    Continue,
+    Switch,
+    /// It waits for other threads, or has returned.
+    Leave,
+}
+
+fn unflatten(index: u64, [x, y, _]: [u32; 3]) -> [u32; 3] {
+    let (x, y) = (u64::from(x), u64::from(y));
+    [index % x, index / x % y, index / x / y].map(|n| n as u32)
+}
+
+impl Machine<'_> {
+    fn run(&mut self) -> Result<(), Fault> {
+        for slot in 0..self.blocks.len() {
+            self.start_block(slot);
+        }
+        while let Some(id) = self.pick() {
+            let slot = (id / self.block_size) as usize;
+            self.give_turn(id).map_err(|m| self.fault(slot, m))?;
+            if self.blocks[slot].is_done() {
+                self.start_block(slot);
+            }
+        }
+        let mut blocks = self.blocks.iter().enumerate();
+        match blocks.find_map(|(slot, block)| Some((slot, block.stuck()?))) {
+            Some((slot, mistake)) => Err(self.fault(slot, mistake)),
+            None if self.frozen.is_empty() => Ok(()),
+            None => {
+                let id = self.frozen[0];
+                let detail = "it is frozen, and no other block can start".to_owned();
+                let mistake = FaultKind::Deadlock.by(id % self.block_size, detail);
+                Err(self.fault((id / self.block_size) as usize, mistake))
+            }
+        }
+    }
+
+    fn fault(&self, slot: usize, mistake: Mistake) -> Fault {
+        Fault {
+            kind: mistake.kind,
+            block: self.blocks[slot].index,
+            thread: mistake.thread,
+            seed: self.simulation.seed,
+            detail: mistake.detail,
+        }
+    }
+
+    fn start_block(&mut self, slot: usize) {
+        let Some(index) = self.unstarted.next(&mut self.rng) else {
+            return;
+        };
+        self.blocks[slot] = Block::new(index, self.block_size);
+        let freeze = self.simulation.freeze.as_ref();
+        for rank in 0..self.block_size {
+            let place = Place {
+                thread: unflatten(rank.into(), self.grid.threads),
+                block: unflatten(index, self.grid.blocks),
+                block_size: self.grid.threads,
+                grid_size: self.grid.blocks,
+                sm90: self.grid.sm90,
+            };
+            let body = self.grid.body;
+            let stack = self.lease.stacks.pop().expect("a stack for each thread");
+            // SAFETY: `body` outlives the machine, whose `Drop` ends every coroutine.
+            let coroutine = unsafe {
+                Coroutine::with_stack_unchecked(stack, move |yielder, _| {
+                    thread::enter(yielder, place, body);
+                })
+            };
+            let id = slot as u32 * self.block_size + rank;
+            self.threads[id as usize] = Some(Thread {
+                coroutine,
+                answer: 0,
+                freezes: freeze.is_some_and(|f| f.block == index && f.threads.contains(&rank)),
+                recent: [0; 8],
+            });
+            self.make_ready(id);
+        }
+    }
+
+    fn make_ready(&mut self, id: u32) {
+        let (slot, rank) = (id / self.block_size, id % self.block_size);
+        self.blocks[slot as usize].warps[rank as usize / 32].ready |= 1 << (rank % 32);
+        self.ready.push(id);
+    }
+
+    fn pick(&mut self) -> Option<u32> {
+        while let Some(&Reverse((wake, id))) = self.napping.peek()
+            && (wake <= self.steps || self.ready.is_empty())
+        {
+            self.napping.pop();
+            self.make_ready(id);
+        }
+        let only_frozen_left = || {
+            let mut live = self.threads.iter().flatten();
+            self.unstarted.left == 0 && live.all(|thread| thread.freezes)
+        };
+        if self.ready.is_empty() && !self.frozen.is_empty() && only_frozen_left() {
+            *self.counters.entry("sim.frozen").or_default() += 1;
+            self.steps_to_freeze = None;
+            for id in std::mem::take(&mut self.frozen) {
+                self.make_ready(id);
+            }
+        }
+        let choice = (!self.ready.is_empty()).then(|| self.rng.usize(..self.ready.len()))?;
+        Some(self.ready.swap_remove(choice))
+    }
+
+    /// Runs one thread until it waits, returns or is switched out.
+    fn give_turn(&mut self, id: u32) -> Result<(), Mistake> {
+        let (slot, rank) = ((id / self.block_size) as usize, id % self.block_size);
+        let next = loop {
+            match self.step(id, slot, rank)? {
+                Next::Continue => {}
+                next => break next,
+            }
+        };
+        self.blocks[slot].warps[rank as usize / 32].ready &= !(1 << (rank % 32));
+        if let Next::Switch = next {
+            if self.nap_one_in != 0 && self.rng.u32(..self.nap_one_in) == 0 {
+                let length = 1 << self.rng.u32(4..14);
+                self.napping.push(Reverse((self.steps + length, id)));
+            } else {
+                self.make_ready(id);
+            }
+        }
+        self.deliver(id - rank);
+        self.blocks[slot].warps[rank as usize / 32].settle(&mut self.rng, &mut self.wakes);
+        self.deliver(id - rank);
+        Ok(())
+    }
+
+    /// Resumes `wakes`, which belong to the block whose thread 0 is `first`.
+    fn deliver(&mut self, first: u32) {
+        while let Some((rank, answer)) = self.wakes.pop() {
+            self.thread(first + rank).answer = answer;
+            self.make_ready(first + rank);
+        }
+    }
+
+    fn thread(&mut self, id: u32) -> &mut Thread {
+        let thread = self.threads[id as usize].as_mut();
+        thread.expect("the thread is live")
+    }
+
+    fn step(&mut self, id: u32, slot: usize, rank: u32) -> Result<Next, Mistake> {
+        let freezes = self.thread(id).freezes;
+        if freezes && self.steps_to_freeze == Some(0) {
+            self.frozen.push(id);
+            return Ok(Next::Leave);
+        }
+        let thread = self.thread(id);
+        let request =
+            match catch_unwind(AssertUnwindSafe(|| thread.coroutine.resume(thread.answer))) {
+                Ok(CoroutineResult::Yield(request)) => request,
+                Ok(CoroutineResult::Return(())) => {
+                    self.retire(id as usize);
+                    self.idle_reads = 0;
+                    return self.blocks[slot].exit(rank).map(|()| Next::Leave);
+                }
+                Err(payload) => {
+                    let text = payload.downcast_ref::<String>().map(String::as_str);
+                    let text = text.or_else(|| payload.downcast_ref::<&str>().copied());
+                    return Err(FaultKind::Panic.by(rank, text.unwrap_or("no message").to_owned()));
+                }
+            };
+        let block = &mut self.blocks[slot];
+        let (warp, lane) = (rank as usize / 32, rank % 32);
+        let (next, site) = match request {
+            Request::Changed => {
+                self.idle_reads = 0;
+                return Ok(Next::Continue);
+            }
+            Request::Count(name) => {
+                *self.counters.entry(name).or_default() += 1;
+                return Ok(Next::Continue);
+            }
+            Request::Shared { id: array, bytes } => {
+                let address = block.shared(array, bytes, &mut self.rng);
+                self.thread(id).answer = address as u64;
+                return Ok(Next::Continue);
+            }
+            Request::OutOfBounds { index, len, site } => {
+                let detail = format!("index {index} of a view of {len} elements, at {site}");
+                return Err(FaultKind::OutOfBounds.by(rank, detail));
+            }
+            Request::Access(access) => (self.access(id, slot, rank, access)?, access.site),
+            Request::Barrier { vote, site } => {
+                block.arrive(rank, vote, site, &mut self.wakes)?;
+                (Next::Leave, site)
+            }
+            Request::Warp(call) => {
+                block.warps[warp].call(lane, call, &mut self.wakes)?;
+                (Next::Leave, call.site)
+            }
+            Request::Converge { key, site } => {
+                block.warps[warp].converge(lane, key, site, &mut self.rng);
+                (Next::Leave, site)
+            }
+        };
+        self.count_step(rank, freezes, site).map(|()| next)
+    }
+
+    fn count_step(&mut self, rank: u32, freezes: bool, site: Site) -> Result<(), Mistake> {
+        if freezes && let Some(left) = &mut self.steps_to_freeze {
+            *left -= 1;
+        }
+        self.steps += 1;
+        if self.steps > self.simulation.step_limit {
+            let detail = format!("still running at {site} after {} steps", self.steps - 1);
+            return Err(FaultKind::StepLimit.by(rank, detail));
+        }
+        Ok(())
+    }
+
+    fn access(&mut self, id: u32, slot: usize, rank: u32, access: Access) -> Result<Next, Mistake> {
+        let Access { address, bytes, site, .. } = access;
+        let mut ranges = self.grid.memory.iter().chain(self.blocks[slot].shared_ranges());
+        if !ranges.any(|range| range.start <= address && address.saturating_add(bytes) <= range.end)
+        {
+            let detail = format!("{bytes} bytes outside the launch's memory, at {site}");
+            return Err(FaultKind::OutOfBounds.by(rank, detail));
+        }
+        drop(ranges);
+        if !address.is_multiple_of(access.align) {
+            let detail = format!("an address not aligned to {} bytes, at {site}", access.align);
+            return Err(FaultKind::OutOfBounds.by(rank, detail));
+        }
+        let recent = &mut self.thread(id).recent;
+        if recent.contains(&address) {
+            self.idle_reads += 1;
+        } else {
+            recent.rotate_right(1);
+            recent[0] = address;
+            self.idle_reads = 0;
+        }
+        if self.idle_reads > IDLE_READS {
+            let detail = format!("it polls at {site}, and no running thread changes memory");
+            return Err(FaultKind::Deadlock.by(rank, detail));
+        }
+        let odds = self.switch_one_in * if access.atomic { 1 } else { 4 };
+        Ok(match self.rng.u32(..odds) {
+            0 => Next::Switch,
+            _ => Next::Continue,
+        })
+    }
+
+    /// Ends a thread where it stands, and takes its stack back.
+    fn retire(&mut self, id: usize) {
+        if let Some(Thread { mut coroutine, .. }) = self.threads[id].take() {
+            // SAFETY: device code owns nothing that must be dropped; a trap on
+            // the card skips its destructors too.
+            unsafe { coroutine.force_reset() };
+            self.lease.stacks.push(coroutine.into_stack());
+        }
+    }
+}
+
+impl Drop for Machine<'_> {
+    fn drop(&mut self) {
+        for id in 0..self.threads.len() {
+            self.retire(id);
+        }
+    }
+}

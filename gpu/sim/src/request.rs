@@ -1,0 +1,71 @@
+//! What a thread asks of the scheduler. Every answer is one `u64`.
+
+use std::panic::Location;
+
+pub(crate) type Site = &'static Location<'static>;
+
+#[derive(Clone, Copy)]
+pub(crate) enum Request {
+    /// About to touch memory.
+    Access(Access),
+    /// The last access changed memory.
+    Changed,
+    /// A view refused an index.
+    OutOfBounds {
+        index: u64,
+        len: u64,
+        site: Site,
+    },
+    /// Answered with the number of threads that voted true.
+    Barrier {
+        vote: bool,
+        site: Site,
+    },
+    Warp(WarpCall),
+    /// Answered with the mask of the lanes that arrived here with the same key.
+    Converge {
+        key: u64,
+        site: Site,
+    },
+    /// Answered with the address of this block's copy of a shared array.
+    Shared {
+        id: usize,
+        bytes: usize,
+    },
+    Count(&'static str),
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Access {
+    pub address: usize,
+    pub bytes: usize,
+    pub align: usize,
+    pub atomic: bool,
+    pub site: Site,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct WarpCall {
+    pub op: WarpOp,
+    pub mask: u32,
+    pub value: u64,
+    /// The source lane of a shuffle.
+    pub from: u32,
+    pub site: Site,
+}
+
+/// A warp operation. As on the card, calls pair up by kind and mask, not by
+/// their place in the source.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum WarpOp {
+    /// `bar.warp.sync`
+    Sync,
+    /// `vote.sync.ballot`
+    Ballot,
+    /// `match.any.sync`
+    Match,
+    /// `shfl.sync.idx`
+    Shuffle,
+    /// `redux.sync.add`
+    Sum,
+}

@@ -1,0 +1,75 @@
+//! The settings of a simulated device.
+
+use std::ops::Range;
+
+/// How a simulated device schedules its threads.
+///
+/// ```
+/// # use interwarp_sim::Simulation;
+/// let simulation = Simulation::new().seed(7).resident_blocks(2);
+/// ```
+#[derive(Clone, Debug)]
+pub struct Simulation {
+    pub(crate) seed: u64,
+    pub(crate) resident_blocks: u32,
+    pub(crate) freeze: Option<Freeze>,
+    pub(crate) step_limit: u64,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Freeze {
+    pub block: u64,
+    pub threads: Range<u32>,
+    pub after_steps: u64,
+}
+
+impl Simulation {
+    /// Seed 0, three resident blocks and no step limit.
+    pub fn new() -> Self {
+        Self { seed: 0, resident_blocks: 3, freeze: None, step_limit: u64::MAX }
+    }
+
+    /// Sets the seed, which decides every choice of the scheduler.
+    #[must_use]
+    pub fn seed(self, seed: u64) -> Self {
+        Self { seed, ..self }
+    }
+
+    /// Sets how many blocks run at a time. Values outside 1 to 16 are clamped.
+    #[must_use]
+    pub fn resident_blocks(self, blocks: u32) -> Self {
+        let resident_blocks = blocks.clamp(1, 16);
+        Self { resident_blocks, ..self }
+    }
+
+    /// In every launch, stops `threads` of `block` once they have together made
+    /// `after_steps` steps, until all other threads of the grid have finished.
+    ///
+    /// This tests a claim of lock-freedom: if the others cannot finish, the
+    /// launch fails with a deadlock. A step is a memory access, a barrier or a
+    /// warp operation. The counter `sim.frozen` counts the launches in which
+    /// the threads ran long enough to be stopped.
+    #[must_use]
+    pub fn freeze(self, block: u64, threads: Range<u32>, after_steps: u64) -> Self {
+        let freeze = Some(Freeze { block, threads, after_steps });
+        Self { freeze, ..self }
+    }
+
+    /// Fails any launch that takes more than `step_limit` steps. This catches a
+    /// livelock, which keeps changing memory and so does not look like a deadlock.
+    #[must_use]
+    pub fn step_limit(self, step_limit: u64) -> Self {
+        Self { step_limit, ..self }
+    }
+
+    #[doc(hidden)]
+    pub fn resident_block_count(&self) -> u32 {
+        self.resident_blocks
+    }
+}
+
+impl Default for Simulation {
+    fn default() -> Self {
+        Self::new()
+    }
+}

@@ -1,0 +1,126 @@
+//! The calls that a simulated thread makes. Each panics outside a launch.
+
+use std::cell::Cell;
+use std::panic::Location;
+
+use corosensei::Yielder;
+
+pub use crate::request::WarpOp;
+use crate::request::{Access, Request, WarpCall};
+
+/// A thread's place in its grid.
+#[derive(Clone, Copy, Debug)]
+pub struct Place {
+    /// `threadIdx`
+    pub thread: [u32; 3],
+    /// `blockIdx`
+    pub block: [u32; 3],
+    /// `blockDim`
+    pub block_size: [u32; 3],
+    /// `gridDim`
+    pub grid_size: [u32; 3],
+    /// Whether the sm_90 code paths run.
+    pub sm90: bool,
+}
+
+/// Lives on a coroutine's own stack for as long as its body runs.
+struct Running<'a> {
+    yielder: &'a Yielder<u64, Request>,
+    place: Place,
+}
+
+thread_local! {
+    /// Not null exactly while a coroutine's body is executing on this OS thread.
+    static RUNNING: Cell<*const Running<'static>> = const { Cell::new(std::ptr::null()) };
+}
+
+/// Runs `body` as the simulated thread at `place`.
+pub(crate) fn enter(yielder: &Yielder<u64, Request>, place: Place, body: &dyn Fn()) {
+    struct Leave;
+    impl Drop for Leave {
+        fn drop(&mut self) {
+            RUNNING.set(std::ptr::null());
+        }
+    }
+    let running = Running { yielder, place };
+    RUNNING.set((&raw const running).cast());
+    let _leave = Leave;
+    body();
+}
+
+#[track_caller]
+fn with_running<R>(f: impl FnOnce(&Running<'_>) -> R) -> R {
+    // SAFETY: a non-null pointer names a local of `enter`, further up this very stack.
+    let running = unsafe { RUNNING.get().as_ref() };
+    f(running.expect("device code was called outside a kernel launch"))
+}
+
+#[track_caller]
+fn ask(request: Request) -> u64 {
+    with_running(|running| {
+        let this = RUNNING.replace(std::ptr::null());
+        let answer = running.yielder.suspend(request);
+        RUNNING.set(this);
+        answer
+    })
+}
+
+/// Where this thread is in its grid.
+#[track_caller]
+pub fn place() -> Place {
+    with_running(|running| running.place)
+}
+
+/// Announces an access. Other threads may run first. It returns only if the
+/// bytes lie in the launch's arguments or in this block's shared memory.
+#[track_caller]
+pub fn access(address: usize, bytes: usize, align: usize, atomic: bool) {
+    ask(Request::Access(Access { address, bytes, align, atomic, site: Location::caller() }));
+}
+
+/// Reports that the last access changed memory, so the grid is not deadlocked.
+pub fn changed() {
+    ask(Request::Changed);
+}
+
+/// Ends the launch because `index` is outside a view of `len` elements.
+#[track_caller]
+pub fn out_of_bounds(index: u64, len: u64) -> ! {
+    let site = Location::caller();
+    if RUNNING.get().is_null() {
+        panic!("index {index} is out of bounds for a view of {len} elements");
+    }
+    ask(Request::OutOfBounds { index, len, site });
+    unreachable!("a faulting thread is never resumed")
+}
+
+/// Waits for the whole block, and returns how many of its threads voted true.
+#[track_caller]
+pub fn barrier(vote: bool) -> u32 {
+    let site = Location::caller();
+    ask(Request::Barrier { vote, site }) as u32
+}
+
+/// Waits for the lanes in `mask`, and returns this lane's result of `op`.
+#[track_caller]
+pub fn warp(op: WarpOp, mask: u32, value: u64, from: u32) -> u32 {
+    ask(Request::Warp(WarpCall { op, mask, value, from, site: Location::caller() })) as u32
+}
+
+/// Returns a seeded subset, often all, of the lanes that reach this call with `key`.
+#[track_caller]
+pub fn converge(key: u64) -> u32 {
+    let site = Location::caller();
+    ask(Request::Converge { key, site }) as u32
+}
+
+/// The address of this block's shared array `id`, which starts as garbage.
+#[track_caller]
+pub fn shared(id: usize, bytes: usize) -> usize {
+    ask(Request::Shared { id, bytes }) as usize
+}
+
+/// Adds one to the counter `name`.
+pub fn count(name: &'static str) {
+    ask(Request::Count(name));
+}

@@ -1,0 +1,72 @@
+//! The machine: inline PTX on the GPU, calls into the simulator elsewhere.
+//!
+//! The two twins offer the same items. Only they hold `asm!` and target `cfg`s.
+//! Every function that takes a pointer needs it to be valid, aligned for the
+//! access, and inside the named state space.
+
+#[cfg(target_os = "cuda")]
+#[path = "ptx/mod.rs"]
+mod twin;
+#[cfg(not(target_os = "cuda"))]
+#[path = "sim.rs"]
+mod twin;
+
+pub use twin::*;
+
+/// The threads with which an atomic operation or a fence synchronises.
+///
+/// Two accesses are atomic with each other only if each one's scope contains
+/// the other thread.
+///
+/// ```
+/// use interwarp_gpu::atomic::{Atomic, Relaxed, Scope};
+/// fn tally(counter: Atomic<'_, u32>) {
+///     counter.fetch_add(1, Relaxed, Scope::Device);
+/// }
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Scope {
+    /// The threads of this block.
+    Block,
+    /// All threads of this device.
+    Device,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Order {
+    Relaxed,
+    Acquire,
+    Release,
+    AcqRel,
+    SeqCst,
+}
+
+#[derive(Clone, Copy)]
+pub enum Space {
+    Global,
+    Shared,
+}
+
+/// The qualifiers of an atomic instruction. Always constants once inlined.
+#[derive(Clone, Copy)]
+#[allow(dead_code, reason = "the simulator runs every access in program order")]
+pub struct How(pub Order, pub Scope, pub Space);
+
+/// The atomic instructions on one width. Each update returns the old value.
+#[allow(clippy::missing_safety_doc, reason = "the module states the contract")]
+pub trait Word: bytemuck::Pod + PartialEq {
+    unsafe fn load(at: *mut Self, how: How) -> Self;
+    unsafe fn store(at: *mut Self, value: Self, how: How);
+    unsafe fn cas(at: *mut Self, expected: Self, new: Self, how: How) -> Self;
+    unsafe fn swap(at: *mut Self, value: Self, how: How) -> Self;
+    unsafe fn add(at: *mut Self, value: Self, how: How) -> Self;
+    unsafe fn add_float(at: *mut Self, value: Self, how: How) -> Self;
+    unsafe fn and(at: *mut Self, value: Self, how: How) -> Self;
+    unsafe fn or(at: *mut Self, value: Self, how: How) -> Self;
+    unsafe fn xor(at: *mut Self, value: Self, how: How) -> Self;
+    unsafe fn min_unsigned(at: *mut Self, value: Self, how: How) -> Self;
+    unsafe fn max_unsigned(at: *mut Self, value: Self, how: How) -> Self;
+    unsafe fn min_signed(at: *mut Self, value: Self, how: How) -> Self;
+    unsafe fn max_signed(at: *mut Self, value: Self, how: How) -> Self;
+}

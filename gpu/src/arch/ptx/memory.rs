@@ -1,0 +1,72 @@
+//! Plain accesses.
+
+use core::arch::asm;
+use core::mem::{MaybeUninit, transmute_copy};
+
+#[inline(always)]
+pub unsafe fn read<T: Copy>(at: *const T) -> T {
+    // SAFETY: the caller vouches for the address.
+    unsafe { at.read() }
+}
+
+#[inline(always)]
+pub unsafe fn write<T: Copy>(at: *mut T, value: T) {
+    // SAFETY: the caller vouches for the address.
+    unsafe { at.write(value) }
+}
+
+/// Reads global memory that nobody writes during the launch.
+#[inline(always)]
+pub unsafe fn read_constant<T: Copy>(at: *const T) -> T {
+    // SAFETY: the caller vouches for the address, and each arm reads exactly one `T`.
+    unsafe {
+        match (size_of::<T>(), align_of::<T>()) {
+            (4, 4) => {
+                let word: u32;
+                asm!("ld.global.nc.b32 {}, [{}];", out(reg32) word, in(reg64) at,
+                    options(pure, readonly, nostack));
+                transmute_copy(&word)
+            }
+            (8, 8) => {
+                let word: u64;
+                asm!("ld.global.nc.b64 {}, [{}];", out(reg64) word, in(reg64) at,
+                    options(pure, readonly, nostack));
+                transmute_copy(&word)
+            }
+            (16, 16) => {
+                let (a, b, c, d): (u32, u32, u32, u32);
+                asm!("ld.global.nc.v4.b32 {{{}, {}, {}, {}}}, [{}];",
+                    out(reg32) a, out(reg32) b, out(reg32) c, out(reg32) d, in(reg64) at,
+                    options(pure, readonly, nostack));
+                transmute_copy(&[a, b, c, d])
+            }
+            _ => at.read(),
+        }
+    }
+}
+
+/// Copies bytes that may include padding.
+#[inline(always)]
+pub unsafe fn copy(from: *const u8, to: *mut u8, bytes: usize) {
+    // SAFETY: the caller vouches for both ranges, and the test for their alignment.
+    unsafe {
+        if (from as usize | to as usize | bytes).is_multiple_of(4) {
+            for offset in (0..bytes).step_by(4) {
+                let word = from.add(offset).cast::<MaybeUninit<u32>>().read();
+                to.add(offset).cast::<MaybeUninit<u32>>().write(word);
+            }
+        } else {
+            from.copy_to_nonoverlapping(to, bytes);
+        }
+    }
+}
+
+#[inline(always)]
+pub fn out_of_bounds(_index: usize, _len: usize) -> ! {
+    panic!("index out of bounds")
+}
+
+#[inline(always)]
+pub fn shared_anchor(address: *mut u8) -> *mut u8 {
+    address
+}

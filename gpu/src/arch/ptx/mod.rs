@@ -1,0 +1,20 @@
+//! The GPU twin.
+
+mod atomic;
+mod macros;
+mod memory;
+mod threads;
+
+pub use atomic::{cas_wide, fence, load_pair, load_wide};
+pub use memory::{copy, out_of_bounds, read, read_constant, shared_anchor, write};
+pub use threads::*;
+
+/// Whether `redux` and 128-bit atomics exist.
+#[inline(always)]
+pub fn sm90() -> bool {
+    cfg!(any(target_feature = "sm_90", target_feature = "compute_90"))
+}
+
+/// Counts an event on the simulator, and costs nothing here.
+#[inline(always)]
+pub fn count(_event: &'static str) {}

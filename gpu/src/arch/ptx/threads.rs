@@ -1,0 +1,101 @@
+//! Indices, barriers and warp instructions.
+//!
+//! A compiler may copy an `asm!` block into both arms of a branch. That is
+//! harmless here: barriers are the unaligned kind, every warp instruction names
+//! its mask, and a copied `activemask` only yields smaller groups.
+
+use core::arch::asm;
+
+macro_rules! special {
+    ($register:expr) => {{
+        let value: u32;
+        // SAFETY: it reads a register that is constant for the thread.
+        unsafe { asm!(concat!("mov.u32 {}, %", $register, ";"), out(reg32) value, options(pure, nomem, nostack)) };
+        value
+    }};
+}
+
+macro_rules! vectors {
+    ($($name:ident $register:literal),*) => {$(
+        #[inline(always)]
+        pub fn $name() -> [u32; 3] {
+            [
+                special!(concat!($register, ".x")),
+                special!(concat!($register, ".y")),
+                special!(concat!($register, ".z")),
+            ]
+        }
+    )*};
+}
+
+vectors!(thread_index "tid", block_index "ctaid", block_size "ntid", grid_size "nctaid");
+
+#[inline(always)]
+pub fn lane() -> u32 {
+    special!("laneid")
+}
+
+/// Runs one instruction that exchanges registers between threads.
+macro_rules! exchange {
+    ($template:literal $(, $reg:ident $input:expr)*) => {{
+        let result: u32;
+        // SAFETY: it touches only registers. Misuse can hang or give a wrong
+        // number, but corrupts no memory.
+        unsafe { asm!($template, out(reg32) result, $(in($reg) $input,)* options(nostack)) };
+        result
+    }};
+}
+
+#[inline(always)]
+pub fn barrier() {
+    // SAFETY: a barrier touches no memory.
+    unsafe { asm!("barrier.sync 0;", options(nostack)) }
+}
+
+#[inline(always)]
+pub fn barrier_count(vote: bool) -> u32 {
+    exchange!(
+        "{{ .reg .pred p; setp.ne.u32 p, {1}, 0; barrier.red.popc.u32 {0}, 0, p; }}",
+        reg32 u32::from(vote)
+    )
+}
+
+#[inline(always)]
+pub fn warp_sync(mask: u32) {
+    // SAFETY: a barrier touches no memory.
+    unsafe { asm!("bar.warp.sync {};", in(reg32) mask, options(nostack)) }
+}
+
+#[inline(always)]
+pub fn ballot(mask: u32, vote: bool) -> u32 {
+    exchange!(
+        "{{ .reg .pred p; setp.ne.u32 p, {1}, 0; vote.sync.ballot.b32 {0}, p, {2}; }}",
+        reg32 u32::from(vote), reg32 mask
+    )
+}
+
+#[inline(always)]
+pub fn match_any(mask: u32, key: u64) -> u32 {
+    exchange!("match.any.sync.b64 {}, {}, {};", reg64 key, reg32 mask)
+}
+
+#[inline(always)]
+pub fn shuffle(mask: u32, value: u32, lane: u32) -> u32 {
+    exchange!("shfl.sync.idx.b32 {}, {}, {}, 31, {};", reg32 value, reg32 lane, reg32 mask)
+}
+
+/// Needs [`super::sm90`].
+#[inline(always)]
+pub fn warp_sum(mask: u32, value: u32) -> u32 {
+    exchange!("redux.sync.add.u32 {}, {}, {};", reg32 value, reg32 mask)
+}
+
+/// The lanes that are here now with the same `key`. The two instructions share
+/// a block so that no branch can come between them.
+#[inline(always)]
+pub fn converge(key: u64) -> u32 {
+    exchange!(
+        "{{ .reg .b32 m; activemask.b32 m; match.any.sync.b64 {0}, {1}, m; }}",
+        reg64 key
+    )
+}

@@ -1,0 +1,238 @@
+//! The CPU twin. Only one simulated thread runs at a time, and it is switched
+//! out only inside a call to the simulator, so a plain update is atomic.
+
+use interwarp_sim::thread::{self, WarpOp};
+
+use super::{How, Order, Scope, Word};
+
+#[track_caller]
+fn announce<T>(at: *const T, atomic: bool) {
+    let align = if atomic { size_of::<T>() } else { align_of::<T>() };
+    thread::access(at.addr(), size_of::<T>(), align, atomic);
+}
+
+#[track_caller]
+unsafe fn update<T: Copy + PartialEq>(at: *mut T, change: impl FnOnce(T) -> T) -> T {
+    announce(at, true);
+    // SAFETY: the caller vouches for the address, and the simulator has checked it.
+    let place = unsafe { &mut *at };
+    let old = *place;
+    *place = change(old);
+    if *place != old {
+        thread::changed();
+    }
+    old
+}
+
+macro_rules! word {
+    ($word:ty, $signed:ty, $float:ty) => {
+        word!($word:
+            swap |_, new| new,
+            add <$word>::wrapping_add,
+            add_float |a, b| (<$float>::from_bits(a) + <$float>::from_bits(b)).to_bits(),
+            and |a, b| a & b,
+            or |a, b| a | b,
+            xor |a, b| a ^ b,
+            min_unsigned <$word>::min,
+            max_unsigned <$word>::max,
+            min_signed |a, b| (a as $signed).min(b as $signed) as $word,
+            max_signed |a, b| (a as $signed).max(b as $signed) as $word);
+    };
+    ($word:ty: $($name:ident $op:expr),*) => {
+        impl Word for $word {
+            #[track_caller]
+            unsafe fn load(at: *mut Self, _: How) -> Self {
+                // SAFETY: the caller vouches for the address.
+                unsafe { update(at, |old| old) }
+            }
+
+            #[track_caller]
+            unsafe fn store(at: *mut Self, value: Self, _: How) {
+                // SAFETY: the caller vouches for the address.
+                unsafe { update(at, |_| value) };
+            }
+
+            #[track_caller]
+            unsafe fn cas(at: *mut Self, expected: Self, new: Self, _: How) -> Self {
+                // SAFETY: the caller vouches for the address.
+                unsafe { update(at, |old| if old == expected { new } else { old }) }
+            }
+
+            $(
+                #[track_caller]
+                unsafe fn $name(at: *mut Self, value: Self, _: How) -> Self {
+                    let op: fn(Self, Self) -> Self = $op;
+                    // SAFETY: the caller vouches for the address.
+                    unsafe { update(at, |old| op(old, value)) }
+                }
+            )*
+        }
+    };
+}
+
+word!(u32, i32, f32);
+word!(u64, i64, f64);
+
+/// The high word is read first and other threads may run in between, so the
+/// pair can tear as the memory model allows.
+#[track_caller]
+pub unsafe fn load_pair(at: *mut u64) -> [u64; 2] {
+    announce(at.cast::<[u64; 2]>(), true);
+    // SAFETY: the caller vouches for both words, and the simulator has checked them.
+    unsafe {
+        let high = at.add(1).read();
+        [update(at, |old| old), high]
+    }
+}
+
+#[track_caller]
+pub unsafe fn load_wide(at: *mut u64) -> [u64; 2] {
+    assert!(sm90(), "128-bit atomics need sm_90");
+    // SAFETY: the caller vouches for the address.
+    unsafe { update(at.cast(), |old| old) }
+}
+
+#[track_caller]
+pub unsafe fn cas_wide(at: *mut u64, expected: [u64; 2], new: [u64; 2]) -> [u64; 2] {
+    assert!(sm90(), "128-bit atomics need sm_90");
+    // SAFETY: the caller vouches for the address.
+    unsafe { update(at.cast(), |old| if old == expected { new } else { old }) }
+}
+
+pub fn fence(_: Order, _: Scope) {}
+
+#[track_caller]
+pub unsafe fn read<T: Copy>(at: *const T) -> T {
+    announce(at, false);
+    // SAFETY: the caller vouches for the address, and the simulator has checked it.
+    unsafe { at.read() }
+}
+
+pub use read as read_constant;
+
+#[track_caller]
+pub unsafe fn write<T: Copy>(at: *mut T, value: T) {
+    announce(at, false);
+    // SAFETY: the caller vouches for the address, and the simulator has checked it.
+    unsafe { at.write(value) };
+    thread::changed();
+}
+
+#[track_caller]
+pub unsafe fn copy(from: *const u8, to: *mut u8, bytes: usize) {
+    thread::access(from.addr(), bytes, 1, false);
+    thread::access(to.addr(), bytes, 1, false);
+    // SAFETY: the caller vouches for both ranges, and the simulator has checked them.
+    unsafe { from.copy_to_nonoverlapping(to, bytes) };
+    thread::changed();
+}
+
+#[track_caller]
+pub fn out_of_bounds(index: usize, len: usize) -> ! {
+    thread::out_of_bounds(index as u64, len as u64)
+}
+
+/// This block's copy of the shared array that the static `anchor` stands for.
+#[track_caller]
+pub fn shared_anchor(anchor: &'static core::sync::atomic::AtomicU8, bytes: usize) -> *mut u8 {
+    let id = core::ptr::from_ref(anchor).addr();
+    core::ptr::with_exposed_provenance_mut(thread::shared(id, bytes))
+}
+
+pub fn sm90() -> bool {
+    thread::place().sm90
+}
+
+pub use thread::count;
+
+pub fn thread_index() -> [u32; 3] {
+    thread::place().thread
+}
+
+pub fn block_index() -> [u32; 3] {
+    thread::place().block
+}
+
+pub fn block_size() -> [u32; 3] {
+    thread::place().block_size
+}
+
+pub fn grid_size() -> [u32; 3] {
+    thread::place().grid_size
+}
+
+pub fn lane() -> u32 {
+    let ([x, y, z], [width, height, _]) = (thread_index(), block_size());
+    (x + width * (y + height * z)) % 32
+}
+
+#[track_caller]
+pub fn barrier() {
+    thread::barrier(false);
+}
+
+pub use thread::barrier as barrier_count;
+
+#[track_caller]
+pub fn warp_sync(mask: u32) {
+    thread::warp(WarpOp::Sync, mask, 0, 0);
+}
+
+#[track_caller]
+pub fn ballot(mask: u32, vote: bool) -> u32 {
+    thread::warp(WarpOp::Ballot, mask, vote.into(), 0)
+}
+
+#[track_caller]
+pub fn match_any(mask: u32, key: u64) -> u32 {
+    thread::warp(WarpOp::Match, mask, key, 0)
+}
+
+#[track_caller]
+pub fn shuffle(mask: u32, value: u32, lane: u32) -> u32 {
+    thread::warp(WarpOp::Shuffle, mask, value.into(), lane % 32)
+}
+
+#[track_caller]
+pub fn warp_sum(mask: u32, value: u32) -> u32 {
+    assert!(sm90(), "redux needs sm_90");
+    thread::warp(WarpOp::Sum, mask, value.into(), 0)
+}
+
+pub use thread::converge;
+
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __entry {
+    ($($entry:tt)*) => {};
+}
+
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __ptx_text {
+    ($($path:tt)*) => {
+        ::core::include_str!(::core::concat!($($path)*))
+    };
+}
+
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __panic_handler {
+    () => {};
+}
+
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __shared_declare {
+    ($symbol:expr, $bytes:expr) => {};
+}
+
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __shared_address {
+    ($symbol:expr, $bytes:expr) => {{
+        // Interior mutability keeps the linker from merging two anchors.
+        static ANCHOR: ::core::sync::atomic::AtomicU8 = ::core::sync::atomic::AtomicU8::new(0);
+        $crate::__private::shared_anchor(&ANCHOR, $bytes)
+    }};
+}

@@ -1,0 +1,251 @@
+//! Atomics and fences with an explicit ordering and scope.
+//!
+//! A release pairs with an acquire that reads its value, if each one's
+//! [`Scope`] contains the other thread. An ordering that an operation cannot
+//! have, such as a releasing load, does not compile.
+//!
+//! ```
+//! use interwarp_gpu::AtomicView;
+//! use interwarp_gpu::atomic::{Acquire, Relaxed, Release, Scope::Device};
+//!
+//! fn send(words: AtomicView<'_, u32>, message: u32) {
+//!     words.at(1).store(message, Relaxed, Device);
+//!     words.at(0).store(1, Release, Device);
+//! }
+//!
+//! fn receive(words: AtomicView<'_, u32>) -> Option<u32> {
+//!     let sent = words.at(0).load(Acquire, Device) == 1;
+//!     sent.then(|| words.at(1).load(Relaxed, Device))
+//! }
+//! ```
+
+use core::marker::PhantomData;
+
+use bytemuck::cast;
+
+pub use crate::arch::Scope;
+use crate::arch::{self, How, Order, Space, Word};
+
+mod sealed {
+    pub trait Ordering: Copy {
+        const ORDER: crate::arch::Order;
+    }
+
+    pub trait Scalar: bytemuck::Pod {
+        type Word: crate::arch::Word;
+        const SIGNED: bool;
+        const FLOAT: bool;
+    }
+}
+
+/// [`Relaxed`] or [`Acquire`].
+pub trait LoadOrdering: sealed::Ordering {}
+/// [`Relaxed`] or [`Release`].
+pub trait StoreOrdering: sealed::Ordering {}
+/// [`Relaxed`], [`Acquire`], [`Release`] or [`AcqRel`].
+pub trait UpdateOrdering: sealed::Ordering {}
+/// [`Acquire`], [`Release`], [`AcqRel`] or [`SeqCst`].
+pub trait FenceOrdering: sealed::Ordering {}
+
+macro_rules! orderings {
+    ($($(#[$doc:meta])* $name:ident: $($kind:ident)*;)*) => {$(
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug)]
+        pub struct $name;
+
+        impl sealed::Ordering for $name {
+            const ORDER: Order = Order::$name;
+        }
+        $(impl $kind for $name {})*
+    )*};
+}
+
+orderings! {
+    /// Atomic, but orders no other access.
+    Relaxed: LoadOrdering StoreOrdering UpdateOrdering;
+    /// Later accesses see all that preceded the release whose value this reads.
+    Acquire: LoadOrdering UpdateOrdering FenceOrdering;
+    /// Publishes earlier accesses to an acquire that reads this value.
+    Release: StoreOrdering UpdateOrdering FenceOrdering;
+    /// Both [`Acquire`] and [`Release`].
+    AcqRel: UpdateOrdering FenceOrdering;
+    /// [`AcqRel`], and also keeps a store before a later load of another address.
+    SeqCst: FenceOrdering;
+}
+
+/// A 32- or 64-bit integer or float.
+pub trait Addable: sealed::Scalar {}
+/// A 32- or 64-bit integer.
+pub trait Integer: Addable + Eq {}
+
+macro_rules! scalars {
+    ($($type:ty: $word:ty, $signed:literal, $float:literal $(, $integer:ident)?;)*) => {$(
+        impl sealed::Scalar for $type {
+            type Word = $word;
+            const SIGNED: bool = $signed;
+            const FLOAT: bool = $float;
+        }
+        impl Addable for $type {}
+        $(impl $integer for $type {})?
+    )*};
+}
+
+scalars! {
+    u32: u32, false, false, Integer;
+    i32: u32, true, false, Integer;
+    u64: u64, false, false, Integer;
+    i64: u64, true, false, Integer;
+    f32: u32, true, true;
+    f64: u64, true, true;
+}
+
+/// Orders this thread's accesses, as its ordering says, for the threads in `scope`.
+///
+/// ```
+/// use interwarp_gpu::atomic::{Atomic, Relaxed, Release, Scope::Device, fence};
+/// fn publish_twice(a: Atomic<'_, u32>, b: Atomic<'_, u32>) {
+///     fence(Release, Device);
+///     a.store(1, Relaxed, Device);
+///     b.store(1, Relaxed, Device);
+/// }
+/// ```
+#[inline(always)]
+pub fn fence<O: FenceOrdering>(_order: O, scope: Scope) {
+    arch::fence(O::ORDER, scope);
+}
+
+/// One number in global or shared memory. Every operation is wait-free, except
+/// that the card runs 64-bit and float updates of shared memory as CAS loops.
+///
+/// It comes from [`AtomicView::at`](crate::AtomicView::at) or
+/// [`Shared::at`](crate::Shared::at); the [module](self) has an example.
+#[derive(Clone, Copy)]
+pub struct Atomic<'a, T> {
+    at: *mut T,
+    space: Space,
+    _memory: PhantomData<&'a T>,
+}
+
+/// Defines updates that return the old value.
+macro_rules! updates {
+    ($($(#[$doc:meta])* $name:ident => $op:expr;)*) => {$(
+        $(#[$doc])*
+        #[inline(always)]
+        #[track_caller]
+        pub fn $name<O: UpdateOrdering>(self, value: T, _order: O, scope: Scope) -> T {
+            // SAFETY: `new` vouches for the address.
+            cast::<T::Word, T>(unsafe { ($op)(self.word(), cast(value), How(O::ORDER, scope, self.space)) })
+        }
+    )*};
+}
+
+impl<T: Addable> Atomic<'_, T> {
+    /// # Safety
+    ///
+    /// `at` is aligned, lies in `space`, and stays valid for the lifetime.
+    #[inline(always)]
+    pub(crate) unsafe fn new(at: *mut T, space: Space) -> Self {
+        Self { at, space, _memory: PhantomData }
+    }
+
+    #[inline(always)]
+    fn word(self) -> *mut T::Word {
+        self.at.cast()
+    }
+
+    /// Tells this number apart from all others in global memory.
+    #[inline(always)]
+    pub(crate) fn id(self) -> u64 {
+        self.at.addr() as u64
+    }
+
+    /// Reads the value.
+    #[inline(always)]
+    #[track_caller]
+    pub fn load<O: LoadOrdering>(self, _order: O, scope: Scope) -> T {
+        // SAFETY: `new` vouches for the address.
+        cast(unsafe { Word::load(self.word(), How(O::ORDER, scope, self.space)) })
+    }
+
+    /// Writes the value.
+    #[inline(always)]
+    #[track_caller]
+    pub fn store<O: StoreOrdering>(self, value: T, _order: O, scope: Scope) {
+        // SAFETY: `new` vouches for the address.
+        unsafe { Word::store(self.word(), cast(value), How(O::ORDER, scope, self.space)) }
+    }
+
+    updates! {
+        /// Writes the value, and returns the old one.
+        swap => Word::swap;
+    }
+
+    /// Adds, and returns the old value. Integers wrap. In global memory the card
+    /// flushes subnormal `f32` operands and results to zero.
+    #[inline(always)]
+    #[track_caller]
+    pub fn fetch_add<O: UpdateOrdering>(self, value: T, _order: O, scope: Scope) -> T {
+        let (at, value, how) = (self.word(), cast(value), How(O::ORDER, scope, self.space));
+        // SAFETY: `new` vouches for the address.
+        cast(unsafe {
+            if T::FLOAT { Word::add_float(at, value, how) } else { Word::add(at, value, how) }
+        })
+    }
+}
+
+/// Defines updates that depend on the sign.
+macro_rules! extremes {
+    ($($(#[$doc:meta])* $name:ident => $signed:ident, $unsigned:ident;)*) => {$(
+        $(#[$doc])*
+        #[inline(always)]
+        #[track_caller]
+        pub fn $name<O: UpdateOrdering>(self, value: T, _order: O, scope: Scope) -> T {
+            let (at, value, how) = (self.word(), cast(value), How(O::ORDER, scope, self.space));
+            // SAFETY: `new` vouches for the address.
+            cast(unsafe { if T::SIGNED { Word::$signed(at, value, how) } else { Word::$unsigned(at, value, how) } })
+        }
+    )*};
+}
+
+impl<T: Integer> Atomic<'_, T> {
+    /// Writes `new` if the value is `expected`. Returns the old value, as `Ok`
+    /// if it wrote. It never fails spuriously.
+    #[inline(always)]
+    #[track_caller]
+    pub fn compare_exchange<O: UpdateOrdering>(
+        self,
+        expected: T,
+        new: T,
+        _order: O,
+        scope: Scope,
+    ) -> Result<T, T> {
+        let how = How(O::ORDER, scope, self.space);
+        // SAFETY: `new` vouches for the address.
+        let old = cast(unsafe { Word::cas(self.word(), cast(expected), cast(new), how) });
+        if old == expected { Ok(old) } else { Err(old) }
+    }
+
+    /// Subtracts, wrapping, and returns the old value.
+    #[inline(always)]
+    #[track_caller]
+    pub fn fetch_sub<O: UpdateOrdering>(self, value: T, order: O, scope: Scope) -> T {
+        let negated = crate::item::to_bits(value).wrapping_neg();
+        self.fetch_add(crate::item::from_bits(negated), order, scope)
+    }
+
+    updates! {
+        /// Bitwise and. Returns the old value.
+        fetch_and => Word::and;
+        /// Bitwise or. Returns the old value.
+        fetch_or => Word::or;
+        /// Bitwise exclusive or. Returns the old value.
+        fetch_xor => Word::xor;
+    }
+
+    extremes! {
+        /// Keeps the smaller value, and returns the old one.
+        fetch_min => min_signed, min_unsigned;
+        /// Keeps the larger value, and returns the old one.
+        fetch_max => max_signed, max_unsigned;
+    }
+}

@@ -1,0 +1,150 @@
+//! A block's indices, barrier, votes, reductions and scans.
+//!
+//! Every thread of the block must make the same collective call, and each gets
+//! the result. Any block shape works. Each collective is also a barrier: it
+//! orders the memory accesses of the block's threads.
+//!
+//! ```
+//! use interwarp_gpu::block;
+//!
+//! fn normalised(weight: f32) -> f32 {
+//!     if block::all(weight == 0.0) {
+//!         return 0.0;
+//!     }
+//!     weight / block::reduce(weight, |a, b| a + b)
+//! }
+//! ```
+
+use bytemuck::Pod;
+
+use crate::warp::{self, Lanes, Scan};
+use crate::{Shared, arch, shared};
+
+/// This thread's position in its block: `threadIdx`.
+#[inline(always)]
+pub fn thread_index() -> [u32; 3] {
+    arch::thread_index()
+}
+
+/// The block's extent: `blockDim`.
+#[inline(always)]
+pub fn shape() -> [u32; 3] {
+    arch::block_size()
+}
+
+/// This thread's number in its block, counted along x, then y, then z.
+#[inline(always)]
+pub fn rank() -> u32 {
+    let ([x, y, z], [width, height, _]) = (thread_index(), shape());
+    x + width * (y + height * z)
+}
+
+/// The number of threads in the block.
+#[inline(always)]
+pub fn threads() -> u32 {
+    let [width, height, depth] = shape();
+    width * height * depth
+}
+
+/// Waits for every thread of the block.
+#[inline(always)]
+#[track_caller]
+pub fn sync() {
+    arch::barrier();
+}
+
+/// The number of threads that vote true.
+#[inline(always)]
+#[track_caller]
+pub fn count(vote: bool) -> u32 {
+    arch::barrier_count(vote)
+}
+
+/// Whether every thread votes true.
+#[inline(always)]
+#[track_caller]
+pub fn all(vote: bool) -> bool {
+    count(!vote) == 0
+}
+
+/// Whether some thread votes true.
+#[inline(always)]
+#[track_caller]
+pub fn any(vote: bool) -> bool {
+    count(vote) != 0
+}
+
+// A kernel pays only for the arrays that it uses.
+shared! {
+    fn small_totals() -> [[u64; 1]; 32];
+    fn small_results() -> [[u64; 1]; 32];
+    fn large_totals() -> [[u64; 8]; 32];
+    fn large_results() -> [[u64; 8]; 32];
+}
+
+/// Hands each warp's `total` to one lane of warp 0, runs `combine` there, and
+/// returns the results by warp.
+///
+/// The totals are written before the first barrier and read before the second.
+/// The results are written between the two and read before the next call's
+/// first. So calls can follow each other with no barrier between them.
+#[inline(always)]
+#[track_caller]
+fn across_warps<T: Pod>(total: T, combine: impl FnOnce(Lanes, T) -> T) -> Shared<T> {
+    const { assert!(size_of::<T>() <= 64, "a block combines values of at most 64 bytes") };
+    let (totals, results) = if size_of::<T>() <= 8 {
+        (small_totals().cast(), small_results().cast())
+    } else {
+        (large_totals().cast(), large_results().cast())
+    };
+    let (me, warps) = (rank() as usize, threads().div_ceil(32));
+    if warp::lane() == 0 {
+        // SAFETY: one lane of each warp writes its own element; see above.
+        unsafe { totals.write(me / 32, total) };
+    }
+    sync();
+    if me < warps as usize {
+        // SAFETY: each of these threads has its own element; see above.
+        unsafe { results.write(me, combine(Lanes::first(warps), totals.read(me))) };
+    }
+    sync();
+    results
+}
+
+/// Combines all values in the order of [`rank`].
+///
+/// `op` is associative, and need not commute. `T` is at most 64 bytes.
+#[inline(always)]
+#[track_caller]
+pub fn reduce<T: Pod>(value: T, op: impl Fn(T, T) -> T) -> T {
+    let total = Lanes::warp().reduce(value, &op);
+    let results = across_warps(total, |lanes, total| lanes.reduce(total, &op));
+    // SAFETY: `across_warps` orders this read.
+    unsafe { results.read(0) }
+}
+
+/// Combines the values up to each thread, in the order of [`rank`].
+///
+/// `op` is associative, and need not commute. `T` is at most 64 bytes.
+///
+/// ```
+/// /// The position of this thread's item among those that the block keeps.
+/// fn position(keep: bool) -> u32 {
+///     let scan = interwarp_gpu::block::scan(u32::from(keep), |a, b| a + b);
+///     scan.exclusive.unwrap_or(0)
+/// }
+/// ```
+#[inline(always)]
+#[track_caller]
+pub fn scan<T: Pod>(value: T, op: impl Fn(T, T) -> T) -> Scan<T> {
+    let mut scan = Lanes::warp().scan(value, &op);
+    let results = across_warps(scan.total, |lanes, total| lanes.scan(total, &op).inclusive);
+    // SAFETY: `across_warps` orders these reads.
+    let through = |warp: u32| unsafe { results.read(warp as usize) };
+    if let Some(earlier) = (rank() / 32).checked_sub(1).map(through) {
+        scan.exclusive = Some(scan.exclusive.map_or(earlier, |mine| op(earlier, mine)));
+        scan.inclusive = op(earlier, scan.inclusive);
+    }
+    scan.total = through((threads() - 1) / 32);
+    scan
+}

@@ -1,0 +1,147 @@
+//! The grid's indices, and a device-wide reduction in one launch.
+//!
+//! ```
+//! use interwarp_gpu::grid::{self, ReducerView};
+//! use interwarp_gpu::View;
+//!
+//! /// The dot product, in the threads of one block.
+//! fn dot(a: View<'_, f32>, b: View<'_, f32>, reducer: ReducerView<'_>) -> Option<f32> {
+//!     let mine = grid::indices(a.len()).map(|i| a.get(i) * b.get(i)).sum();
+//!     reducer.reduce(mine, 0.0, |x, y| x + y)
+//! }
+//! ```
+
+use bytemuck::Pod;
+
+use crate::atomic::{AcqRel, Relaxed, Scope::Device};
+use crate::item::map_words;
+use crate::kernel::Region;
+use crate::{AtomicView, KernelArg, arch, block};
+
+/// This block's position in the grid: `blockIdx`.
+#[inline(always)]
+pub fn block_index() -> [u32; 3] {
+    arch::block_index()
+}
+
+/// The grid's extent in blocks: `gridDim`.
+#[inline(always)]
+pub fn shape() -> [u32; 3] {
+    arch::grid_size()
+}
+
+/// This block's number, counted along x, then y, then z.
+#[inline(always)]
+pub fn block_rank() -> usize {
+    let ([x, y, z], [width, height, _]) = (block_index(), shape());
+    x as usize + width as usize * (y + height * z) as usize
+}
+
+/// The number of blocks.
+#[inline(always)]
+pub fn blocks() -> usize {
+    let [width, height, depth] = shape();
+    width as usize * (height * depth) as usize
+}
+
+/// This thread's number in the grid.
+#[inline(always)]
+pub fn rank() -> usize {
+    block_rank() * block::threads() as usize + block::rank() as usize
+}
+
+/// The number of threads in the grid.
+#[inline(always)]
+pub fn threads() -> usize {
+    blocks() * block::threads() as usize
+}
+
+/// This thread's share of `0..len`: its rank, then steps of the grid's size.
+#[inline(always)]
+pub fn indices(len: usize) -> impl Iterator<Item = usize> {
+    let (mut next, step) = (rank(), threads());
+    core::iter::from_fn(move || {
+        let index = next;
+        next = next.saturating_add(step);
+        (index < len).then_some(index)
+    })
+}
+
+/// Where the blocks of one launch meet to reduce. The host's `Reducer` owns it;
+/// the [module](self) has an example.
+#[derive(Clone, Copy, Debug)]
+#[repr(transparent)]
+pub struct ReducerView<'a> {
+    /// The number of blocks that have arrived, zero between launches; then each
+    /// block's total.
+    words: AtomicView<'a, u32>,
+}
+
+// SAFETY: the layout is that of the words, which are all that it reaches.
+unsafe impl KernelArg for ReducerView<'_> {
+    fn regions(&self, visit: &mut dyn FnMut(Region)) {
+        self.words.exclusive_region(visit);
+    }
+}
+
+impl<'a> ReducerView<'a> {
+    const FIRST_TOTAL: usize = 32;
+
+    /// The storage that `blocks` blocks need.
+    #[doc(hidden)]
+    pub fn words_for(blocks: usize) -> usize {
+        blocks.saturating_mul(16).saturating_add(Self::FIRST_TOTAL)
+    }
+
+    /// `words` starts zeroed.
+    #[doc(hidden)]
+    pub fn new(words: AtomicView<'a, u32>) -> Self {
+        Self { words }
+    }
+
+    /// Combines the values of all threads in the order of [`rank`]. The threads
+    /// of the block that arrives last get the result, and all others `None`.
+    ///
+    /// Every thread of the grid calls it, once per launch and reducer. No block
+    /// waits for another, so the grid need not be resident. The last block sees
+    /// all that any thread wrote before its call.
+    ///
+    /// `op` is associative, need not commute, and leaves a value unchanged by
+    /// `identity`. `T` is at most 64 bytes. The grouping depends only on the
+    /// launch's shape, so float results repeat exactly.
+    #[inline(always)]
+    #[track_caller]
+    pub fn reduce<T: Pod>(self, value: T, identity: T, op: impl Fn(T, T) -> T) -> Option<T> {
+        let arrived = self.words.at(0);
+        let word = |block: usize, index: usize| {
+            let first = Self::FIRST_TOTAL + block * size_of::<T>().div_ceil(4);
+            self.words.at(first + index)
+        };
+
+        let total = block::reduce(value, &op);
+        let mut last = false;
+        if block::rank() == 0 {
+            map_words(total, |index, bits| {
+                word(block_rank(), index).store(bits, Relaxed, Device);
+                bits
+            });
+            // Releases this total to, and acquires all others from, this same add in other blocks.
+            last = arrived.fetch_add(1, AcqRel, Device) as usize == blocks() - 1;
+        }
+        if !block::any(last) {
+            return None;
+        }
+        if last {
+            arrived.store(0, Relaxed, Device);
+        }
+
+        let share = blocks().div_ceil(block::threads() as usize);
+        let first = block::rank() as usize * share;
+        let mut mine = identity;
+        for block in first..blocks().min(first + share) {
+            let total = map_words(identity, |index, _| word(block, index).load(Relaxed, Device));
+            mine = op(mine, total);
+        }
+        Some(block::reduce(mine, &op))
+    }
+}

@@ -1,0 +1,156 @@
+//! The contract between a kernel and whoever launches it.
+
+use crate::Item;
+
+/// A kernel that takes the tuple `Args`. [`#[kernel]`](macro@crate::kernel) implements it.
+///
+/// ```
+/// use interwarp_gpu::{Kernel, View};
+/// fn accepts_scans(_: impl for<'a> Kernel<(View<'a, u32>,)>) {}
+/// ```
+///
+/// # Safety
+///
+/// The module has an entry of this name, with these arguments. Leave
+/// implementing it to the macro.
+pub unsafe trait Kernel<Args> {
+    #[doc(hidden)]
+    fn entry() -> &'static str;
+    #[doc(hidden)]
+    fn module() -> &'static Module;
+    /// The body, for the simulator.
+    #[doc(hidden)]
+    fn run(args: Args);
+}
+
+/// The PTX of one kernel crate.
+pub struct Module {
+    /// The crate's package name.
+    pub name: &'static str,
+    /// PTX for sm_75 and later.
+    pub baseline: &'static str,
+    /// PTX for sm_90 and later.
+    pub sm90: &'static str,
+}
+
+/// Makes a crate a kernel crate. Call it once, at the crate's root.
+///
+/// The argument is the folder that holds the crate's compiled `sm_75.ptx` and
+/// `sm_90.ptx`, relative to the calling file. They must be built from the
+/// crate's present source. On the GPU the macro also supplies the panic handler.
+///
+/// ```ignore
+/// #![no_std]
+/// interwarp_gpu::kernel_module!("../ptx");
+/// ```
+#[macro_export]
+macro_rules! kernel_module {
+    ($folder:expr) => {
+        #[allow(dead_code)]
+        static INTERWARP_MODULE: $crate::__private::Module = $crate::__private::Module {
+            name: ::core::env!("CARGO_PKG_NAME"),
+            baseline: $crate::__ptx_text!($folder, "/sm_75.ptx"),
+            sm90: $crate::__ptx_text!($folder, "/sm_90.ptx"),
+        };
+        $crate::__panic_handler!();
+    };
+}
+
+/// Device memory that an argument can reach.
+#[derive(Clone, Copy, Debug)]
+pub struct Region {
+    /// The first byte.
+    pub address: usize,
+    /// The length.
+    pub bytes: usize,
+    /// What the kernel does with it.
+    pub access: Access,
+}
+
+/// How a launch uses a region. Launches may overlap if both read, or if both are atomic.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Access {
+    /// Nobody may write it meanwhile.
+    Read,
+    /// Others may use it atomically meanwhile.
+    Atomic,
+    /// Nobody may touch it meanwhile.
+    Exclusive,
+}
+
+/// One argument of a kernel: an [`Item`], a view, or a derived struct of those.
+///
+/// ```
+/// use interwarp_gpu::{KernelArg, View};
+///
+/// #[derive(Clone, Copy, KernelArg)]
+/// #[repr(C)]
+/// struct Graph<'a> {
+///     offsets: View<'a, u64>,
+///     targets: View<'a, u32>,
+/// }
+/// ```
+///
+/// # Safety
+///
+/// The type has a fixed layout and reports all the memory that it can reach.
+/// Leave implementing it to the derive.
+pub unsafe trait KernelArg: Copy {
+    #[doc(hidden)]
+    fn regions(&self, visit: &mut dyn FnMut(Region));
+}
+
+// SAFETY: an item has a fixed layout and reaches no memory.
+unsafe impl<T: Item> KernelArg for T {
+    fn regions(&self, _: &mut dyn FnMut(Region)) {}
+}
+
+/// A tuple of up to twelve [`KernelArg`]s, each aligned to 16 bytes at most.
+///
+/// ```
+/// use interwarp_gpu::KernelArgs;
+/// fn launchable(_: impl KernelArgs) {}
+/// launchable((1u32, 2.5f64));
+/// ```
+pub trait KernelArgs: Copy + sealed::Sealed {
+    #[doc(hidden)]
+    fn regions(&self, visit: &mut dyn FnMut(Region));
+    /// Visits the address of each argument that takes space.
+    #[doc(hidden)]
+    fn parameters(&self, visit: &mut dyn FnMut(*const u8));
+}
+
+mod sealed {
+    pub trait Sealed {}
+}
+
+macro_rules! tuples {
+    ($($type:ident $index:tt)*) => { tuples!(@next [] $($type $index)*); };
+    (@next [$($type:ident $index:tt)*] $($new:ident $at:tt $($rest:tt)*)?) => {
+        impl<$($type: KernelArg),*> sealed::Sealed for ($($type,)*) {}
+
+        #[allow(unused_variables, reason = "the empty tuple visits nothing")]
+        impl<$($type: KernelArg),*> KernelArgs for ($($type,)*) {
+            fn regions(&self, visit: &mut dyn FnMut(Region)) {
+                $(self.$index.regions(visit);)*
+            }
+
+            fn parameters(&self, visit: &mut dyn FnMut(*const u8)) {
+                $(
+                    const { assert!(align_of::<$type>() <= 16, "a kernel argument is aligned to over 16 bytes") };
+                    if size_of::<$type>() != 0 {
+                        visit((&raw const self.$index).cast());
+                    }
+                )*
+            }
+        }
+
+        tuples!(@more [$($type $index)*] $($new $at $($rest)*)?);
+    };
+    (@more [$($done:tt)*]) => {};
+    (@more [$($done:tt)*] $new:ident $at:tt $($rest:tt)*) => {
+        tuples!(@next [$($done)* $new $at] $($rest)*);
+    };
+}
+
+tuples!(A 0 B 1 C 2 D 3 E 4 F 5 G 6 H 7 I 8 J 9 K 10 L 11);

@@ -1,0 +1,76 @@
+//! Concurrent data structures and synchronisation for Rust GPU kernels.
+//!
+//! This is the device half of interwarp. It is `no_std`, has no panic handler
+//! and no entry points, and so drops into any kernel crate. Built for the CPU,
+//! the same source runs on the simulator.
+//!
+//! ```
+//! use interwarp_gpu::queue::QueueView;
+//! use interwarp_gpu::{View, grid};
+//!
+//! fn push_even(numbers: View<'_, u32>, queue: QueueView<'_, u32>) {
+//!     for number in grid::indices(numbers.len()).map(|i| numbers.get(i)) {
+//!         if number % 2 == 0 {
+//!             queue.try_push(number).expect("the queue is as large as the input");
+//!         }
+//!     }
+//! }
+//! ```
+//!
+//! Each layer uses only those before it: [`atomic`] and the views, [`warp`],
+//! [`block`], [`grid`], then [`queue`] and [`map`].
+
+#![no_std]
+#![cfg_attr(
+    target_os = "cuda",
+    feature(asm_experimental_arch, allow_internal_unstable),
+    allow(internal_features)
+)]
+
+mod arch;
+pub mod atomic;
+pub mod block;
+pub mod grid;
+mod item;
+mod kernel;
+pub mod map;
+mod number;
+pub mod queue;
+mod shared;
+mod view;
+pub mod warp;
+
+pub use bytemuck::Pod;
+/// Lets an enum, or a struct with padding, live in device memory. See [`trait@Item`].
+pub use interwarp_macros::Item;
+/// Lets a `repr(C)` struct of views be one argument. See [`trait@KernelArg`].
+pub use interwarp_macros::KernelArg;
+/// The crate's root must call [`kernel_module!`]. The function's name becomes a
+/// value to hand to `Device::launch`, which checks the arguments at compile time.
+///
+/// ```ignore
+/// #[kernel]
+/// pub fn squares(out: Output<'_, u64>) {
+///     for element in out.mine() {
+///         element.set((element.index() as u64).pow(2));
+///     }
+/// }
+/// ```
+pub use interwarp_macros::kernel;
+pub use item::Item;
+pub use kernel::{Kernel, KernelArg, KernelArgs};
+pub use number::Number;
+pub use shared::Shared;
+pub use view::{AtomicView, Element, Output, View};
+
+/// What the macros, the host crate and its kernels need. Not part of the API.
+#[doc(hidden)]
+pub mod __private {
+    pub use crate::arch::shared_anchor;
+    pub use crate::item::BoolOrChar;
+    pub use crate::kernel::{Access, Module, Region};
+    pub use crate::map::table::Shape;
+    pub use crate::number::{Ranked, Wide};
+    pub use crate::queue::bulk::BulkQueue;
+    pub use crate::queue::storage::Layout as QueueLayout;
+}

@@ -1,0 +1,130 @@
+//! A bounded, lock-free, multi-producer, multi-consumer FIFO queue.
+//!
+//! ```
+//! use interwarp_gpu::queue::{Full, QueueView};
+//!
+//! /// Replaces one task with its two halves.
+//! fn split(tasks: QueueView<'_, [u32; 2]>) -> Result<(), Full> {
+//!     if let Some([start, end]) = tasks.try_pop() {
+//!         tasks.try_push([start, start.midpoint(end)])?;
+//!         tasks.try_push([start.midpoint(end), end])?;
+//!     }
+//!     Ok(())
+//! }
+//! ```
+//!
+//! # Guarantees
+//!
+//! Successful pushes and pops are linearizable, and so is "empty". "Full" counts
+//! the items, and also each push or pop that is in flight. A push releases, and
+//! the pop that gets its item acquires, at device scope.
+//!
+//! | Item | It travels | Progress |
+//! |---|---|---|
+//! | `Pod`, up to 4 bytes | inside a cell of the ring | lock-free |
+//! | any other | in a box, whose number goes through the ring | lock-free |
+//!
+//! Lanes that arrive together share one ticket and finish together. So lock-free
+//! means that no warp, stopped at any point, stops another warp.
+
+mod admission;
+pub(crate) mod bulk;
+mod ring;
+pub(crate) mod storage;
+
+use core::fmt;
+use core::marker::PhantomData;
+
+use self::storage::{Layout, Storage};
+use crate::atomic::{Release, Scope::Device, fence};
+use crate::kernel::Region;
+use crate::{AtomicView, Item, KernelArg, arch};
+
+/// The queue had no room. The [module](self) has an example.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Full;
+
+impl fmt::Display for Full {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("the queue is full")
+    }
+}
+
+impl core::error::Error for Full {}
+
+/// A kernel's handle on the host's `Queue`. The [module](self) has an example
+/// and the guarantees.
+#[derive(Clone, Copy, Debug)]
+#[repr(transparent)]
+pub struct QueueView<'a, T> {
+    storage: Storage<'a>,
+    _items: PhantomData<T>,
+}
+
+// SAFETY: the storage is `repr(C)`, and its words are all that it reaches.
+unsafe impl<T: Item> KernelArg for QueueView<'_, T> {
+    fn regions(&self, visit: &mut dyn FnMut(Region)) {
+        self.storage.words.regions(visit);
+    }
+}
+
+impl<'a, T: Item> QueueView<'a, T> {
+    /// # Safety
+    ///
+    /// `layout` is for `T`. `words` is as long as it says and aligned to 256
+    /// bytes. It started zeroed, and only this queue has changed it.
+    #[doc(hidden)]
+    pub unsafe fn new(words: AtomicView<'a, u64>, layout: Layout) -> Self {
+        Self { storage: Storage { words, layout }, _items: PhantomData }
+    }
+
+    /// The most items that it holds.
+    #[inline(always)]
+    pub fn capacity(self) -> usize {
+        self.storage.layout.capacity as usize
+    }
+
+    /// Adds `item` at the back. Any thread may call it, converged or not.
+    #[inline(always)]
+    #[track_caller]
+    pub fn try_push(self, item: T) -> Result<(), Full> {
+        let (admission, ring) = (self.storage.admission(), self.storage.ready());
+        let lanes = admission.arrivals();
+        lanes.sync();
+        // Pairs with the acquire in `Ring::drain`, and with those of other
+        // pushes in `Admission::admit`, which must see this thread's earlier pops.
+        fence(Release, Device);
+        let lanes = admission.admit(lanes).ok_or(Full)?;
+        if Layout::is_inline::<T>() {
+            let mut word = 0u32;
+            // SAFETY: an inline item is at most 4 bytes, all initialised.
+            unsafe { (&raw mut word).cast::<T>().write_unaligned(item) };
+            ring.put(lanes, word);
+        } else {
+            let number = self.storage.take_box();
+            // SAFETY: the box is this thread's alone until its number is in the ring.
+            unsafe { arch::write(self.storage.box_at(number).cast(), item) };
+            ring.release_and_put(number);
+        }
+        Ok(())
+    }
+
+    /// Removes the front item, or returns `None` if the queue is empty. Any
+    /// thread may call it, converged or not.
+    #[inline(always)]
+    #[track_caller]
+    pub fn try_pop(self) -> Option<T> {
+        let (word, lanes) = self.storage.ready().take()?;
+        let item;
+        if Layout::is_inline::<T>() {
+            // SAFETY: the word holds the bytes of a `T` that was pushed.
+            item = unsafe { (&raw const word).cast::<T>().read_unaligned() };
+        } else {
+            // SAFETY: the box holds a `T`, and is this thread's alone until it is returned.
+            item = unsafe { arch::read(self.storage.box_at(word).cast()) };
+            self.storage.return_box(word);
+        }
+        self.storage.admission().leave(lanes);
+        Some(item)
+    }
+}

@@ -1,0 +1,233 @@
+//! A lock-free ring of 32-bit words that is never more than half full.
+//!
+//! The cells follow Nikolaev's SCQ: pushes and pops take tickets by fetch-add,
+//! ticket `t` names cell `t % cells` on lap `t / cells`, and a pop that gets
+//! there first spoils the ticket, so that neither waits for the other.
+//!
+//! SCQ bounds the spoiling with a threshold that needs more cells than threads.
+//! Here a pop takes another ticket only while `head < published`, that is, while
+//! a finished push lies ahead. So pops spoil a ticket only if some later push
+//! has succeeded, or once each when they race for the last items.
+
+use crate::atomic::{AcqRel, Acquire, Atomic, Relaxed, Release, Scope::Device, fence};
+use crate::warp::{self, Lanes};
+use crate::{AtomicView, arch};
+
+/// From the top: 30 bits of lap, `PASSED`, `FULL`, and the word. The lap is that
+/// of the last push or pop to use the cell, and never goes back. An empty cell's
+/// word is zero, so that a push can guess the whole cell.
+#[derive(Clone, Copy)]
+pub(super) struct Cell(pub u64);
+
+impl Cell {
+    const FULL: u64 = 1 << 32;
+    /// A pop of a later lap came by while the cell was full, and could not
+    /// advance the lap. A push must then check that its own pop is still to come.
+    const PASSED: u64 = 1 << 33;
+    const ONE_LAP: u64 = 1 << 34;
+    const LAP: u64 = !(Self::ONE_LAP - 1);
+
+    #[inline(always)]
+    pub fn holding(lap: u64, word: u32) -> Self {
+        Self(lap | Self::FULL | u64::from(word))
+    }
+
+    /// The word that the push of `lap` left here.
+    #[inline(always)]
+    pub fn word_of(self, lap: u64) -> Option<u32> {
+        (self.0 & (Self::LAP | Self::FULL) == lap | Self::FULL).then_some(self.0 as u32)
+    }
+
+    /// Laps wrap, so this is right while the two are under 2^29 laps apart.
+    #[inline(always)]
+    fn is_before(self, lap: u64) -> bool {
+        ((self.0 & Self::LAP).wrapping_sub(lap) as i64) < 0
+    }
+
+    #[inline(always)]
+    fn has(self, flag: u64) -> bool {
+        self.0 & flag != 0
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Ring<'a> {
+    /// The next push ticket. Pops that overtake it pull it along.
+    pub tail: Atomic<'a, u64>,
+    /// One past the highest ticket of a finished push.
+    pub published: Atomic<'a, u64>,
+    /// The next pop ticket.
+    pub head: Atomic<'a, u64>,
+    /// A hint, written rarely by pops: 1 while so many items wait that a pop
+    /// need not read the two busy counters before it takes a ticket.
+    pub deep: Atomic<'a, u64>,
+    pub cells: AtomicView<'a, u64>,
+    pub shift: u32,
+}
+
+impl<'a> Ring<'a> {
+    /// The cell of `ticket`, and its lap as a cell holds it. Laps start at 1.
+    #[inline(always)]
+    pub fn locate(self, ticket: u64) -> (Atomic<'a, u64>, u64) {
+        let laps = ticket >> self.shift;
+        let index = ticket - (laps << self.shift);
+        (self.cells.at(index as usize), (laps + 1).wrapping_mul(Cell::ONE_LAP))
+    }
+
+    /// Adds `word`, and publishes this thread's earlier accesses with it.
+    #[inline(always)]
+    pub fn release_and_put(self, word: u32) {
+        // Pairs with the acquires in `drain`.
+        fence(Release, Device);
+        self.put(Lanes::converged(self.tail.id()), word);
+    }
+
+    /// Adds one word for each of `lanes`.
+    #[inline(always)]
+    pub fn put(self, mut lanes: Lanes, word: u32) {
+        loop {
+            if lanes.count() > 1 {
+                arch::count("queue.push.shared_ticket");
+            }
+            let ticket = lanes.tickets(self.tail);
+            let filled = self.fill(ticket, word);
+            let alike = lanes.split(filled);
+            if filled {
+                if alike.mask().last() == Some(warp::lane()) {
+                    // It pairs with no release. It holds back this thread's next
+                    // pop, so that nobody sees `head` move before `published` has.
+                    self.published.fetch_max(ticket + 1, Acquire, Device);
+                }
+                // No lane returns before its push can be found.
+                return alike.sync();
+            }
+            arch::count("queue.push.retry");
+            lanes = alike;
+        }
+    }
+
+    /// Tries to leave `word` in the cell of `ticket`.
+    #[inline(always)]
+    fn fill(self, ticket: u64, word: u32) -> bool {
+        let (cell, lap) = self.locate(ticket);
+        // Nearly always the previous lap's pop has been and gone.
+        let mut seen = Cell(lap.wrapping_sub(Cell::ONE_LAP));
+        loop {
+            match cell.compare_exchange(seen.0, Cell::holding(lap, word).0, Relaxed, Device) {
+                Ok(_) => return true,
+                Err(actual) => seen = Cell(actual),
+            }
+            if seen.has(Cell::FULL) || !seen.is_before(lap) {
+                // An older item is still here, or the ticket is spoilt.
+                return false;
+            }
+            if seen.has(Cell::PASSED) {
+                arch::count("queue.push.passed_cell");
+                // Pairs with the exchange in `drain`, whose ticket `head` then shows.
+                fence(Acquire, Device);
+                if self.head.load(Relaxed, Device) > ticket {
+                    return false;
+                }
+            }
+        }
+    }
+
+    /// Removes the oldest word. Also returns the lanes that got theirs with it.
+    #[inline(always)]
+    #[track_caller]
+    pub fn take(self) -> Option<(u32, Lanes)> {
+        let mut lanes = Lanes::converged(self.head.id());
+        // The leader reads the counters for all, so it must see what they have seen.
+        lanes.sync();
+        let mut first_try = true;
+        loop {
+            if lanes.count() > 1 {
+                arch::count("queue.pop.shared_ticket");
+            }
+            let (mut first, mut tickets) = (0, 0);
+            if lanes.rank() == 0 {
+                (first, tickets) = self.reserve(lanes.count(), first_try);
+            }
+            let (first, tickets) = (lanes.broadcast(first), lanes.broadcast(tickets));
+            if tickets == 0 {
+                return None;
+            }
+            let mut word = None;
+            if lanes.rank() < tickets {
+                word = self.drain(first + u64::from(lanes.rank()));
+            }
+            let alike = lanes.split(word.is_some());
+            if let Some(word) = word {
+                return Some((word, alike));
+            }
+            let drained = lanes.count() - alike.count();
+            if drained < tickets && alike.rank() == 0 {
+                arch::count("queue.pop.retry");
+                if self.deep.load(Relaxed, Device) != 0 {
+                    self.deep.store(0, Relaxed, Device);
+                }
+                self.tail.fetch_max(first + u64::from(tickets), Relaxed, Device);
+            }
+            (lanes, first_try) = (alike, false);
+        }
+    }
+
+    /// Takes up to `wanted` pop tickets, and returns the first and their number.
+    /// It takes none only if every finished push already has its pop.
+    #[inline(always)]
+    fn reserve(self, mut wanted: u32, trust_hint: bool) -> (u64, u32) {
+        if trust_hint && self.deep.load(Relaxed, Device) != 0 {
+            arch::count("queue.pop.unchecked");
+        } else {
+            // It pairs with no release, and keeps this read before the next:
+            // `head` only grows, so the ring is empty at the time of the second.
+            let head = self.head.load(Acquire, Device);
+            let waiting = self.published.load(Relaxed, Device).saturating_sub(head);
+            if waiting == 0 {
+                return (0, 0);
+            }
+            if waiting > u64::from(wanted) + (1 << self.shift >> 2).min(1024) {
+                self.deep.store(1, Relaxed, Device);
+            }
+            wanted = waiting.min(wanted.into()) as u32;
+        }
+        (self.head.fetch_add(wanted.into(), Relaxed, Device), wanted)
+    }
+
+    /// Takes the word of `ticket`, or makes sure that none ever arrives.
+    #[inline(always)]
+    fn drain(self, ticket: u64) -> Option<u32> {
+        let (cell, lap) = self.locate(ticket);
+        // This and the exchange below pair with the fence before the push.
+        let mut seen = Cell(cell.load(Acquire, Device));
+        while seen.is_before(lap) {
+            let spoilt = if seen.has(Cell::FULL) {
+                // An older item still waits for its pop.
+                seen.0 | Cell::PASSED
+            } else {
+                // The push is late, or there is none.
+                lap | seen.0 & Cell::PASSED
+            };
+            // Its release pairs with the fence in `fill`.
+            seen = Cell(cell.compare_exchange(seen.0, spoilt, AcqRel, Device).err()?);
+        }
+        let word = seen.word_of(lap)?;
+        cell.fetch_and(Cell::LAP | Cell::PASSED, Relaxed, Device);
+        Some(word)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Cell;
+
+    #[test]
+    fn laps_compare_across_their_wrap() {
+        let last = Cell::LAP;
+        assert!(Cell::holding(last, u32::MAX).is_before(0));
+        assert!(!Cell(Cell::PASSED).is_before(last));
+        assert!(!Cell::holding(last, 0).is_before(last));
+        assert_eq!(Cell::holding(last, 7).word_of(last), Some(7));
+        assert_eq!(Cell::holding(last, 7).word_of(0), None);
+    }
+}

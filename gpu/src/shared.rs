@@ -1,0 +1,122 @@
+//! Shared memory.
+
+use bytemuck::Pod;
+
+use crate::arch::{self, Space};
+use crate::atomic::{Addable, Atomic};
+use crate::view::Span;
+
+/// Declares arrays in shared memory. Each becomes a function that returns this
+/// block's copy as a [`Shared`].
+///
+/// Call it at module level. The elements are [`Pod`], aligned to 16 bytes at most.
+///
+/// ```
+/// use interwarp_gpu::atomic::{Relaxed, Scope};
+/// use interwarp_gpu::{block, shared};
+///
+/// shared! {
+///     fn tile() -> [u32; 1024];
+/// }
+///
+/// fn from_my_neighbour(value: u32) -> u32 {
+///     let (me, threads) = (block::rank() as usize, block::threads() as usize);
+///     tile().at(me).store(value, Relaxed, Scope::Block);
+///     block::sync();
+///     tile().at((me + 1) % threads).load(Relaxed, Scope::Block)
+/// }
+/// # fn main() {}
+/// ```
+#[macro_export]
+macro_rules! shared {
+    ($($(#[$doc:meta])* $vis:vis fn $name:ident() -> [$type:ty; $len:expr];)*) => {$(
+        $crate::shared!(@one $(#[$doc])* $vis $name, $type, $len, ::core::concat!(
+            ::core::env!("CARGO_CRATE_NAME"), "_", ::core::stringify!($name), "_", ::core::line!()
+        ));
+    )*};
+    (@one $(#[$doc:meta])* $vis:vis $name:ident, $type:ty, $len:expr, $symbol:expr) => {
+        $crate::__shared_declare!($symbol, ::core::mem::size_of::<[$type; $len]>());
+
+        $(#[$doc])*
+        #[inline(always)]
+        $vis fn $name() -> $crate::Shared<$type> {
+            const LEN: usize = $len;
+            let start = $crate::__shared_address!($symbol, ::core::mem::size_of::<[$type; LEN]>());
+            // SAFETY: the array has this size, and is aligned to 16 bytes.
+            unsafe { $crate::Shared::from_raw_parts(start.cast(), LEN) }
+        }
+    };
+}
+
+/// One block's copy of an array that [`shared!`] declared, which has an example.
+/// It starts as garbage.
+#[derive(Clone, Copy, Debug)]
+pub struct Shared<T: 'static> {
+    span: Span<'static, T>,
+    len: usize,
+    /// It means nothing to another block.
+    _not_send: core::marker::PhantomData<*mut T>,
+}
+
+impl<T: Pod> Shared<T> {
+    #[doc(hidden)]
+    #[inline(always)]
+    pub unsafe fn from_raw_parts(start: *mut T, len: usize) -> Self {
+        const { assert!(align_of::<T>() <= 16, "shared memory is aligned to 16 bytes") };
+        Self { span: Span::new(start, len), len, _not_send: core::marker::PhantomData }
+    }
+
+    /// The number of elements.
+    #[inline(always)]
+    pub fn len(self) -> usize {
+        self.len
+    }
+
+    /// Whether there are no elements.
+    #[inline(always)]
+    pub fn is_empty(self) -> bool {
+        self.len == 0
+    }
+
+    /// Reads one element.
+    ///
+    /// # Safety
+    ///
+    /// No other thread writes the element, unless a barrier orders the two accesses.
+    #[inline(always)]
+    #[track_caller]
+    pub unsafe fn read(self, index: usize) -> T {
+        // SAFETY: the index is in bounds, and the caller rules out a race.
+        unsafe { arch::read(self.span.at(index)) }
+    }
+
+    /// Writes one element.
+    ///
+    /// # Safety
+    ///
+    /// No other thread accesses the element, unless a barrier orders the two accesses.
+    #[inline(always)]
+    #[track_caller]
+    pub unsafe fn write(self, index: usize, value: T) {
+        // SAFETY: the index is in bounds, and the caller rules out a race.
+        unsafe { arch::write(self.span.at(index), value) }
+    }
+
+    /// The same memory as elements of another type.
+    #[inline(always)]
+    pub(crate) fn cast<U: Pod>(self) -> Shared<U> {
+        let len = self.len * size_of::<T>() / size_of::<U>().max(1);
+        // SAFETY: it covers no more bytes, and every shared array is aligned to 16.
+        unsafe { Shared::from_raw_parts(self.span.at(0).cast(), len) }
+    }
+}
+
+impl<T: Addable> Shared<T> {
+    /// One element, to access atomically.
+    #[inline(always)]
+    #[track_caller]
+    pub fn at(self, index: usize) -> Atomic<'static, T> {
+        // SAFETY: the index is in bounds, and the array lives as long as the block.
+        unsafe { Atomic::new(self.span.at(index), Space::Shared) }
+    }
+}

@@ -1,0 +1,282 @@
+//! Votes, shuffles, reductions and scans among the lanes of a warp.
+//!
+//! Every operation belongs to a group of [`Lanes`], all of which must call it.
+//! Each lane gets the result. Only [`Lanes::sync`] orders memory.
+//!
+//! ```
+//! use interwarp_gpu::warp::Lanes;
+//!
+//! /// Where this lane's items start, and how many the warp has.
+//! fn offsets(items: u32) -> (u32, u32) {
+//!     let scan = Lanes::warp().scan(items, |a, b| a + b);
+//!     (scan.exclusive.unwrap_or(0), scan.total)
+//! }
+//! ```
+
+use core::marker::PhantomData;
+
+use bytemuck::Pod;
+
+use crate::arch;
+use crate::atomic::{Atomic, Relaxed, Scope};
+use crate::item::map_words;
+
+/// This thread's lane, from 0 to 31.
+///
+/// ```
+/// fn is_first_of_warp() -> bool {
+///     interwarp_gpu::warp::lane() == 0
+/// }
+/// ```
+#[inline(always)]
+pub fn lane() -> u32 {
+    arch::lane()
+}
+
+/// A set of lanes.
+///
+/// ```
+/// use interwarp_gpu::warp::Lanes;
+/// fn first_hit(hit: bool) -> Option<u32> {
+///     Lanes::warp().ballot(hit).first()
+/// }
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct LaneMask(u32);
+
+impl LaneMask {
+    /// Bit `n` is set if lane `n` is in the set.
+    #[inline(always)]
+    pub fn bits(self) -> u32 {
+        self.0
+    }
+
+    /// The number of lanes.
+    #[inline(always)]
+    pub fn count(self) -> u32 {
+        self.0.count_ones()
+    }
+
+    /// The lowest lane.
+    #[inline(always)]
+    pub fn first(self) -> Option<u32> {
+        (self.0 != 0).then(|| self.0.trailing_zeros())
+    }
+
+    /// The highest lane.
+    #[inline(always)]
+    pub fn last(self) -> Option<u32> {
+        self.0.checked_ilog2()
+    }
+
+    /// The lanes of the set that are lower than this thread's.
+    #[inline(always)]
+    #[must_use]
+    pub fn below_me(self) -> Self {
+        Self(self.0 & !(u32::MAX << (lane() % 32)))
+    }
+}
+
+/// The results of a scan, in one thread. The [module](self) has an example.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Scan<T> {
+    /// The values of all earlier threads, combined. The first thread has none.
+    pub exclusive: Option<T>,
+    /// The same with this thread's value.
+    pub inclusive: T,
+    /// The values of all threads, combined.
+    pub total: T,
+}
+
+/// Lanes of this warp that act together, this thread among them. The
+/// [module](self) has an example.
+#[derive(Clone, Copy, Debug)]
+pub struct Lanes {
+    mask: u32,
+    /// It means nothing to a lane outside it.
+    _not_send: PhantomData<*const ()>,
+}
+
+impl Lanes {
+    #[inline(always)]
+    pub(crate) fn new(mask: u32) -> Self {
+        Self { mask, _not_send: PhantomData }
+    }
+
+    /// The lanes from 0 up to `count`, which is at least 1.
+    #[inline(always)]
+    pub(crate) fn first(count: u32) -> Self {
+        Self::new(u32::MAX >> (32u32.saturating_sub(count) % 32))
+    }
+
+    /// All lanes of this warp: 32, or fewer in the last warp of a block.
+    #[inline(always)]
+    pub fn warp() -> Self {
+        let ([x, y, z], [width, height, depth]) = (arch::thread_index(), arch::block_size());
+        let rank = x + width * (y + height * z);
+        Self::first(width * height * depth - (rank - rank % 32))
+    }
+
+    /// The lanes that happen to be here at the same time with the same `key`.
+    ///
+    /// Any thread may call it, converged or not, and it never waits. The group
+    /// may be this lane alone, so use it only to share work that each lane
+    /// could do for itself. Let `key` name both the object and the operation.
+    #[inline(always)]
+    #[track_caller]
+    pub fn converged(key: u64) -> Self {
+        Self::new(arch::converge(key))
+    }
+
+    /// The members.
+    #[inline(always)]
+    pub fn mask(self) -> LaneMask {
+        LaneMask(self.mask)
+    }
+
+    /// The number of members.
+    #[inline(always)]
+    pub fn count(self) -> u32 {
+        self.mask().count()
+    }
+
+    /// The number of members in lower lanes.
+    #[inline(always)]
+    pub fn rank(self) -> u32 {
+        self.mask().below_me().count()
+    }
+
+    /// Waits for all members, and orders their memory accesses among them.
+    #[inline(always)]
+    #[track_caller]
+    pub fn sync(self) {
+        arch::warp_sync(self.mask);
+    }
+
+    /// The members that vote true.
+    #[inline(always)]
+    #[track_caller]
+    pub fn ballot(self, vote: bool) -> LaneMask {
+        LaneMask(arch::ballot(self.mask, vote))
+    }
+
+    /// Whether every member votes true.
+    #[inline(always)]
+    #[track_caller]
+    pub fn all(self, vote: bool) -> bool {
+        !self.any(!vote)
+    }
+
+    /// Whether some member votes true.
+    #[inline(always)]
+    #[track_caller]
+    pub fn any(self, vote: bool) -> bool {
+        self.ballot(vote).0 != 0
+    }
+
+    /// The members whose `key` equals this lane's.
+    #[inline(always)]
+    #[track_caller]
+    #[must_use]
+    pub fn matching(self, key: u64) -> Self {
+        Self::new(arch::match_any(self.mask, key))
+    }
+
+    /// The members that vote as this lane does.
+    #[inline(always)]
+    #[track_caller]
+    #[must_use]
+    pub fn split(self, vote: bool) -> Self {
+        let ayes = self.ballot(vote).0;
+        Self::new(if vote { ayes } else { self.mask & !ayes })
+    }
+
+    /// The `value` of the member in `lane`, which may differ between callers.
+    #[inline(always)]
+    #[track_caller]
+    pub fn shuffle<T: Pod>(self, value: T, lane: u32) -> T {
+        map_words(value, |_, word| arch::shuffle(self.mask, word, lane))
+    }
+
+    /// The `value` of the lowest member.
+    #[inline(always)]
+    #[track_caller]
+    pub fn broadcast<T: Pod>(self, value: T) -> T {
+        self.shuffle(value, self.mask.trailing_zeros())
+    }
+
+    /// Adds 1 to `counter` for each member, with one relaxed atomic at device
+    /// scope, and returns a value of it that no other caller gets.
+    #[inline(always)]
+    #[track_caller]
+    pub fn tickets(self, counter: Atomic<'_, u64>) -> u64 {
+        let mut first = 0;
+        if self.rank() == 0 {
+            first = counter.fetch_add(self.count().into(), Relaxed, Scope::Device);
+        }
+        self.broadcast(first).wrapping_add(self.rank().into())
+    }
+
+    /// The wrapping sum of all values. It takes one instruction on sm_90.
+    #[inline(always)]
+    #[track_caller]
+    pub fn sum(self, value: u32) -> u32 {
+        if arch::sm90() {
+            arch::count("warp.redux");
+            return arch::warp_sum(self.mask, value);
+        }
+        self.reduce(value, u32::wrapping_add)
+    }
+
+    /// Combines all values in lane order. `op` is associative, and need not commute.
+    #[inline(always)]
+    #[track_caller]
+    pub fn reduce<T: Pod>(self, mut value: T, op: impl Fn(T, T) -> T) -> T {
+        if self.mask != u32::MAX {
+            return self.of_last(self.running(value, op));
+        }
+        arch::count("warp.butterfly");
+        for step in 0..5 {
+            let other = self.shuffle(value, lane() ^ 1 << step);
+            let upper = lane() >> step & 1 == 1;
+            let (left, right) = if upper { (other, value) } else { (value, other) };
+            value = op(left, right);
+        }
+        value
+    }
+
+    /// Combines the values up to each lane. `op` is associative, and need not commute.
+    #[inline(always)]
+    #[track_caller]
+    pub fn scan<T: Pod>(self, value: T, op: impl Fn(T, T) -> T) -> Scan<T> {
+        let inclusive = self.running(value, op);
+        let previous = self.mask().below_me().last();
+        let before = self.shuffle(inclusive, previous.unwrap_or(lane()));
+        Scan { exclusive: previous.map(|_| before), inclusive, total: self.of_last(inclusive) }
+    }
+
+    #[inline(always)]
+    #[track_caller]
+    fn of_last<T: Pod>(self, value: T) -> T {
+        self.shuffle(value, 31 - self.mask.leading_zeros())
+    }
+
+    /// The inclusive scan. After step `s` a lane has combined the members of its
+    /// aligned run of `2^(s + 1)` lanes up to itself, so gaps in the mask are harmless.
+    #[inline(always)]
+    #[track_caller]
+    fn running<T: Pod>(self, mut value: T, op: impl Fn(T, T) -> T) -> T {
+        for step in 0..5 {
+            let half_start = lane() >> step << step;
+            let run_start = half_start & !(1 << step);
+            let lower_half = !(u32::MAX << (half_start % 32)) & u32::MAX << (run_start % 32);
+            let source = LaneMask(self.mask & lower_half).last();
+            let other = self.shuffle(value, source.unwrap_or(lane()));
+            if source.is_some() {
+                value = op(other, value);
+            }
+        }
+        value
+    }
+}

@@ -1,0 +1,87 @@
+//! Calls into the driver, and the meaning of its status codes.
+//!
+//! cust's `CUresult` is a closed enum from CUDA 11.4, and its `CudaError` folds
+//! many codes into one. So calls that can fail in earnest go through `cust::sys`
+//! with their status read as an integer.
+
+use std::ffi::{CStr, c_char};
+
+use crate::{Error, Result};
+
+pub(super) const OUT_OF_MEMORY: u32 = 2;
+pub(super) const STUB_LIBRARY: u32 = 34;
+pub(super) const NO_DEVICE: u32 = 100;
+pub(super) const PTX_TOO_NEW: u32 = 222;
+pub(super) const NOT_READY: u32 = 600;
+
+/// A driver function, as one that returns a plain integer.
+pub(super) trait Untyped {
+    type Function;
+    fn untyped(self) -> Self::Function;
+}
+
+macro_rules! untyped {
+    ($($first:ident $($rest:ident)*)?) => {$(
+        impl<$first, $($rest),*> Untyped for unsafe extern "C" fn($first, $($rest),*) -> cust::sys::CUresult {
+            type Function = unsafe extern "C" fn($first, $($rest),*) -> u32;
+
+            fn untyped(self) -> Self::Function {
+                // SAFETY: the enum is `repr(i32)`, which C returns just as it does `u32`.
+                unsafe { std::mem::transmute::<Self, Self::Function>(self) }
+            }
+        }
+        untyped!($($rest)*);
+    )?};
+}
+
+untyped!(A B C D E F G H I J K);
+
+/// Calls a function of `cust::sys`, and returns its status. Needs `unsafe`.
+macro_rules! status {
+    ($function:ident($($argument:expr),*)) => {{
+        let declared: unsafe extern "C" fn($(status!(@infer $argument)),*) -> _ = cust::sys::$function;
+        $crate::backend::cuda::driver::Untyped::untyped(declared)($($argument),*)
+    }};
+    (@infer $argument:expr) => { _ };
+}
+
+/// The same, with the status as a `Result`.
+macro_rules! call {
+    ($function:ident($($argument:expr),*)) => {
+        $crate::backend::cuda::driver::check(stringify!($function), status!($function($($argument),*)))
+    };
+}
+
+pub(super) use {call, status};
+
+pub(super) fn check(call: &'static str, code: u32) -> Result<()> {
+    Err(match code {
+        0 => return Ok(()),
+        OUT_OF_MEMORY => Error::OutOfMemory { what: call.to_owned() },
+        STUB_LIBRARY => Error::NoDriver,
+        // An illegal address, instruction or alignment, or a trap.
+        700 | 714..=719 => Error::KernelFailed { name: name(code) },
+        _ => Error::Driver { call, code, name: name(code) },
+    })
+}
+
+/// Converts a failure of one of cust's own wrappers.
+pub(super) fn wrapped<T>(call: &'static str, result: cust::error::CudaResult<T>) -> Result<T> {
+    result.map_err(|error| Error::Driver { call, code: error as u32, name: format!("{error:?}") })
+}
+
+pub(super) fn name(code: u32) -> String {
+    // cust declares the code as its enum, which lacks the newer ones.
+    #[allow(clashing_extern_declarations)]
+    unsafe extern "C" {
+        fn cuGetErrorName(code: u32, name: *mut *const c_char) -> u32;
+    }
+    let mut name = std::ptr::null();
+    // SAFETY: on success the driver points `name` at a static C string.
+    unsafe {
+        if cuGetErrorName(code, &mut name) != 0 {
+            return "an unknown error".to_owned();
+        }
+        CStr::from_ptr(name).to_string_lossy().into_owned()
+    }
+}

@@ -1,0 +1,94 @@
+//! The little that differs between a GPU and the simulator.
+
+#[cfg(feature = "cuda")]
+pub(crate) mod cuda;
+pub(crate) mod sim;
+
+use std::ops::Range;
+use std::time::Duration;
+
+use interwarp_gpu::__private::Module;
+
+use crate::{Grid, Result};
+
+/// A backend's name for a stream.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct StreamId(pub usize);
+
+/// One kernel, for one target.
+#[derive(Clone, Copy)]
+#[cfg_attr(not(feature = "cuda"), allow(dead_code))]
+pub(crate) struct Entry {
+    pub module: &'static Module,
+    pub name: &'static str,
+    pub baseline: bool,
+}
+
+#[cfg_attr(not(feature = "cuda"), allow(dead_code))]
+pub(crate) struct Launch<'a> {
+    pub entry: Entry,
+    pub grid: Grid,
+    /// For a GPU: the address of each argument.
+    pub parameters: &'a [*const u8],
+    /// For the simulator: the kernel with its arguments, and what they reach.
+    pub body: &'a dyn Fn(),
+    pub memory: &'a [Range<usize>],
+}
+
+/// What does not change about a device.
+pub(crate) struct Properties {
+    pub name: String,
+    pub simulated: bool,
+    /// Whether it can run the sm_90 code.
+    pub sm90: bool,
+    /// The most blocks that can be resident, whatever the kernel.
+    pub max_resident_blocks: usize,
+    pub default_block: u32,
+    /// Its `CUcontext`, or zero.
+    pub context: usize,
+}
+
+/// Addresses given to it lie in live allocations, and streams are live.
+pub(crate) trait Backend: Send + Sync {
+    fn properties(&self) -> &Properties;
+
+    /// Returns uninitialised memory, aligned to 256 bytes. `bytes` is not zero.
+    fn allocate(&self, bytes: usize) -> Result<usize>;
+    /// No queued work uses the memory.
+    unsafe fn free(&self, address: usize, bytes: usize);
+    unsafe fn zero(&self, stream: StreamId, address: usize, bytes: usize) -> Result<()>;
+    /// Both copies follow the stream's work, and finish before they return.
+    unsafe fn upload(
+        &self,
+        stream: StreamId,
+        from: *const u8,
+        to: usize,
+        bytes: usize,
+    ) -> Result<()>;
+    unsafe fn download(
+        &self,
+        stream: StreamId,
+        from: usize,
+        to: *mut u8,
+        bytes: usize,
+    ) -> Result<()>;
+
+    fn create_stream(&self) -> Result<StreamId>;
+    unsafe fn destroy_stream(&self, stream: StreamId);
+    fn synchronize(&self, stream: StreamId) -> Result<()>;
+    fn is_idle(&self, stream: StreamId) -> Result<bool>;
+    /// Makes later work on `stream` follow all that is now queued on `earlier`.
+    fn follow(&self, stream: StreamId, earlier: StreamId) -> Result<()>;
+    fn time(&self, stream: StreamId, work: &mut dyn FnMut() -> Result<()>) -> Result<Duration>;
+
+    /// Loads the kernel, and returns how many blocks of it can be resident.
+    fn resident_blocks(&self, entry: Entry, threads: u32) -> Result<u32>;
+    /// The parameters are those of the entry.
+    unsafe fn launch(&self, stream: StreamId, launch: &Launch<'_>) -> Result<()>;
+    /// What made the code that runs for `entry`.
+    fn compiler(&self, entry: Entry) -> String;
+
+    fn counter(&self, _name: &str) -> Option<u64> {
+        None
+    }
+}

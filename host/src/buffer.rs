@@ -1,0 +1,207 @@
+//! Typed device memory.
+
+use std::fmt;
+use std::marker::PhantomData;
+use std::ops::RangeBounds;
+
+use bytemuck::Zeroable;
+use interwarp_gpu::__private::Access;
+use interwarp_gpu::atomic::Addable;
+use interwarp_gpu::{AtomicView, Item, Output, View};
+
+use crate::error::check_len;
+use crate::memory::Allocation;
+use crate::{Device, Error, Result};
+
+/// An array in device memory. Dropping it waits for the work that uses it.
+///
+/// Kernels take one of its three views. The borrows keep one launch from having
+/// it both read-only and writable.
+///
+/// ```
+/// use interwarp::{Buffer, Device};
+///
+/// let device = Device::simulated();
+/// let numbers = Buffer::from_slice(&device, &[3u32, 1, 4, 1, 5])?;
+/// assert_eq!(device.max(numbers.view().slice(..3))?, Some(4));
+/// # Ok::<(), interwarp::Error>(())
+/// ```
+pub struct Buffer<T> {
+    allocation: Allocation,
+    len: usize,
+    device: Device,
+    _elements: PhantomData<T>,
+}
+
+impl<T: Item> Buffer<T> {
+    /// Copies `elements` to the device.
+    pub fn from_slice(device: &Device, elements: &[T]) -> Result<Self> {
+        // SAFETY: every element is written at once.
+        let mut buffer = unsafe { Self::uninit(device, elements.len())? };
+        buffer.copy_from(elements)?;
+        Ok(buffer)
+    }
+
+    /// `len` elements of all zero bits.
+    pub fn zeroed(device: &Device, len: usize) -> Result<Self>
+    where
+        T: Zeroable,
+    {
+        // SAFETY: every element is written at once.
+        let mut buffer = unsafe { Self::uninit(device, len)? };
+        buffer.zero()?;
+        Ok(buffer)
+    }
+
+    /// Uses device memory that another library owns, such as cust or cudarc,
+    /// without a copy. Dropping the buffer does not free it.
+    ///
+    /// # Safety
+    ///
+    /// `address` names `len` valid elements in the device's primary context,
+    /// aligned for `T` and to 8 bytes, that no other `Buffer` overlaps. They
+    /// stay allocated until this one is dropped. The caller orders the other
+    /// library's work on them with ours, as sharing one stream does.
+    pub unsafe fn from_raw(device: &Device, address: u64, len: usize) -> Self {
+        // SAFETY: the caller vouches for the range.
+        let allocation = unsafe {
+            Allocation::borrowed(device.stream.memory(), address as usize, len * size_of::<T>())
+        };
+        Self::wrap(device, allocation, len)
+    }
+
+    /// No element may be read before it is written.
+    pub(crate) unsafe fn uninit(device: &Device, len: usize) -> Result<Self> {
+        const { assert!(align_of::<T>() <= 256) };
+        let limit = isize::MAX as usize / size_of::<T>().max(1);
+        if len > limit {
+            return Err(Error::TooLarge { what: "a buffer length", requested: len, limit });
+        }
+        let allocation = Allocation::new(device.stream.memory(), len * size_of::<T>())?;
+        Ok(Self::wrap(device, allocation, len))
+    }
+
+    fn wrap(device: &Device, allocation: Allocation, len: usize) -> Self {
+        Self { allocation, len, device: device.clone(), _elements: PhantomData }
+    }
+
+    /// The number of elements.
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    /// Whether there are no elements.
+    pub fn is_empty(&self) -> bool {
+        self.len == 0
+    }
+
+    /// The device that it lives on.
+    pub fn device(&self) -> &Device {
+        &self.device
+    }
+
+    /// Sets every bit to zero.
+    pub fn zero(&mut self) -> Result<()>
+    where
+        T: Zeroable,
+    {
+        // SAFETY: zero is a valid `T`.
+        unsafe { self.device.stream.zero(self.allocation.address, self.len * size_of::<T>())? };
+        self.device.stream.synchronize()
+    }
+
+    /// Overwrites it with as many elements as it has.
+    pub fn copy_from(&mut self, elements: &[T]) -> Result<()> {
+        check_len("the slice", self.len, elements.len())?;
+        let (stream, address, bytes) =
+            (&self.device.stream, self.allocation.address, size_of_val(elements));
+        // The borrow keeps other uses away until the copy is done.
+        stream.using(address, bytes, Access::Exclusive, || Ok(()))?;
+        // SAFETY: both ranges are this long, and earlier uses come first.
+        unsafe { stream.backend().upload(stream.id(), elements.as_ptr().cast(), address, bytes) }
+    }
+
+    /// Copies it to the host, after the queued work that writes it.
+    pub fn to_vec(&self) -> Result<Vec<T>> {
+        self.prefix_to_vec(self.len)
+    }
+
+    pub(crate) fn prefix_to_vec(&self, len: usize) -> Result<Vec<T>> {
+        let mut elements = Vec::<T>::with_capacity(len);
+        let (stream, address, bytes) =
+            (&self.device.stream, self.allocation.address, len * size_of::<T>());
+        // The borrow keeps writers away until the copy is done.
+        stream.using(address, bytes, Access::Read, || Ok(()))?;
+        // SAFETY: both ranges are this long, and the copy fills the vector with valid elements.
+        unsafe {
+            stream.backend().download(stream.id(), address, elements.as_mut_ptr().cast(), bytes)?;
+            elements.set_len(len);
+        }
+        Ok(elements)
+    }
+
+    fn start(&self) -> *mut T {
+        std::ptr::with_exposed_provenance_mut(self.allocation.address)
+    }
+
+    /// A view that kernels only read.
+    pub fn view(&self) -> View<'_, T> {
+        // SAFETY: the shared borrow rules out a writing view.
+        unsafe { View::from_raw_parts(self.start(), self.len) }
+    }
+
+    /// A view that any thread may read and write, atomically.
+    pub fn atomic_view(&mut self) -> AtomicView<'_, T>
+    where
+        T: Addable,
+    {
+        // SAFETY: the unique borrow rules out any other view.
+        unsafe { self.shared_atomic_view() }
+    }
+
+    /// No view of another kind is used in the same launch.
+    pub(crate) unsafe fn shared_atomic_view(&self) -> AtomicView<'_, T> {
+        // SAFETY: the buffer is this long, and the caller vouches for its other views.
+        unsafe { AtomicView::from_raw_parts(self.start(), self.len) }
+    }
+
+    /// A view of which each thread writes its own part.
+    pub fn output(&mut self) -> Output<'_, T> {
+        // SAFETY: the unique borrow rules out any other view.
+        unsafe { Output::from_raw_parts(self.start(), self.len) }
+    }
+
+    /// The same over a sub-range. As with a slice, one out of bounds panics.
+    #[track_caller]
+    pub fn output_slice(&mut self, range: impl RangeBounds<usize>) -> Output<'_, T> {
+        let part = self.view().slice(range);
+        // SAFETY: the unique borrow rules out any other view.
+        unsafe { Output::from_raw_parts(part.as_ptr(), part.len()) }
+    }
+}
+
+/// What a kernel gets for an output that the caller does not want. One that is
+/// wanted must have `len` elements.
+pub(crate) fn optional<'a, T: Item>(
+    what: &'static str,
+    len: usize,
+    output: Option<Output<'a, T>>,
+) -> Result<Output<'a, T>> {
+    output.map_or(Ok(unwanted()), |output| check_len(what, len, output.len()).map(|()| output))
+}
+
+pub(crate) fn unwanted<'a, T: Item>() -> Output<'a, T> {
+    // SAFETY: it has no elements.
+    unsafe { Output::from_raw_parts(std::ptr::null_mut(), 0) }
+}
+
+pub(crate) fn absent<'a, T: Item>() -> View<'a, T> {
+    // SAFETY: it has no elements.
+    unsafe { View::from_raw_parts(std::ptr::null_mut(), 0) }
+}
+
+impl<T> fmt::Debug for Buffer<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Buffer").field("len", &self.len).field("device", &self.device).finish()
+    }
+}

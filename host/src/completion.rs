@@ -1,0 +1,109 @@
+//! The results of queued work.
+
+use std::fmt;
+
+use bytemuck::Pod;
+use interwarp_gpu::{AtomicView, Output};
+
+use crate::{Error, Result, Stream};
+
+/// How many completions with a result can be alive on one stream.
+pub(crate) const REPORTS: usize = 1024;
+pub(crate) const REPORT_BYTES: usize = size_of::<Words>();
+
+pub(crate) type Words = [usize; 4];
+
+/// A few words of a stream's workspace, in which a kernel leaves its result.
+/// The stream's order makes it safe to reuse as soon as it is dropped.
+pub(crate) struct Report {
+    stream: Stream,
+    index: usize,
+}
+
+impl Report {
+    /// Queues the zeroing of a free report.
+    pub fn new(stream: &Stream) -> Result<Self> {
+        let index = stream.free_reports().pop();
+        let index = index.ok_or(Error::TooManyPending { limit: REPORTS })?;
+        let report = Self { stream: stream.clone(), index };
+        // SAFETY: the report is this long, and holds only integers.
+        unsafe { stream.zero(report.address(), REPORT_BYTES)? };
+        Ok(report)
+    }
+
+    fn address(&self) -> usize {
+        self.stream.report_address(self.index)
+    }
+
+    pub fn view(&mut self) -> AtomicView<'_, u64> {
+        // SAFETY: the words are this report's alone.
+        unsafe { AtomicView::from_raw_parts(self.address() as _, REPORT_BYTES / 8) }
+    }
+
+    pub fn output<T: Pod>(&mut self) -> Output<'_, T> {
+        const { assert!(size_of::<T>() <= REPORT_BYTES && align_of::<T>() <= 8) };
+        // SAFETY: the words are this report's alone, and any bits are a `T`.
+        unsafe { Output::from_raw_parts(self.address() as _, 1) }
+    }
+
+    /// Waits for the stream, and reads the start of the report.
+    pub fn read<T: Pod>(self) -> Result<T> {
+        const { assert!(size_of::<T>() <= REPORT_BYTES) };
+        let mut value = T::zeroed();
+        let (stream, to) = (&self.stream, (&raw mut value).cast());
+        // SAFETY: both ranges are this long, and only this stream uses the report.
+        unsafe { stream.backend().download(stream.id(), self.address(), to, size_of::<T>())? };
+        Ok(value)
+    }
+
+    /// A completion whose result `decode` makes of the words.
+    pub fn complete<T>(self, decode: fn(Words) -> Result<T>) -> Completion<T> {
+        Completion { stream: self.stream.clone(), result: Pending::Reported(self, decode) }
+    }
+}
+
+impl Drop for Report {
+    fn drop(&mut self) {
+        self.stream.free_reports().push(self.index);
+    }
+}
+
+enum Pending<T> {
+    Known(T),
+    Reported(Report, fn(Words) -> Result<T>),
+}
+
+/// Queued work, and what it will report. [`Stream`] has an example.
+///
+/// Dropping it is safe, and the work still runs, but its report is lost: a full
+/// container goes unnoticed.
+#[must_use = "the work's result, and its errors, come from `wait`"]
+pub struct Completion<T> {
+    stream: Stream,
+    result: Pending<T>,
+}
+
+impl<T> Completion<T> {
+    pub(crate) fn known(stream: &Stream, value: T) -> Self {
+        Self { stream: stream.clone(), result: Pending::Known(value) }
+    }
+
+    /// Waits for all work queued on the stream so far, and returns this one's result.
+    pub fn wait(self) -> Result<T> {
+        match self.result {
+            Pending::Known(value) => self.stream.synchronize().map(|()| value),
+            Pending::Reported(report, decode) => decode(report.read()?),
+        }
+    }
+
+    /// Whether the stream has finished its work, so that `wait` returns at once.
+    pub fn is_ready(&self) -> Result<bool> {
+        self.stream.backend().is_idle(self.stream.id())
+    }
+}
+
+impl<T> fmt::Debug for Completion<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Completion").field(&self.stream).finish()
+    }
+}

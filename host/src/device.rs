@@ -1,0 +1,159 @@
+//! A GPU or the simulator.
+
+use std::ffi::c_void;
+use std::fmt;
+
+use interwarp_gpu::{Kernel, KernelArgs};
+use interwarp_kernels::queue::queue_len;
+use interwarp_sim::Simulation;
+
+use crate::backend::Properties;
+use crate::backend::sim::Simulator;
+use crate::memory::Memory;
+use crate::{Error, Grid, LaunchOptions, Result, Stream};
+
+/// A GPU, or the simulator. Clones are cheap, and any thread may use one.
+///
+/// Its own calls wait for their results. To queue work instead, use a [`Stream`].
+///
+/// ```
+/// let device = interwarp::Device::open_or_simulate(|why| eprintln!("{why}"))?;
+/// assert_eq!(device.sum(&[1u32, 2, 3])?, 6);
+/// # Ok::<(), interwarp::Error>(())
+/// ```
+#[derive(Clone)]
+pub struct Device {
+    /// Where the calls that wait do their work.
+    pub(crate) stream: Stream,
+}
+
+impl Device {
+    /// Opens a GPU by its number, in its primary context. Opening one twice
+    /// gives handles that share their buffers.
+    pub fn open(ordinal: u32) -> Result<Self> {
+        let stream = Stream::create(gpu_memory(ordinal)?, false)?;
+        Ok(Self { stream })
+    }
+
+    /// Opens GPU 0. If the machine has no GPU or no driver, tells `explain` why,
+    /// and returns the simulator. A GPU that is there but fails is an error.
+    pub fn open_or_simulate(explain: impl FnOnce(&Error)) -> Result<Self> {
+        match Self::open(0) {
+            Err(why @ (Error::CudaDisabled | Error::NoDriver | Error::NoDevice { .. })) => {
+                explain(&why);
+                Ok(Self::simulated())
+            }
+            result => result,
+        }
+    }
+
+    /// A device that runs kernels on the CPU, and reports their bugs.
+    pub fn simulated() -> Self {
+        Self::simulated_with(Simulation::new())
+    }
+
+    /// The same with a chosen seed or schedule.
+    ///
+    /// ```
+    /// use interwarp::{Device, Simulation};
+    /// let device = Device::simulated_with(Simulation::new().seed(42));
+    /// assert!(device.is_simulated());
+    /// ```
+    pub fn simulated_with(simulation: Simulation) -> Self {
+        let stream = Stream::create(Memory::new(Simulator::new(simulation)), false);
+        let stream = stream.expect("the host has 50 KB of memory for a stream");
+        Self { stream }
+    }
+
+    /// A handle on the same device that runs the sm_75 code, even on a newer
+    /// card. It shares buffers and containers with this one.
+    #[must_use]
+    pub fn baseline(&self) -> Self {
+        let stream = self.stream.clone().into_baseline();
+        Self { stream }
+    }
+
+    pub(crate) fn properties(&self) -> &Properties {
+        self.stream.backend().properties()
+    }
+
+    /// The card's name.
+    pub fn name(&self) -> &str {
+        &self.properties().name
+    }
+
+    /// Whether this is the simulator.
+    pub fn is_simulated(&self) -> bool {
+        self.properties().simulated
+    }
+
+    /// How often the event `name` has happened on this simulator, or `None` on a
+    /// GPU. The library counts its fast and slow paths, to show tests which ran.
+    pub fn counter(&self, name: &str) -> Option<u64> {
+        self.stream.backend().counter(name)
+    }
+
+    /// The `CUcontext`, or null on the simulator.
+    pub fn raw_context(&self) -> *mut c_void {
+        self.properties().context as _
+    }
+
+    /// Runs a kernel on as many blocks as can be resident, and waits for it.
+    ///
+    /// The compiler checks `args` against the kernel's signature.
+    pub fn launch<A: KernelArgs>(&self, kernel: impl Kernel<A>, args: A) -> Result<Grid> {
+        self.launch_with(LaunchOptions::new(), kernel, args)
+    }
+
+    /// The same with a chosen block or grid.
+    pub fn launch_with<A: KernelArgs>(
+        &self,
+        options: LaunchOptions,
+        kernel: impl Kernel<A>,
+        args: A,
+    ) -> Result<Grid> {
+        self.stream.launch_with(options, kernel, args)?.wait()
+    }
+
+    /// The grid that [`Self::launch_with`] would use. It also loads the kernel,
+    /// which the first launch would otherwise wait for.
+    pub fn grid_for<A, K: Kernel<A>>(&self, options: LaunchOptions, _kernel: K) -> Result<Grid> {
+        options.resolve(self.stream.backend(), self.stream.entry::<A, K>())
+    }
+}
+
+/// Names the device, the target, and the compiler that made the library's kernels.
+impl fmt::Display for Device {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let entry = self.stream.entry::<_, queue_len>();
+        let target = if entry.baseline { "sm_75" } else { "sm_90" };
+        let compiler = self.stream.backend().compiler(entry);
+        write!(f, "{} ({target} code from {compiler})", self.name())
+    }
+}
+
+impl fmt::Debug for Device {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Device").field(&self.name()).finish()
+    }
+}
+
+#[cfg(feature = "cuda")]
+fn gpu_memory(ordinal: u32) -> Result<std::sync::Arc<Memory>> {
+    use std::collections::BTreeMap;
+    use std::sync::{Arc, Mutex, Weak};
+
+    static OPEN: Mutex<BTreeMap<u32, Weak<Memory>>> = Mutex::new(BTreeMap::new());
+    let mut open = crate::memory::lock(&OPEN);
+    if let Some(memory) = open.get(&ordinal).and_then(Weak::upgrade) {
+        return Ok(memory);
+    }
+    let memory = Memory::new(crate::backend::cuda::Gpu::open(ordinal)?);
+    open.insert(ordinal, Arc::downgrade(&memory));
+    Ok(memory)
+}
+
+#[cfg(not(feature = "cuda"))]
+fn gpu_memory(_: u32) -> Result<std::sync::Arc<Memory>> {
+    Err(Error::CudaDisabled)
+}

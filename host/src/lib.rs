@@ -1,0 +1,49 @@
+//! Concurrent data structures and synchronisation for NVIDIA GPUs.
+//!
+//! This is the host half of interwarp: devices, buffers, launches, and the
+//! containers that own device memory. It carries its own PTX. Kernels that use
+//! the containers are written against [`gpu`].
+//!
+//! ```
+//! use interwarp::{Device, HashMap};
+//!
+//! let device = Device::simulated(); // or Device::open(0)?
+//! let mut map = HashMap::<u64, u32>::with_capacity(&device, 1000)?;
+//! map.insert(&[10, 20], &[1, 2])?;
+//! assert_eq!(map.get(&[20, 30])?, [Some(2), None]);
+//! # Ok::<(), interwarp::Error>(())
+//! ```
+//!
+//! Each bulk call has two forms. The plain one takes any [`Input`], waits, and
+//! returns its results. The one that ends in `_async` takes a [`Stream`] and
+//! views, never waits, allocates or grows, and returns a [`Completion`].
+
+mod aggregate;
+mod backend;
+mod buffer;
+mod completion;
+mod device;
+mod error;
+mod input;
+mod launch;
+mod map;
+mod memory;
+mod queue;
+mod reduce;
+mod stream;
+mod table;
+
+pub use aggregate::{Aggregator, Groups, group_by};
+pub use buffer::Buffer;
+pub use completion::Completion;
+pub use device::Device;
+pub use error::{Error, Result};
+pub use input::Input;
+pub use interwarp_gpu as gpu;
+pub use interwarp_gpu::map::Stats;
+pub use interwarp_sim::{Fault, FaultKind, Simulation};
+pub use launch::{Grid, LaunchOptions, Reducer};
+pub use map::{HashMap, Insertions};
+pub use queue::Queue;
+pub use reduce::Predicate;
+pub use stream::Stream;

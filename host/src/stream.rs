@@ -1,0 +1,240 @@
+//! A queue of work on a device.
+
+use std::ffi::c_void;
+use std::fmt;
+use std::sync::{Arc, Mutex, MutexGuard};
+use std::time::Duration;
+
+use interwarp_gpu::__private::{Access, Region};
+use interwarp_gpu::grid::ReducerView;
+use interwarp_gpu::{AtomicView, Kernel, KernelArgs};
+
+use crate::backend::{Backend, Entry, Launch, StreamId};
+use crate::completion::{REPORT_BYTES, REPORTS};
+use crate::memory::{Allocation, Memory, RawStream, lock};
+use crate::{Completion, Device, Grid, LaunchOptions, Result};
+
+/// A queue of work that runs in order, beside that of other streams. Clones are
+/// the same stream.
+///
+/// Work that uses a buffer or a container follows any conflicting work on other
+/// streams by itself. Launches that only read it, or only use it atomically,
+/// can overlap. On the simulator, work runs as it is queued.
+///
+/// ```
+/// use interwarp::{Buffer, Device, Stream};
+///
+/// let device = Device::simulated();
+/// let stream = Stream::new(&device)?;
+/// let numbers = Buffer::from_slice(&device, &[1u32, 2, 3])?;
+/// let mut total = Buffer::zeroed(&device, 1)?;
+/// stream.sum_async(numbers.view(), total.output())?.wait()?;
+/// assert_eq!(total.to_vec()?, [6]);
+/// # Ok::<(), interwarp::Error>(())
+/// ```
+#[derive(Clone)]
+pub struct Stream {
+    shared: Arc<Shared>,
+    baseline: bool,
+}
+
+struct Shared {
+    raw: Arc<RawStream>,
+    /// What lets bulk calls run without allocating: the reports, then a tally
+    /// for each block, then a reducer. Only this stream's work touches it.
+    workspace: Allocation,
+    free_reports: Mutex<Vec<usize>>,
+    /// Held while a call that takes several launches is being queued.
+    tallies: Mutex<()>,
+}
+
+impl Stream {
+    /// Creates a stream.
+    pub fn new(device: &Device) -> Result<Self> {
+        Self::create(device.stream.memory().clone(), device.stream.baseline)
+    }
+
+    /// Queues work on a `CUstream` that another library owns, such as cust or cudarc.
+    ///
+    /// # Safety
+    ///
+    /// `raw` belongs to the device's primary context. It stays alive until this
+    /// stream, and every buffer and container used on it, has been dropped.
+    pub unsafe fn from_raw(device: &Device, raw: *mut c_void) -> Result<Self> {
+        let memory = device.stream.memory().clone();
+        Self::equip(memory, StreamId(raw as usize), false, device.stream.baseline)
+    }
+
+    /// The `CUstream`, or null on the simulator.
+    pub fn as_raw(&self) -> *mut c_void {
+        self.id().0 as _
+    }
+
+    pub(crate) fn create(memory: Arc<Memory>, baseline: bool) -> Result<Self> {
+        let id = memory.backend.create_stream()?;
+        Self::equip(memory, id, true, baseline)
+    }
+
+    fn equip(memory: Arc<Memory>, id: StreamId, owned: bool, baseline: bool) -> Result<Self> {
+        let backend = memory.backend.clone();
+        let blocks = backend.properties().max_resident_blocks;
+        let bytes = REPORTS * REPORT_BYTES + 8 * blocks + 4 * ReducerView::words_for(blocks);
+        let baseline = baseline || !backend.properties().sm90;
+        let shared = Arc::new(Shared {
+            raw: Arc::new(RawStream { id, backend, owned }),
+            workspace: Allocation::new(&memory, bytes)?,
+            free_reports: Mutex::new((0..REPORTS).rev().collect()),
+            tallies: Mutex::default(),
+        });
+        let stream = Self { shared, baseline };
+        // SAFETY: the workspace is this long, and holds only integers.
+        unsafe { stream.zero(stream.shared.workspace.address, bytes)? };
+        Ok(stream)
+    }
+
+    pub(crate) fn into_baseline(self) -> Self {
+        Self { baseline: true, ..self }
+    }
+
+    /// Queues a kernel on as many blocks as can be resident. A kernel's first
+    /// launch waits for the driver to compile it.
+    pub fn launch<A: KernelArgs>(
+        &self,
+        kernel: impl Kernel<A>,
+        args: A,
+    ) -> Result<Completion<Grid>> {
+        self.launch_with(LaunchOptions::new(), kernel, args)
+    }
+
+    /// The same with a chosen block or grid.
+    pub fn launch_with<A: KernelArgs, K: Kernel<A>>(
+        &self,
+        options: LaunchOptions,
+        _kernel: K,
+        args: A,
+    ) -> Result<Completion<Grid>> {
+        let grid = self.submit::<A, K>(options, args, |_| {})?;
+        Ok(Completion::known(self, grid))
+    }
+
+    /// Queues a kernel that reports nothing.
+    pub(crate) fn run<A: KernelArgs, K: Kernel<A>>(
+        &self,
+        options: LaunchOptions,
+        _kernel: K,
+        args: A,
+    ) -> Result<Completion<()>> {
+        self.submit::<A, K>(options, args, |_| {})?;
+        Ok(Completion::known(self, ()))
+    }
+
+    /// Queues a kernel. `refine` may say more exactly how it uses its regions.
+    pub(crate) fn submit<A: KernelArgs, K: Kernel<A>>(
+        &self,
+        options: LaunchOptions,
+        args: A,
+        refine: impl FnOnce(&mut [Region]),
+    ) -> Result<Grid> {
+        let entry = self.entry::<A, K>();
+        let grid = options.resolve(self.backend(), entry)?;
+        let (mut regions, mut parameters) = (Vec::new(), Vec::new());
+        args.regions(&mut |region| regions.push(region));
+        args.parameters(&mut |parameter| parameters.push(parameter));
+        refine(&mut regions);
+        let memory: Vec<_> = regions.iter().map(|r| r.address..r.address + r.bytes).collect();
+        let launch = Launch {
+            entry,
+            grid,
+            parameters: &parameters,
+            body: &|| K::run(args),
+            memory: &memory,
+        };
+        // SAFETY: `Kernel<A>` promises that the entry takes these arguments, and
+        // `using` that their memory is this device's and outlives the launch.
+        let queue = || unsafe { self.backend().launch(self.id(), &launch) };
+        self.memory().using(&self.shared.raw, &regions, queue)?;
+        Ok(grid)
+    }
+
+    /// Waits for all work queued so far.
+    pub fn synchronize(&self) -> Result<()> {
+        self.backend().synchronize(self.id())
+    }
+
+    /// Runs `work`, waits for the stream, and returns how long the device spent
+    /// on what `work` queued there. A GPU measures that with CUDA events.
+    pub fn time<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<(T, Duration)> {
+        let (mut work, mut result) = (Some(work), None);
+        let elapsed = self.backend().time(self.id(), &mut || {
+            result = work.take().map(|work| work()).transpose()?;
+            Ok(())
+        })?;
+        Ok((result.expect("a backend runs the work that it times"), elapsed))
+    }
+
+    pub(crate) fn id(&self) -> StreamId {
+        self.shared.raw.id
+    }
+
+    pub(crate) fn memory(&self) -> &Arc<Memory> {
+        &self.shared.workspace.memory
+    }
+
+    pub(crate) fn backend(&self) -> &dyn Backend {
+        &*self.memory().backend
+    }
+
+    pub(crate) fn entry<A, K: Kernel<A>>(&self) -> Entry {
+        Entry { module: K::module(), name: K::entry(), baseline: self.baseline }
+    }
+
+    /// Orders this stream after conflicting uses of a range, then runs `queue`.
+    pub(crate) fn using(
+        &self,
+        address: usize,
+        bytes: usize,
+        access: Access,
+        queue: impl FnOnce() -> Result<()>,
+    ) -> Result<()> {
+        self.memory().using(&self.shared.raw, &[Region { address, bytes, access }], queue)
+    }
+
+    /// Queues the zeroing of a range, for whose contents zero is valid.
+    pub(crate) unsafe fn zero(&self, address: usize, bytes: usize) -> Result<()> {
+        // SAFETY: `using` checks that the range is allocated.
+        let queue = || unsafe { self.backend().zero(self.id(), address, bytes) };
+        self.using(address, bytes, Access::Exclusive, queue)
+    }
+
+    pub(crate) fn free_reports(&self) -> MutexGuard<'_, Vec<usize>> {
+        lock(&self.shared.free_reports)
+    }
+
+    pub(crate) fn report_address(&self, index: usize) -> usize {
+        self.shared.workspace.address + index * REPORT_BYTES
+    }
+
+    /// A word for each block, for launches queued while the guard is held.
+    pub(crate) fn tallies(&self) -> (MutexGuard<'_, ()>, AtomicView<'_, u64>) {
+        let blocks = self.backend().properties().max_resident_blocks;
+        // SAFETY: this part of the workspace is used through this view alone.
+        let view = unsafe { AtomicView::from_raw_parts(self.report_address(REPORTS) as _, blocks) };
+        (lock(&self.shared.tallies), view)
+    }
+
+    /// A reducer for one launch on this stream, which no other can overlap.
+    pub(crate) fn reducer(&self) -> ReducerView<'_> {
+        let blocks = self.backend().properties().max_resident_blocks;
+        let start = self.report_address(REPORTS) + 8 * blocks;
+        // SAFETY: this part of the workspace is used through this view alone.
+        ReducerView::new(unsafe {
+            AtomicView::from_raw_parts(start as _, ReducerView::words_for(blocks))
+        })
+    }
+}
+
+impl fmt::Debug for Stream {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Stream").field(&self.as_raw()).finish()
+    }
+}

@@ -1,0 +1,78 @@
+//! `cargo xtask build-ptx`
+
+use std::fs;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, ensure};
+use interwarp_build::{Backend, Target};
+
+use crate::workspace::Workspace;
+
+#[derive(clap::Args, Default)]
+pub struct Options {
+    /// Write nothing, and fail if the committed PTX is stale
+    #[arg(long, conflicts_with_all = ["out", "backend"])]
+    pub check: bool,
+    /// Build only this kernel crate
+    #[arg(long, short, value_name = "NAME")]
+    package: Option<String>,
+    /// The compiler. Only rustc's own back end writes the committed PTX
+    #[arg(long, value_enum, default_value_t)]
+    backend: Compiler,
+    /// The path of librustc_codegen_nvvm.so [default: $INTERWARP_NVVM_BACKEND]
+    #[arg(long, value_name = "FILE")]
+    nvvm_backend: Option<PathBuf>,
+    /// The rustc that built it [default: $INTERWARP_NVVM_RUSTC]
+    #[arg(long, value_name = "FILE")]
+    nvvm_rustc: Option<PathBuf>,
+    /// Write to a folder for INTERWARP_PTX_DIR [default for nvvm: target/ptx-nvvm]
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
+}
+
+#[derive(clap::ValueEnum, Clone, Copy, Default)]
+enum Compiler {
+    #[default]
+    Rustc,
+    Nvvm,
+}
+
+pub fn run(options: Options) -> Result<()> {
+    let workspace = Workspace::load()?;
+    let (backend, out) = match options.backend {
+        Compiler::Rustc => (Backend::rustc(), options.out),
+        Compiler::Nvvm => (
+            Backend::nvvm(options.nvvm_backend, options.nvvm_rustc)?,
+            options.out.or(Some(workspace.target_dir.join("ptx-nvvm"))),
+        ),
+    };
+    let mut crates: Vec<_> = workspace.kernel_crates.iter().collect();
+    if let Some(name) = &options.package {
+        crates.retain(|kernels| kernels.name == *name);
+        ensure!(!crates.is_empty(), "there is no kernel crate named {name}");
+    }
+    let mut stale = Vec::new();
+    for kernels in crates {
+        let folder = out.as_ref().map(|out| out.join(&kernels.name));
+        let Some(folder) = folder.or_else(|| kernels.committed.clone()) else {
+            continue;
+        };
+        for &target in Target::ALL {
+            let ptx = workspace.builder(kernels).backend(backend.clone()).compile(target)?;
+            let path = folder.join(target.file_name());
+            let shown = path.strip_prefix(&workspace.root).unwrap_or(&path).display();
+            if fs::read_to_string(&path).is_ok_and(|old| old == ptx) {
+                eprintln!("{shown} is up to date");
+            } else if options.check {
+                stale.push(shown.to_string());
+            } else {
+                fs::create_dir_all(&folder)
+                    .and_then(|()| fs::write(&path, &ptx))
+                    .with_context(|| format!("cannot write {shown}"))?;
+                eprintln!("wrote {shown} ({} KB)", ptx.len() / 1000);
+            }
+        }
+    }
+    ensure!(stale.is_empty(), "stale PTX: {}; run `cargo xtask build-ptx`", stale.join(", "));
+    Ok(())
+}
