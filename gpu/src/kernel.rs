@@ -36,15 +36,26 @@ pub struct Module {
 /// Makes a crate a kernel crate. Call it once, at the crate's root.
 ///
 /// The argument is the folder that holds the crate's compiled `sm_75.ptx` and
-/// `sm_90.ptx`, relative to the calling file. They must be built from the
-/// crate's present source. On the GPU the macro also supplies the panic handler.
+/// `sm_90.ptx`, absolute or relative to the calling file. They must be built
+/// from the crate's present source, as `interwarp-build` ensures. On the GPU the
+/// macro also supplies the panic handler.
 ///
 /// ```ignore
 /// #![no_std]
-/// interwarp_gpu::kernel_module!("../ptx");
+/// interwarp_gpu::kernel_module!(env!("OUT_DIR"));
 /// ```
+///
+/// With no argument there is no PTX, and the kernels run only on the simulator.
 #[macro_export]
 macro_rules! kernel_module {
+    () => {
+        #[allow(dead_code)]
+        static INTERWARP_MODULE: $crate::__private::Module = $crate::__private::Module {
+            name: ::core::env!("CARGO_PKG_NAME"),
+            baseline: "// `kernel_module!()` without a folder is for the simulator alone",
+            sm90: "// `kernel_module!()` without a folder is for the simulator alone",
+        };
+    };
     ($folder:expr) => {
         #[allow(dead_code)]
         static INTERWARP_MODULE: $crate::__private::Module = $crate::__private::Module {

@@ -73,4 +73,5 @@ pub mod __private {
     pub use crate::number::{Ranked, Wide};
     pub use crate::queue::bulk::BulkQueue;
     pub use crate::queue::storage::Layout as QueueLayout;
+    pub use crate::view::Packet;
 }

@@ -19,6 +19,10 @@ pub trait Number: Ranked {
 pub trait Ranked: Pod + PartialOrd + Default + core::fmt::Debug {
     /// Tells the six types apart.
     const KIND: usize;
+    /// The least and the greatest value. The ranks beyond theirs are NaNs.
+    const ENDS: [Self; 2];
+    /// The bits that a rank has.
+    const RANKS: u64 = u64::MAX >> (64 - 8 * size_of::<Self>());
 
     /// Grows with the value. Negative zero ranks below zero.
     fn rank(self) -> u64;
@@ -35,8 +39,7 @@ pub trait Ranked: Pod + PartialOrd + Default + core::fmt::Debug {
     /// The same for the minimum.
     #[inline(always)]
     fn min_score(self) -> u64 {
-        let width = u64::MAX >> (64 - 8 * size_of::<Self>());
-        if self.partial_cmp(&self).is_some() { self.rank() ^ width } else { 0 }
+        if self.partial_cmp(&self).is_some() { self.rank() ^ Self::RANKS } else { 0 }
     }
 
     /// The value that has this `max_score`.
@@ -61,13 +64,14 @@ pub trait Wide: Addable {
 }
 
 macro_rules! numbers {
-    ($($kind:literal $type:ty => $sum:ty, $bits:ty, $flip:expr, $unflip:expr;)*) => {$(
+    ($($kind:literal $type:ty => $sum:ty, $bits:ty, $least:ident..$greatest:ident, $flip:expr, $unflip:expr;)*) => {$(
         impl Number for $type {
             type Sum = $sum;
         }
 
         impl Ranked for $type {
             const KIND: usize = $kind;
+            const ENDS: [Self; 2] = [Self::$least, Self::$greatest];
 
             #[inline(always)]
             fn rank(self) -> u64 {
@@ -87,12 +91,14 @@ macro_rules! numbers {
 
 // Signed integers flip the sign bit. So do floats, and negative ones all other bits too.
 numbers! {
-    0 u32 => u64, u32, |_| 0, |_| 0;
-    1 i32 => i64, u32, |_| 1 << 31, |_| 1 << 31;
-    2 f32 => f64, u32, |x| 1 << 31 | (x >> 31).wrapping_neg(), |x| 1 << 31 | (!x >> 31).wrapping_neg();
-    3 u64 => u64, u64, |_| 0, |_| 0;
-    4 i64 => i64, u64, |_| 1 << 63, |_| 1 << 63;
-    5 f64 => f64, u64, |x| 1 << 63 | (x >> 63).wrapping_neg(), |x| 1 << 63 | (!x >> 63).wrapping_neg();
+    0 u32 => u64, u32, MIN..MAX, |_| 0, |_| 0;
+    1 i32 => i64, u32, MIN..MAX, |_| 1 << 31, |_| 1 << 31;
+    2 f32 => f64, u32, NEG_INFINITY..INFINITY,
+        |x| 1 << 31 | (x >> 31).wrapping_neg(), |x| 1 << 31 | (!x >> 31).wrapping_neg();
+    3 u64 => u64, u64, MIN..MAX, |_| 0, |_| 0;
+    4 i64 => i64, u64, MIN..MAX, |_| 1 << 63, |_| 1 << 63;
+    5 f64 => f64, u64, NEG_INFINITY..INFINITY,
+        |x| 1 << 63 | (x >> 63).wrapping_neg(), |x| 1 << 63 | (!x >> 63).wrapping_neg();
 }
 
 macro_rules! wide {

@@ -148,7 +148,21 @@ impl<T: Item> View<'_, T> {
 /// The widest load.
 #[derive(Clone, Copy)]
 #[repr(C, align(16))]
-struct Packet([u32; 4]);
+pub struct Packet([u32; 4]);
+
+// SAFETY: it is four integers.
+unsafe impl Item for Packet {}
+
+impl Packet {
+    /// Calls `visit` on each `T` in it.
+    #[inline(always)]
+    pub fn visit<T: Pod>(self, mut visit: impl FnMut(T)) {
+        let bytes: [u8; 16] = bytemuck::cast(self.0);
+        for element in bytes.chunks_exact(size_of::<T>()) {
+            visit(bytemuck::pod_read_unaligned(element));
+        }
+    }
+}
 
 impl<T: Pod> View<'_, T> {
     /// Calls `visit` on the share of thread `rank`, when `threads` threads read
@@ -176,23 +190,21 @@ impl<T: Pod> View<'_, T> {
         let head = self.len().min(self.as_ptr().addr().wrapping_neg() % 16 / size_of::<T>());
         let packets = (self.len() - head) / per_packet;
         let first = self.as_ptr().wrapping_add(head).cast::<Packet>();
-        let mut visit_packet = |Packet(words)| {
-            let bytes: [u8; 16] = bytemuck::cast(words);
-            for element in bytes.chunks_exact(size_of::<T>()) {
-                visit(bytemuck::pod_read_unaligned(element));
-            }
-        };
         let mut next = rank;
         while next < packets {
-            let mut loaded = [None; DEPTH];
+            let index = |step: usize| next.wrapping_add(step.wrapping_mul(threads));
+            let mut loaded = [Packet([0; 4]); DEPTH];
             for (step, packet) in loaded.iter_mut().enumerate() {
-                let index = next.wrapping_add(step.wrapping_mul(threads));
-                if index < packets {
+                if index(step) < packets {
                     // SAFETY: the packet is aligned and lies inside the view.
-                    *packet = Some(unsafe { arch::read_constant(first.add(index)) });
+                    *packet = unsafe { arch::read_constant(first.add(index(step))) };
                 }
             }
-            loaded.into_iter().flatten().for_each(&mut visit_packet);
+            for (step, &packet) in loaded.iter().enumerate() {
+                if index(step) < packets {
+                    packet.visit(&mut visit);
+                }
+            }
             next += DEPTH * threads;
         }
         let body = packets * per_packet;

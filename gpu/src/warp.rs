@@ -99,6 +99,10 @@ pub struct Lanes {
 }
 
 impl Lanes {
+    /// All 32 lanes, for a block that is known to be whole warps. Operations on
+    /// it are faster than on a group that is known only at run time.
+    pub const FULL: Self = Self { mask: u32::MAX, _not_send: PhantomData };
+
     #[inline(always)]
     pub(crate) fn new(mask: u32) -> Self {
         Self { mask, _not_send: PhantomData }
@@ -232,51 +236,32 @@ impl Lanes {
     /// Combines all values in lane order. `op` is associative, and need not commute.
     #[inline(always)]
     #[track_caller]
-    pub fn reduce<T: Pod>(self, mut value: T, op: impl Fn(T, T) -> T) -> T {
-        if self.mask != u32::MAX {
-            return self.of_last(self.running(value, op));
-        }
-        arch::count("warp.butterfly");
-        for step in 0..5 {
-            let other = self.shuffle(value, lane() ^ 1 << step);
-            let upper = lane() >> step & 1 == 1;
-            let (left, right) = if upper { (other, value) } else { (value, other) };
-            value = op(left, right);
-        }
-        value
+    pub fn reduce<T: Pod>(self, value: T, op: impl Fn(T, T) -> T) -> T {
+        self.scan(value, op).total
     }
 
     /// Combines the values up to each lane. `op` is associative, and need not commute.
     #[inline(always)]
     #[track_caller]
     pub fn scan<T: Pod>(self, value: T, op: impl Fn(T, T) -> T) -> Scan<T> {
-        let inclusive = self.running(value, op);
-        let previous = self.mask().below_me().last();
-        let before = self.shuffle(inclusive, previous.unwrap_or(lane()));
-        Scan { exclusive: previous.map(|_| before), inclusive, total: self.of_last(inclusive) }
-    }
-
-    #[inline(always)]
-    #[track_caller]
-    fn of_last<T: Pod>(self, value: T) -> T {
-        self.shuffle(value, 31 - self.mask.leading_zeros())
-    }
-
-    /// The inclusive scan. After step `s` a lane has combined the members of its
-    /// aligned run of `2^(s + 1)` lanes up to itself, so gaps in the mask are harmless.
-    #[inline(always)]
-    #[track_caller]
-    fn running<T: Pod>(self, mut value: T, op: impl Fn(T, T) -> T) -> T {
+        // Before each step, `total` covers the members of this lane's aligned run
+        // of `width` lanes. Any member of the sibling run can supply that run's
+        // total, so gaps in the mask are harmless.
+        let (mut total, mut exclusive) = (value, None);
         for step in 0..5 {
-            let half_start = lane() >> step << step;
-            let run_start = half_start & !(1 << step);
-            let lower_half = !(u32::MAX << (half_start % 32)) & u32::MAX << (run_start % 32);
-            let source = LaneMask(self.mask & lower_half).last();
-            let other = self.shuffle(value, source.unwrap_or(lane()));
-            if source.is_some() {
-                value = op(other, value);
+            let width = 1 << step;
+            let start = (lane() ^ width) & (32 - width);
+            let siblings = LaneMask(self.mask & ((1 << width) - 1) << start);
+            let other = self.shuffle(total, siblings.last().unwrap_or(lane()));
+            let upper = lane() & width != 0;
+            if siblings.0 != 0 {
+                total = if upper { op(other, total) } else { op(total, other) };
+                if upper {
+                    exclusive = Some(exclusive.map_or(other, |nearer| op(other, nearer)));
+                }
             }
         }
-        value
+        let inclusive = exclusive.map_or(value, |earlier| op(earlier, value));
+        Scan { exclusive, inclusive, total }
     }
 }

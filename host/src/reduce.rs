@@ -1,8 +1,12 @@
 //! Sums, extremes, counts and votes over whole buffers.
 
+use std::cmp::Ordering::{Equal, Greater, Less};
+
 use bytemuck::Pod;
 use interwarp_gpu::{Number, Output, View};
-use interwarp_kernels::reduce::{self as kernels, Test};
+use interwarp_kernels::reduce as kernels;
+use interwarp_kernels::test::Test;
+use interwarp_kernels::vote::{WARP_RUN, vote};
 
 use crate::buffer::unwanted;
 use crate::completion::Report;
@@ -43,17 +47,16 @@ enum Quorum {
 
 impl<T: Number> Predicate<T> {
     /// The kernels know only "any": all elements pass if not any fails.
-    fn test(self, quorum: Quorum) -> Test<T> {
-        let (operand, passes) = match self {
-            Self::Lt(value) => (value, 0b0001),
-            Self::Eq(value) => (value, 0b0010),
-            Self::Le(value) => (value, 0b0011),
-            Self::Gt(value) => (value, 0b0100),
-            Self::Ge(value) => (value, 0b0110),
-            Self::Ne(value) => (value, 0b1101),
+    fn test(self, quorum: Quorum) -> Test {
+        let test = match self {
+            Self::Lt(value) => Test::new(value, Less..=Less),
+            Self::Le(value) => Test::new(value, Less..=Equal),
+            Self::Eq(value) => Test::new(value, Equal..=Equal),
+            Self::Ne(value) => Test::new(value, Equal..=Equal).inverse::<T>(),
+            Self::Ge(value) => Test::new(value, Equal..=Greater),
+            Self::Gt(value) => Test::new(value, Greater..=Greater),
         };
-        let passes = if quorum == Quorum::All { !passes } else { passes };
-        Test { operand, passes }
+        if quorum == Quorum::All { test.inverse::<T>() } else { test }
     }
 }
 
@@ -177,17 +180,10 @@ impl Stream {
         flags: Output<'_, u8>,
     ) -> Result<Completion<()>> {
         check_len("`flags`", runs(input.len(), block_len)?, flags.len())?;
-        let team = if block_len <= kernels::WARP_RUN {
-            32
-        } else {
-            self.backend().properties().default_block
-        };
+        let team =
+            if block_len <= WARP_RUN { 32 } else { self.backend().properties().default_block };
         let options = LaunchOptions::new().items(flags.len() * team as usize);
-        self.run(
-            options,
-            kernels::vote,
-            (input, block_len, predicate.test(quorum), quorum as u8, flags),
-        )
+        self.run(options, vote, (input, block_len, predicate.test(quorum), quorum as u8, flags))
     }
 }
 

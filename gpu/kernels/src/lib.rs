@@ -1,7 +1,7 @@
 //! The kernels behind the bulk calls of `interwarp`, which alone should use them.
 //!
 //! A `report` is a few zeroed words that the host reads afterwards. An empty
-//! output stands for one that the caller does not want.
+//! output stands for one that the caller does not want. Blocks are whole warps.
 
 #![no_std]
 
@@ -9,5 +9,7 @@ mod family;
 pub mod queue;
 pub mod reduce;
 pub mod table;
+pub mod test;
+pub mod vote;
 
 interwarp_gpu::kernel_module!("../ptx");

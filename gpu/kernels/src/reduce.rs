@@ -1,31 +1,11 @@
-//! Reductions and votes over a buffer.
+//! Reductions over a buffer.
 
 use interwarp_gpu::__private::Wide;
 use interwarp_gpu::grid::{self, ReducerView};
-use interwarp_gpu::warp::{self, Lanes};
-use interwarp_gpu::{KernelArg, Number, Output, View, block};
+use interwarp_gpu::{Number, Output, View, block};
 
 use crate::family::family;
-
-/// A comparison with one operand.
-#[derive(Clone, Copy, Debug, KernelArg)]
-#[repr(C)]
-pub struct Test<T: Number> {
-    /// The right-hand side.
-    pub operand: T,
-    /// Bits 0 to 3 say whether a value passes if it is less, equal, greater, or unordered.
-    pub passes: u32,
-}
-
-impl<T: Number> Test<T> {
-    #[inline(always)]
-    fn on(self, value: T) -> bool {
-        let (less, equal, greater) =
-            (value < self.operand, value == self.operand, value > self.operand);
-        let bit = |n: u32| self.passes >> n & 1 == 1;
-        less & bit(0) | equal & bit(1) | greater & bit(2) | !(less | equal | greater) & bit(3)
-    }
-}
+use crate::test::Test;
 
 /// Folds the whole input, and gives one thread the result.
 #[inline(always)]
@@ -76,48 +56,17 @@ family! {
     /// Counts the values that pass. `flag` gets whether any does, xor `invert`.
     pub fn count<T: Number>(
         input: View<'_, T>,
-        test: Test<T>,
+        test: Test,
         out: Output<'_, u64>,
         invert: u8,
         flag: Output<'_, u8>,
         reducer: ReducerView<'_>,
     ) {
-        if let Some(total) = fold(input, reducer, |value| u64::from(test.on(value)), u64::wrapping_add) {
+        if let Some(total) = fold(input, reducer, |value| u64::from(test.passes(test.distance(value))), u64::wrapping_add) {
             deliver(out, total);
             deliver(flag, u8::from(total != 0) ^ invert);
         }
     }
     class [T::KIND, 0];
     count_u32<u32> count_i32<i32> count_f32<f32> count_u64<u64> count_i64<i64> count_f64<f64>
-}
-
-/// Up to this length a warp votes on a run, which needs no barrier.
-pub const WARP_RUN: usize = 2048;
-
-family! {
-    /// Gives each run of `run` values a flag: whether any passes, xor `invert`.
-    /// Blocks are whole warps.
-    pub fn vote<T: Number>(input: View<'_, T>, run: usize, test: Test<T>, invert: u8, flags: Output<'_, u8>) {
-        let by_warp = run <= WARP_RUN;
-        let (rank, size) = if by_warp { (warp::lane(), 32) } else { (block::rank(), block::threads()) };
-        let (mut index, teams) = if by_warp {
-            (grid::rank() / 32, grid::threads() / 32)
-        } else {
-            (grid::block_rank(), grid::blocks())
-        };
-        while index < flags.len() {
-            let rest = input.slice(index * run..);
-            let mut passed = false;
-            let values = rest.slice(..run.min(rest.len()));
-            values.visit_share(rank as usize, size as usize, |value| passed |= test.on(value));
-            let any = if by_warp { Lanes::warp().any(passed) } else { block::any(passed) };
-            if rank == 0 {
-                // SAFETY: each flag belongs to one team, and this is its first thread.
-                unsafe { flags.write(index, u8::from(any) ^ invert) };
-            }
-            index += teams;
-        }
-    }
-    class [T::KIND, 0];
-    vote_u32<u32> vote_i32<i32> vote_f32<f32> vote_u64<u64> vote_i64<i64> vote_f64<f64>
 }

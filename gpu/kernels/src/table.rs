@@ -17,7 +17,7 @@ fn in_step(len: usize, mut visit: impl FnMut(usize)) {
         if first + lane < len {
             visit(first + lane);
         }
-        Lanes::warp().sync();
+        Lanes::FULL.sync();
         first += grid::threads();
     }
 }
@@ -34,18 +34,18 @@ fn insert_rows(
     let (mut new, mut refused) = (0, 0);
     in_step(rows, |row| {
         let outcome = insert(row);
-        new += u64::from(outcome == Ok(true));
-        refused += u64::from(outcome.is_err());
+        new += u32::from(outcome == Ok(true));
+        refused += u32::from(outcome.is_err());
         if !refusals.is_empty() {
             // SAFETY: `in_step` gives each row to one thread.
             unsafe { refusals.write(row, outcome.is_err().into()) };
         }
     });
-    for (index, mine) in [new, refused].into_iter().enumerate() {
-        let total = Lanes::warp().reduce(mine, u64::wrapping_add);
-        if warp::lane() == 0 && total != 0 {
-            report.at(index).fetch_add(total, Relaxed, Device);
-        }
+    // A grid of resident blocks leaves a warp far fewer than 2^32 rows.
+    let (new, refused) = (Lanes::FULL.sum(new), Lanes::FULL.sum(refused));
+    if warp::lane() == 0 {
+        report.at(0).fetch_add(new.into(), Relaxed, Device);
+        report.at(1).fetch_add(refused.into(), Relaxed, Device);
     }
 }
 

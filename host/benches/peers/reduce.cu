@@ -57,6 +57,19 @@ __global__ void vote_stride_kernel(const i32* __restrict__ input, u8* __restrict
     for (u32 tile = blockIdx.x; tile < TILES; tile += gridDim.x) vote_on_tile(input, flags, tile);
 }
 
+// Loads `DEPTH` tiles before it votes on any, which keeps the memory busy across the barriers.
+template <u32 DEPTH>
+__global__ void vote_deep_kernel(const i32* __restrict__ input, u8* __restrict__ flags) {
+    static_assert(TILES % DEPTH == 0);
+    const u32 first = blockIdx.x * DEPTH;
+    i32 values[DEPTH];
+    for (u32 i = 0; i < DEPTH; ++i) values[i] = input[(first + i) * TILE + threadIdx.x];
+    for (u32 i = 0; i < DEPTH; ++i) {
+        const bool all_zero = __syncthreads_and(values[i] == 0);
+        if (threadIdx.x == 0) flags[first + i] = all_zero;
+    }
+}
+
 void time_vote(void (*kernel)(const i32*, u8*), u32 grid, const std::string& layout,
                Fastest& fastest) {
     Buffer<i32> input(VOTERS);
@@ -70,12 +83,13 @@ void time_vote(void (*kernel)(const i32*, u8*), u32 grid, const std::string& lay
         for (u32 i = 0; i < TILE; ++i) any |= voter(tile * TILE + i);
         return u8{any == 0};
     });
-    fastest.offer(ms, "__syncthreads_and, one element per thread, " + layout);
+    fastest.offer(ms, "__syncthreads_and, " + layout);
 }
 
 void vote(Fastest& fastest) {
     time_vote(vote_kernel, TILES, "one block per flag", fastest);
     time_vote(vote_stride_kernel, resident_blocks(vote_stride_kernel, TILE), "grid-stride", fastest);
+    time_vote(vote_deep_kernel<8>, TILES / 8, "8 loads in flight per thread", fastest);
 }
 
 }  // namespace

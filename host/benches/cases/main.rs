@@ -1,0 +1,96 @@
+//! Times interwarp and its CUDA C++ peers in one run. docs/benchmarks.md gives the method.
+
+mod map;
+mod measure;
+mod queue;
+mod reduce;
+
+use std::fs::File;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use anyhow::{Context, Result, ensure};
+use clap::Parser;
+use interwarp::Device;
+use serde_json::{Value, json};
+
+use crate::measure::{Bench, Timing};
+
+#[derive(Parser)]
+struct Options {
+    /// Run only the cases whose names start with one of these
+    cases: Vec<String>,
+    /// The folder into which peers/build.sh has built the peers; without it they do not run
+    #[arg(long, value_name = "DIR")]
+    peers: Option<PathBuf>,
+    /// Write one JSON line for each case
+    #[arg(long, value_name = "FILE")]
+    json: Option<PathBuf>,
+    /// Run the sm_75 code on a newer card
+    #[arg(long)]
+    baseline: bool,
+    /// Passed by `cargo bench`
+    #[arg(long, hide = true)]
+    bench: bool,
+}
+
+/// A name, its peer's program, the least ratio that counts, and our side.
+type Case = (&'static str, &'static str, f64, fn(&Bench) -> Result<Timing>);
+
+const CASES: &[Case] = &[
+    ("core.map.direct.insert.u32.50", "peer-map", 0.97, map::insert::<u32>),
+    ("core.map.direct.hit.u32.50", "peer-map", 0.97, map::hit::<u32>),
+    ("core.map.direct.miss.u32.50", "peer-map", 0.97, map::miss::<u32>),
+    ("core.map.direct.insert.u64.50", "peer-map", 0.97, map::insert::<u64>),
+    ("core.map.direct.hit.u64.50", "peer-map", 0.97, map::hit::<u64>),
+    ("core.queue.lane", "peer-queue", 0.3, queue::lane),
+    ("core.reduce.large", "peer-reduce", 0.97, reduce::large),
+    ("core.reduce.small", "peer-reduce", 1.0, reduce::small),
+    ("core.vote", "peer-reduce", 1.0, reduce::vote),
+];
+
+fn main() -> Result<()> {
+    let options = Options::parse();
+    let names = |prefix: &String, case: &Case| case.0.starts_with(prefix.as_str());
+    for prefix in &options.cases {
+        ensure!(CASES.iter().any(|case| names(prefix, case)), "no case starts with {prefix}");
+    }
+    let device = Device::open(0).context("the benchmark needs a GPU")?;
+    let bench = Bench::new(if options.baseline { device.baseline() } else { device })?;
+    println!("{}", bench.device);
+    let create = |path: &PathBuf| {
+        File::create(path).with_context(|| format!("cannot write {}", path.display()))
+    };
+    let mut json = options.json.as_ref().map(create).transpose()?;
+
+    let chosen = |case: &&Case| {
+        options.cases.is_empty() || options.cases.iter().any(|prefix| names(prefix, case))
+    };
+    for &(name, program, bar, ours) in CASES.iter().filter(chosen) {
+        let Timing { ms, note } = ours(&bench).context(name)?;
+        let peer =
+            options.peers.as_ref().map(|dir| run_peer(&dir.join(program), name)).transpose()?;
+        let peer = peer.unwrap_or_default();
+        let against = peer["peer_ms"].as_f64().map(|peer_ms| {
+            let verdict = if peer_ms / ms < bar { "BELOW" } else { "meets" };
+            format!("  peer {peer_ms:8.4} ms  ratio {:.3} {verdict} {bar:.2}", peer_ms / ms)
+        });
+        println!("{name:<30}{ms:8.4} ms{}  {note}", against.unwrap_or_default());
+        if let Some(file) = &mut json {
+            let line = json!({
+                "case": name, "ours_ms": ms, "peer_ms": peer["peer_ms"], "peer": peer["peer"],
+                "gpu": bench.device.name(), "bar": bar, "ours": note, "device": bench.device.to_string(),
+            });
+            writeln!(file, "{line}")?;
+        }
+    }
+    Ok(())
+}
+
+fn run_peer(program: &Path, case: &str) -> Result<Value> {
+    let output = Command::new(program).arg(case).stderr(Stdio::inherit()).output();
+    let output = output.with_context(|| format!("cannot run {}", program.display()))?;
+    ensure!(output.status.success(), "the peer of {case} failed");
+    Ok(serde_json::from_slice(&output.stdout)?)
+}

@@ -1,0 +1,60 @@
+//! How a case is timed, and the numbers that its input is made of.
+
+use anyhow::Result;
+use interwarp::gpu::Pod;
+use interwarp::{Buffer, Device, Stream};
+
+/// Timed runs of a case, after one warm-up.
+pub const RUNS: usize = 7;
+
+pub struct Bench {
+    pub device: Device,
+    pub stream: Stream,
+}
+
+pub struct Timing {
+    pub ms: f64,
+    /// The settings behind the figure.
+    pub note: String,
+}
+
+impl Bench {
+    pub fn new(device: Device) -> Result<Self> {
+        Ok(Self { stream: Stream::new(&device)?, device })
+    }
+
+    /// The median time of `work` in milliseconds. `prepare` runs before each, untimed.
+    pub fn median<S, T>(
+        &self,
+        runs: usize,
+        state: &mut S,
+        prepare: impl Fn(&mut S) -> interwarp::Result<()>,
+        work: impl Fn(&mut S) -> interwarp::Result<T>,
+    ) -> Result<f64> {
+        let mut times = Vec::new();
+        for _ in 0..=runs {
+            prepare(state)?;
+            times.push(self.stream.time(|| work(state))?.1);
+        }
+        times[1..].sort();
+        Ok(times[1 + runs / 2].as_secs_f64() * 1e3)
+    }
+
+    pub fn generate<T: Pod>(&self, len: usize, element: impl Fn(usize) -> T) -> Result<Buffer<T>> {
+        Ok(Buffer::from_slice(&self.device, &(0..len).map(element).collect::<Vec<_>>())?)
+    }
+}
+
+/// A bijection that scatters small numbers, the same as in peers/common.cuh.
+pub fn scatter32(x: u32) -> u32 {
+    let x = x.wrapping_mul(0x9E37_79B1);
+    let x = (x ^ x >> 15).wrapping_mul(0x85EB_CA77);
+    x ^ x >> 13
+}
+
+/// The same on 64 bits.
+pub fn scatter64(x: u64) -> u64 {
+    let x = x.wrapping_mul(0x9E37_79B9_7F4A_7C15);
+    let x = (x ^ x >> 32).wrapping_mul(0xD6E8_FEB8_6659_FD93);
+    x ^ x >> 32
+}

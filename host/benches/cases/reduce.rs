@@ -1,0 +1,47 @@
+//! `core.reduce.*` and `core.vote`.
+
+use anyhow::{Result, ensure};
+use interwarp::{Buffer, Predicate};
+
+use crate::measure::{Bench, RUNS, Timing, scatter32};
+
+const LARGE: usize = 1 << 28;
+
+fn bandwidth(len: usize, ms: f64) -> String {
+    format!("{:.0} GB/s", 4.0 * len as f64 / ms / 1e6)
+}
+
+fn sum(bench: &Bench, len: usize, runs: usize) -> Result<Timing> {
+    let element = |index| scatter32(index as u32);
+    let input = bench.generate(len, element)?;
+    let mut total = Buffer::zeroed(&bench.device, 1)?;
+    let ms = bench.median(runs, &mut total, Buffer::zero, |total| {
+        bench.stream.sum_async(input.view(), total.output())
+    })?;
+    let expected: u64 = (0..len).map(element).map(u64::from).sum();
+    ensure!(total.to_vec()? == [expected], "wrong sum");
+    Ok(Timing { ms, note: format!("{}, 64-bit sum", bandwidth(len, ms)) })
+}
+
+pub fn large(bench: &Bench) -> Result<Timing> {
+    sum(bench, LARGE, RUNS)
+}
+
+pub fn small(bench: &Bench) -> Result<Timing> {
+    sum(bench, 1 << 16, 101)
+}
+
+pub fn vote(bench: &Bench) -> Result<Timing> {
+    const RUN: usize = 256;
+    let element = |index| i32::from(scatter32(index as u32).is_multiple_of(512));
+    let input = bench.generate(LARGE, element)?;
+    let mut flags = Buffer::zeroed(&bench.device, LARGE / RUN)?;
+    let ms = bench.median(RUNS, &mut flags, Buffer::zero, |flags| {
+        bench.stream.vote_all_async(input.view(), RUN, Predicate::Eq(0), flags.output())
+    })?;
+    let expected = (0..LARGE)
+        .step_by(RUN)
+        .map(|first| u8::from((first..first + RUN).all(|index| element(index) == 0)));
+    ensure!(expected.eq(flags.to_vec()?), "wrong flags");
+    Ok(Timing { ms, note: bandwidth(LARGE, ms) })
+}
