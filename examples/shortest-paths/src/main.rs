@@ -1,0 +1,101 @@
+//! Distances from one vertex of a graph, by breadth-first search on the device queue.
+
+mod adjacency;
+mod edges;
+mod lines;
+mod matrix_market;
+mod read;
+mod search;
+#[cfg(test)]
+mod tests;
+
+use std::fs::File;
+use std::io::{self, BufWriter, Read, Write};
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::{Context, Result};
+use clap::Parser;
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use interwarp::Device;
+use shortest_paths_kernels::UNREACHED;
+
+use crate::adjacency::Adjacency;
+
+/// Prints, as CSV, how many edges lie between a source and each vertex that it reaches.
+#[derive(Parser)]
+#[command(after_help = "Limits: fewer than 2^32 - 1 distinct vertices, numbered from 0 to \
+                        2^64 - 1, and lines of up to 1 MiB. The graph must fit in memory.")]
+struct Options {
+    /// An edge list (`from to [weight]`) or a Matrix Market file. Weights are ignored
+    file: PathBuf,
+    /// The vertex to start from, in the file's numbering
+    #[arg(long, value_name = "V")]
+    source: u64,
+    /// Follow each edge both ways
+    #[arg(long)]
+    undirected: bool,
+}
+
+fn main() -> ExitCode {
+    let options = Options::parse();
+    let name = options.file.display();
+    let file = File::open(&options.file).with_context(|| format!("cannot open {name}"));
+    let outcome = file.and_then(|file| {
+        let size = file.metadata()?.len();
+        let bar = progress("reading {wide_bar} {bytes}/{total_bytes}", size);
+        run(&options, bar.wrap_read(file), io::stdout().lock())
+    });
+    match outcome {
+        Err(error) if !is_closed_pipe(&error) => {
+            note(format_args!("error: {error:#}"));
+            ExitCode::FAILURE
+        }
+        _ => ExitCode::SUCCESS,
+    }
+}
+
+fn run(options: &Options, input: impl Read, output: impl Write) -> Result<()> {
+    let in_file = || options.file.display().to_string();
+    let is_mtx = options.file.extension().is_some_and(|end| end.eq_ignore_ascii_case("mtx"));
+    let mut edges = read::graph(input, is_mtx).with_context(in_file)?;
+    let source = edges.source(options.source).with_context(in_file)?;
+    let both_ways = options.undirected || edges.symmetric;
+    let (numbers, pairs) = edges.into_parts();
+    let graph = Adjacency::new(numbers.len(), pairs, both_ways)?;
+
+    let device = Device::open_or_simulate(|why| note(format_args!("using the simulator: {why}")))?;
+    note(format_args!("device: {device}"));
+    let bar = progress("searching {wide_bar} {human_pos}/{human_len}", graph.nodes() as u64);
+    let distances = search::distances(&device, &graph, source, |nodes| bar.inc(nodes as u64))?;
+    drop(bar);
+
+    let mut reached: Vec<_> = numbers.into_iter().zip(distances).collect();
+    reached.retain(|&(_, distance)| distance != UNREACHED);
+    reached.sort_unstable();
+    print(&reached, output).context("cannot write the result")
+}
+
+fn print(reached: &[(u64, u32)], output: impl Write) -> io::Result<()> {
+    let mut output = BufWriter::new(output);
+    writeln!(output, "vertex,distance")?;
+    for (vertex, distance) in reached {
+        writeln!(output, "{vertex},{distance}")?;
+    }
+    output.flush()
+}
+
+/// A bar that shows only on a terminal, and goes when it is dropped.
+fn progress(template: &str, total: u64) -> ProgressBar {
+    let style = ProgressStyle::with_template(template).expect("the template is valid");
+    ProgressBar::new(total).with_style(style).with_finish(ProgressFinish::AndClear)
+}
+
+/// Unlike `eprintln!`, this does not panic on a closed pipe.
+fn note(message: std::fmt::Arguments<'_>) {
+    let _ = writeln!(io::stderr(), "{message}");
+}
+
+fn is_closed_pipe(error: &anyhow::Error) -> bool {
+    error.downcast_ref::<io::Error>().is_some_and(|e| e.kind() == io::ErrorKind::BrokenPipe)
+}

@@ -1,0 +1,99 @@
+//! The whole program, on whichever device it chooses.
+
+use std::collections::{BTreeMap, VecDeque};
+
+use super::*;
+
+fn options(arguments: &str) -> Options {
+    Options::parse_from(["shortest-paths", "graph"].into_iter().chain(arguments.split(' ')))
+}
+
+/// The output, or the error.
+fn outcome(input: &str, arguments: &str) -> String {
+    let mut output = Vec::new();
+    match run(&options(arguments), input.as_bytes(), &mut output) {
+        Ok(()) => String::from_utf8(output).unwrap(),
+        Err(error) => format!("{error:#}"),
+    }
+}
+
+/// Compares a search from vertex 0 with a plain one on the CPU.
+fn check(edges: impl Iterator<Item = (u64, u64)>) {
+    let (mut input, mut lists) = (String::new(), BTreeMap::<_, Vec<_>>::new());
+    for (from, to) in edges {
+        input += &format!("{from} {to}\n");
+        lists.entry(from).or_default().push(to);
+    }
+    let (mut distances, mut queue) = (BTreeMap::new(), VecDeque::from([(0, 0)]));
+    while let Some((vertex, distance)) = queue.pop_front() {
+        distances.entry(vertex).or_insert_with(|| {
+            queue.extend(lists.get(&vertex).into_iter().flatten().map(|&to| (to, distance + 1)));
+            distance
+        });
+    }
+    let rows: String = distances.iter().map(|(v, distance)| format!("{v},{distance}\n")).collect();
+    assert!(outcome(&input, "--source 0") == format!("vertex,distance\n{rows}"));
+}
+
+#[test]
+fn edges_go_one_way_unless_asked() {
+    let input = "10 9 0.5\n9 100\n10 100\n100 100\n2 10\n10 9\n7 8\n";
+    assert_eq!(outcome(input, "--source 10"), "vertex,distance\n9,1\n10,0\n100,1\n");
+    assert_eq!(outcome(input, "--source 100"), "vertex,distance\n100,0\n");
+    let both_ways = outcome(input, "--source 100 --undirected");
+    assert_eq!(both_ways, "vertex,distance\n2,2\n9,1\n10,1\n100,0\n");
+}
+
+#[test]
+fn vertex_numbers_take_all_64_bits() {
+    let output = outcome("18446744073709551615 0\n", "--source 18446744073709551615");
+    assert_eq!(output, "vertex,distance\n0,1\n18446744073709551615,0\n");
+}
+
+#[test]
+fn a_symmetric_matrix_is_mirrored_and_has_all_its_vertices() {
+    let input = "%%MatrixMarket matrix coordinate pattern symmetric\n\
+                 9000000000000 9000000000000 2\n2 1\n3 2\n";
+    assert_eq!(outcome(input, "--source 1"), "vertex,distance\n1,0\n2,1\n3,2\n");
+    assert_eq!(outcome(input, "--source 77"), "vertex,distance\n77,0\n");
+    assert_eq!(
+        outcome(input, "--source 0"),
+        "graph: the source 0 is not a vertex: the matrix has vertices 1 to 9000000000000"
+    );
+    let empty = "%%MatrixMarket matrix coordinate real general\n1 1 0\n";
+    assert_eq!(outcome(empty, "--source 1"), "vertex,distance\n1,0\n");
+}
+
+#[test]
+fn a_missing_source_is_an_error() {
+    let message = outcome("1 5\n", "--source 3");
+    assert_eq!(message, "graph: no edge has the source 3; the vertices lie from 1 to 5");
+    assert_eq!(outcome("# nothing\n", "--source 3"), "graph: the file has no edges");
+}
+
+#[test]
+fn a_long_path() {
+    check((0..300).map(|vertex| (vertex, vertex + 1)));
+}
+
+/// The leaves take more launches to reach than the path beside them, which must not win.
+#[test]
+fn a_star_with_a_path_through_its_leaves() {
+    check((1..=5000).flat_map(|leaf| [(0, leaf), (leaf, leaf + 1)]));
+}
+
+/// On a GPU the widest level has more nodes than the card has threads.
+#[test]
+fn a_scrambled_graph_with_hubs() {
+    let on_gpu = !Device::open_or_simulate(|_| {}).unwrap().is_simulated();
+    let vertices: u64 = if on_gpu { 1_500_000 } else { 1500 };
+    let pick = |n: u64| (n.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 20) % vertices;
+    check((0..4 * vertices).map(|n| (if n % 5 == 0 { n % 7 } else { n / 4 }, pick(n * n))));
+}
+
+#[test]
+fn a_closed_pipe_is_recognised() {
+    let (reader, writer) = io::pipe().unwrap();
+    drop(reader);
+    assert!(is_closed_pipe(&run(&options("--source 1"), &b"1 2"[..], writer).unwrap_err()));
+}
