@@ -60,7 +60,7 @@ impl<K: Pod, V: Pod> HashMap<K, V> {
         Ok(Self { table, _entries: PhantomData })
     }
 
-    /// The number of slots. The two highest bit patterns, as keys, need none.
+    /// The number of slots. Two keys, the highest bit patterns, may be kept beside them.
     pub fn slots(&self) -> usize {
         self.table.shape.slots()
     }
