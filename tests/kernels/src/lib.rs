@@ -1,0 +1,16 @@
+//! The kernels of the test suite.
+//!
+//! Every call into a container inlines many kilobytes of committed PTX. So the
+//! kernels are few, and take what each thread does as data.
+
+#![no_std]
+
+pub mod atomics;
+pub mod collectives;
+pub mod faults;
+pub mod history;
+pub mod launches;
+pub mod queue;
+pub mod tables;
+
+interwarp_gpu::kernel_module!("../ptx");
