@@ -6,6 +6,9 @@ use std::process::Command;
 
 use crate::Error;
 
+/// The variables that name the NVVM back end's library and its rustc.
+pub(crate) const NVVM_VARIABLES: [&str; 2] = ["INTERWARP_NVVM_BACKEND", "INTERWARP_NVVM_RUSTC"];
+
 /// The oldest card that some PTX runs on.
 ///
 /// ```
@@ -79,8 +82,8 @@ impl Backend {
             std::path::absolute(&path).map_err(Error::io(path))
         };
         Ok(Self {
-            nvvm: Some(locate(library, "INTERWARP_NVVM_BACKEND")?),
-            rustc: locate(rustc, "INTERWARP_NVVM_RUSTC")?,
+            nvvm: Some(locate(library, NVVM_VARIABLES[0])?),
+            rustc: locate(rustc, NVVM_VARIABLES[1])?,
         })
     }
 
@@ -136,8 +139,16 @@ impl Backend {
         let beside_rustc = sysroot.join("bin/cargo");
         let mut cargo =
             Command::new(if beside_rustc.is_file() { beside_rustc } else { "cargo".into() });
-        // Under `cargo clippy` a build script inherits a wrapper that emits no code.
+        // A build script inherits variables that describe the host's build, and
+        // under clippy or rust-analyzer a wrapper that emits no code.
+        for (name, _) in env::vars_os() {
+            let text = name.to_string_lossy();
+            if text.starts_with("CARGO_CFG_") || text.starts_with("CARGO_FEATURE_") {
+                cargo.env_remove(&name);
+            }
+        }
         cargo
+            .env_remove("RUSTC_WRAPPER")
             .env_remove("RUSTC_WORKSPACE_WRAPPER")
             .env("RUSTC", &self.rustc)
             .env("RUSTC_BOOTSTRAP", "1")
@@ -155,13 +166,14 @@ impl Backend {
                 format!("{host}/bin/self-contained/llvm-bitcode-linker"),
             ));
         }
-        parts.retain(|(_, path)| !sysroot.join("lib/rustlib").join(path).exists());
+        let folder = sysroot.join("lib/rustlib");
+        parts.retain(|(_, path)| !folder.join(path).exists());
         if parts.is_empty() {
             return Ok(());
         }
         let names: Vec<_> = parts.iter().map(|(name, _)| *name).collect();
         let components = names.join(" ");
-        Err(Error::MissingComponents { components })
+        Err(Error::MissingComponents { components, folder })
     }
 }
 

@@ -1,26 +1,43 @@
 //! Runs cargo for the GPU target.
 
-use std::fs;
-use std::path::PathBuf;
+use std::env;
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use serde_json::Value;
+
+use crate::inputs::Inputs;
 use crate::{Backend, Error, Target};
 
 const TRIPLE: &str = "nvptx64-nvidia-cuda";
 
-/// The device build of one kernel crate. The [crate](crate) has an example.
+/// The device build of one kernel crate.
+///
+/// ```no_run
+/// use interwarp_build::{Builder, Target};
+///
+/// let ptx = Builder::new("kernels", "target/device").compile(Target::Sm90)?;
+/// # Ok::<(), interwarp_build::Error>(())
+/// ```
 #[derive(Clone, Debug)]
 pub struct Builder {
     folder: PathBuf,
     target_dir: PathBuf,
     backend: Backend,
+    features: Option<String>,
 }
 
 impl Builder {
     /// Builds the crate in `folder` with rustc's own back end. Intermediate
     /// files go under `target_dir`.
     pub fn new(folder: impl Into<PathBuf>, target_dir: impl Into<PathBuf>) -> Self {
-        Self { folder: folder.into(), target_dir: target_dir.into(), backend: Backend::rustc() }
+        Self {
+            folder: folder.into(),
+            target_dir: target_dir.into(),
+            backend: Backend::rustc(),
+            features: None,
+        }
     }
 
     /// Chooses the compiler.
@@ -29,20 +46,38 @@ impl Builder {
         Self { backend, ..self }
     }
 
+    /// Turns on exactly these features, separated by commas, instead of the default ones.
+    pub(crate) fn features(self, features: String) -> Self {
+        Self { features: Some(features), ..self }
+    }
+
     /// Returns the PTX. Its first line names the compiler.
     pub fn compile(&self, target: Target) -> Result<String, Error> {
+        self.build(target).map(|(ptx, _)| ptx)
+    }
+
+    /// Returns the PTX and what it was made from.
+    pub(crate) fn build(&self, target: Target) -> Result<(String, Inputs), Error> {
         let mut cargo = self.cargo("rustc", target)?;
         cargo.args(["--crate-type=cdylib", "--message-format=json-render-diagnostics"]);
+        let _lock = self.lock(target)?;
         let messages = self.run(cargo)?;
-        let artifact = messages.lines().rev().find_map(|line| {
-            let message: serde_json::Value = serde_json::from_str(line).ok()?;
-            let mut files =
-                message["filenames"].as_array()?.iter().filter_map(|file| file.as_str());
-            files.find(|file| file.ends_with(".ptx")).map(PathBuf::from)
-        });
+        let messages: Vec<Value> = messages.lines().flat_map(serde_json::from_str).collect();
+        let files = messages.iter().filter_map(|message| message["filenames"].as_array()).flatten();
+        let artifact = files.filter_map(Value::as_str).rfind(|file| file.ends_with(".ptx"));
         let artifact = artifact.ok_or_else(|| self.failure("cargo reported no PTX file".into()))?;
-        let ptx = fs::read_to_string(&artifact).map_err(Error::io(artifact))?;
-        Ok(format!("// Compiled by {}\n{}", self.backend.describe()?, tidy(&ptx)))
+        let ptx = fs::read_to_string(artifact).map_err(Error::io(artifact))?;
+        let ptx = format!("// Compiled by {}\n{}", self.backend.describe()?, tidy(&ptx));
+        Ok((ptx, Inputs::of(Path::new(artifact), &messages, &self.target_dir)))
+    }
+
+    /// The root manifest and the lock file, which choose the profile and the dependencies.
+    pub(crate) fn workspace_files(&self) -> Result<[PathBuf; 2], Error> {
+        let mut cargo = Command::new(env::var_os("CARGO").unwrap_or("cargo".into()));
+        cargo.args(["locate-project", "--workspace", "--message-format=plain", "--manifest-path"]);
+        cargo.arg(self.folder.join("Cargo.toml"));
+        let manifest = PathBuf::from(self.run(cargo)?.trim_end());
+        Ok([manifest.with_file_name("Cargo.lock"), manifest])
     }
 
     /// Runs clippy on the crate as it is built for `target`, with warnings denied.
@@ -52,13 +87,32 @@ impl Builder {
         self.run(cargo).map(drop)
     }
 
+    /// Each set of flags has its own folder, so that none evicts another.
+    fn flavour_dir(&self, target: Target) -> PathBuf {
+        self.target_dir.join(format!("{}-{}", self.backend.name(), target.capability()))
+    }
+
+    /// Keeps a build with other features from replacing the PTX before it is read.
+    fn lock(&self, target: Target) -> Result<File, Error> {
+        let path = self.flavour_dir(target).with_extension("lock");
+        let file = fs::create_dir_all(&self.target_dir).and_then(|()| File::create(&path));
+        let file = file.map_err(Error::io(path))?;
+        // As in cargo, a file system without locks is no error.
+        let _ = file.lock();
+        Ok(file)
+    }
+
     fn cargo(&self, verb: &str, target: Target) -> Result<Command, Error> {
-        // Each set of flags has its own folder, so that none evicts another.
-        let flavour = format!("{}-{}", self.backend.name(), target.capability());
         let mut cargo = self.backend.cargo(target)?;
-        cargo.args([verb, "--lib", "--release", "-Zbuild-std=core", "--target", TRIPLE]);
+        cargo.args([verb, "--quiet", "--lib", "--release", "-Zbuild-std=core", "--target", TRIPLE]);
         cargo.arg("--manifest-path").arg(self.folder.join("Cargo.toml"));
-        cargo.arg("--target-dir").arg(self.target_dir.join(flavour));
+        cargo.arg("--target-dir").arg(self.flavour_dir(target));
+        if let Some(features) = &self.features {
+            cargo.args(["--no-default-features", "--features", features]);
+        }
+        // The cargo that runs a build script holds the lock of any configured build folder.
+        cargo.env("CARGO_BUILD_BUILD_DIR", self.flavour_dir(target));
+        cargo.env("CARGO_PROFILE_RELEASE_LTO", "false");
         cargo.env("CARGO_PROFILE_RELEASE_CODEGEN_UNITS", "1");
         cargo.env("CARGO_PROFILE_RELEASE_DEBUG", "false");
         Ok(cargo)

@@ -21,6 +21,8 @@ pub enum Error {
     MissingComponents {
         /// Their names, separated by spaces.
         components: String,
+        /// Where they would be installed.
+        folder: PathBuf,
     },
     /// The NVVM back end was asked for, but is not where it was said to be.
     #[error(
@@ -34,6 +36,16 @@ pub enum Error {
         /// What is missing.
         problem: String,
     },
+    /// `INTERWARP_BACKEND` names no compiler.
+    #[error("INTERWARP_BACKEND is `{name}`, but must be `rustc` or `nvvm`")]
+    #[non_exhaustive]
+    UnknownBackend {
+        /// Its value.
+        name: String,
+    },
+    /// Cargo's variables for build scripts are not set.
+    #[error("interwarp-build must be called from a kernel crate's build.rs")]
+    NotABuildScript,
     /// The compiler rejected the crate.
     #[error("the device build of {} failed:\n\n{output}", folder.display())]
     #[non_exhaustive]
