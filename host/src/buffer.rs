@@ -5,7 +5,6 @@ use std::marker::PhantomData;
 use std::ops::RangeBounds;
 
 use bytemuck::Zeroable;
-use interwarp_gpu::__private::Access;
 use interwarp_gpu::atomic::Addable;
 use interwarp_gpu::{AtomicView, Item, Output, View};
 
@@ -81,6 +80,14 @@ impl<T: Item> Buffer<T> {
         Ok(Self::wrap(device, allocation, len))
     }
 
+    /// Zeroed storage for a container, which a launch that is cut short poisons.
+    pub(crate) fn for_container(device: &Device, len: usize) -> Result<Self>
+    where
+        T: Zeroable,
+    {
+        Self::zeroed(device, len).inspect(|buffer| buffer.allocation.make_fragile())
+    }
+
     fn wrap(device: &Device, allocation: Allocation, len: usize) -> Self {
         Self { allocation, len, device: device.clone(), _elements: PhantomData }
     }
@@ -105,7 +112,8 @@ impl<T: Item> Buffer<T> {
     where
         T: Zeroable,
     {
-        // SAFETY: zero is a valid `T`.
+        self.allocation.settle_for_overwrite()?;
+        // SAFETY: zero is a valid `T`, and the borrow keeps other uses away.
         unsafe { self.device.stream.zero(self.allocation.address, self.len * size_of::<T>())? };
         self.device.stream.synchronize()
     }
@@ -113,11 +121,10 @@ impl<T: Item> Buffer<T> {
     /// Overwrites it with as many elements as it has.
     pub fn copy_from(&mut self, elements: &[T]) -> Result<()> {
         check_len("the slice", self.len, elements.len())?;
+        self.allocation.settle_for_overwrite()?;
         let (stream, address, bytes) =
             (&self.device.stream, self.allocation.address, size_of_val(elements));
-        // The borrow keeps other uses away until the copy is done.
-        stream.using(address, bytes, Access::Exclusive, || Ok(()))?;
-        // SAFETY: both ranges are this long, and earlier uses come first.
+        // SAFETY: both ranges are this long, and the borrow keeps other uses away.
         unsafe { stream.backend().upload(stream.id(), elements.as_ptr().cast(), address, bytes) }
     }
 
@@ -131,7 +138,7 @@ impl<T: Item> Buffer<T> {
         let (stream, address, bytes) =
             (&self.device.stream, self.allocation.address, len * size_of::<T>());
         // The borrow keeps writers away until the copy is done.
-        stream.using(address, bytes, Access::Read, || Ok(()))?;
+        self.allocation.settle_for_read()?;
         // SAFETY: both ranges are this long, and the copy fills the vector with valid elements.
         unsafe {
             stream.backend().download(stream.id(), address, elements.as_mut_ptr().cast(), bytes)?;

@@ -67,6 +67,9 @@ pub enum Error {
     #[non_exhaustive]
     TableFull { refused: usize, rows: Vec<usize> },
 
+    #[error("a launch failed while it was changing this container; clear it, or create another")]
+    Poisoned,
+
     #[error("{limit} completions of one stream are alive; wait for some, or drop them")]
     #[non_exhaustive]
     TooManyPending { limit: usize },

@@ -153,7 +153,7 @@ impl Reducer {
 
     /// One for grids of up to `blocks` blocks.
     pub fn for_blocks(device: &Device, blocks: usize) -> Result<Self> {
-        let words = Buffer::zeroed(device, ReducerView::words_for(blocks))?;
+        let words = Buffer::for_container(device, ReducerView::words_for(blocks))?;
         Ok(Self { words })
     }
 

@@ -1,8 +1,8 @@
 //! A device's allocations, and the order in which streams use them.
 //!
 //! Queued work outlives the borrows of the call that queued it. So each
-//! allocation remembers the streams that last used it: a conflicting use on
-//! another stream follows them, and freeing it waits for them. Forgetting a
+//! allocation remembers the work that last used it: a conflicting use on another
+//! stream follows that work, and freeing it waits for it. Forgetting a
 //! completion therefore breaks nothing.
 
 use std::collections::BTreeMap;
@@ -10,7 +10,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use interwarp_gpu::__private::{Access, Region};
 
-use crate::backend::{Backend, StreamId};
+use crate::backend::{Backend, MarkId, StreamId};
 use crate::{Error, Result};
 
 /// No lock of this crate guards a state that a panic can leave half changed.
@@ -18,71 +18,92 @@ pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// A backend's stream, for as long as any allocation remembers it.
-pub(crate) struct RawStream {
-    pub id: StreamId,
-    pub backend: Arc<dyn Backend>,
-    /// Whether to destroy it, rather than leave that to another library.
-    pub owned: bool,
+/// The end of one piece of queued work.
+struct Work {
+    stream: StreamId,
+    end: MarkId,
+    backend: Arc<dyn Backend>,
 }
 
-impl Drop for RawStream {
+impl Drop for Work {
     fn drop(&mut self) {
-        // It fails only in a spoilt context, where nothing runs any more.
-        let _ = self.backend.synchronize(self.id);
-        if self.owned {
-            // SAFETY: this was the last handle.
-            unsafe { self.backend.destroy_stream(self.id) };
+        // SAFETY: this was the last handle.
+        unsafe { self.backend.destroy_mark(self.end) };
+    }
+}
+
+/// A way of using memory. The two targets access some words at different widths,
+/// so their atomics must not overlap.
+#[derive(Clone, Copy, Default, PartialEq)]
+enum Phase {
+    #[default]
+    Exclusive,
+    Read,
+    Atomic {
+        baseline: bool,
+    },
+}
+
+impl Phase {
+    fn of(region: &Region, baseline: bool) -> Self {
+        match region.access {
+            Access::Exclusive => Self::Exclusive,
+            Access::Read => Self::Read,
+            Access::Atomic => Self::Atomic { baseline },
         }
     }
 }
 
+#[derive(Default)]
 struct Record {
     bytes: usize,
-    /// How the streams in `current` use it, perhaps all at once.
-    access: Access,
-    current: Vec<Arc<RawStream>>,
-    /// The streams that used it before, which each of `current` has followed.
-    previous: Vec<Arc<RawStream>>,
+    /// Whether it holds a container, which a launch that is cut short leaves broken.
+    is_fragile: bool,
+    is_poisoned: bool,
+    phase: Phase,
+    /// Each stream's last use in this phase. They may run at the same time.
+    current: Vec<Arc<Work>>,
+    /// The uses of the phase before, which all of `current` follow.
+    previous: Vec<Arc<Work>>,
 }
 
 impl Record {
-    /// Streams that it no longer needs go to `retired`, since dropping one can wait.
-    fn join(
-        &mut self,
-        stream: &Arc<RawStream>,
-        access: Access,
-        retired: &mut Vec<Arc<RawStream>>,
-    ) -> Result<()> {
-        let is_this = |other: &Arc<RawStream>| Arc::ptr_eq(other, stream);
-        let overlaps = access == self.access && access != Access::Exclusive;
-        if overlaps && self.current.iter().any(is_this) {
-            return Ok(());
-        }
-        let earlier = if overlaps { &self.previous } else { &self.current };
-        for other in earlier.iter().filter(|other| !is_this(other)) {
-            stream.backend.follow(stream.id, other.id)?;
-        }
-        if overlaps {
-            // Forget the streams that only this record keeps alive, once they are done.
-            let done = |other: &mut Arc<RawStream>| {
-                Arc::strong_count(other) == 1 && other.backend.is_idle(other.id).unwrap_or(false)
-            };
-            retired.extend(self.current.extract_if(.., done));
-        } else {
-            retired.append(&mut self.previous);
-            std::mem::swap(&mut self.previous, &mut self.current);
-            self.access = access;
-        }
-        self.current.push(stream.clone());
-        Ok(())
+    fn overlaps(&self, phase: Phase) -> bool {
+        phase == self.phase && phase != Phase::Exclusive
     }
+
+    /// The work that a use in `phase` must follow.
+    fn conflicts(&self, phase: Phase) -> &[Arc<Work>] {
+        if self.overlaps(phase) { &self.previous } else { &self.current }
+    }
+
+    fn add(&mut self, phase: Phase, work: &Arc<Work>) {
+        if self.overlaps(phase) {
+            let is_over = |old: &Work| old.backend.is_reached(old.end).unwrap_or(false);
+            self.current.retain(|old| old.stream != work.stream && !is_over(old));
+        } else {
+            self.previous = std::mem::take(&mut self.current);
+            self.phase = phase;
+        }
+        self.current.push(work.clone());
+    }
+}
+
+type Records = BTreeMap<usize, Record>;
+
+fn owner<'a>(records: &'a mut Records, region: &Region) -> Result<&'a mut Record> {
+    let (start, record) =
+        records.range_mut(..=region.address).next_back().ok_or(Error::WrongDevice)?;
+    if region.address + region.bytes > start + record.bytes {
+        return Err(Error::WrongDevice);
+    }
+    Ok(record)
 }
 
 /// One device's memory. Every handle on the device shares it.
 pub(crate) struct Memory {
     pub backend: Arc<dyn Backend>,
-    records: Mutex<BTreeMap<usize, Record>>,
+    records: Mutex<Records>,
 }
 
 impl Memory {
@@ -92,23 +113,43 @@ impl Memory {
 
     /// Orders `stream` after the conflicting uses of `regions`, and then runs
     /// `queue` before any other use can come between.
-    pub fn using<T>(
+    pub fn using(
         &self,
-        stream: &Arc<RawStream>,
+        stream: StreamId,
+        baseline: bool,
         regions: &[Region],
-        queue: impl FnOnce() -> Result<T>,
-    ) -> Result<T> {
-        // Declared first, so that it is dropped after the lock.
-        let mut retired = Vec::new();
-        let mut records = lock(&self.records);
-        // A null region stands for an output that is not wanted.
-        for region in regions.iter().filter(|region| region.address != 0) {
-            let owner = records.range_mut(..=region.address).next_back();
-            let owner = owner
-                .filter(|(start, record)| region.address + region.bytes <= **start + record.bytes);
-            owner.ok_or(Error::WrongDevice)?.1.join(stream, region.access, &mut retired)?;
+        queue: impl FnOnce() -> Result<()>,
+    ) -> Result<()> {
+        let records = &mut *lock(&self.records);
+        // A null region is empty, and has no owner.
+        let regions = || regions.iter().filter(|region| region.address != 0);
+        for region in regions() {
+            let record = owner(records, region)?;
+            if record.is_poisoned {
+                return Err(Error::Poisoned);
+            }
+            for earlier in record.conflicts(Phase::of(region, baseline)) {
+                if earlier.stream != stream {
+                    self.backend.follow(stream, earlier.end)?;
+                }
+            }
         }
-        queue()
+        let queued = queue();
+        if let Err(Error::Simulator { .. }) = queued {
+            for region in regions().filter(|region| region.access != Access::Read) {
+                let record = owner(records, region)?;
+                record.is_poisoned = record.is_fragile;
+            }
+        }
+        queued?;
+        // Work that cannot be tracked must be over before its memory can be freed.
+        let end =
+            self.backend.mark(stream).inspect_err(|_| _ = self.backend.synchronize(stream))?;
+        let work = Arc::new(Work { stream, end, backend: self.backend.clone() });
+        for region in regions() {
+            owner(records, region)?.add(Phase::of(region, baseline), &work);
+        }
+        Ok(())
     }
 }
 
@@ -130,27 +171,52 @@ impl Allocation {
 
     /// The bytes are valid until this is dropped, and overlap no other allocation.
     pub unsafe fn borrowed(memory: &Arc<Memory>, address: usize, bytes: usize) -> Self {
-        Self::record(memory, address, bytes, false)
+        // An empty range could start inside another allocation, and hide its record.
+        Self::record(memory, if bytes == 0 { 0 } else { address }, bytes, false)
     }
 
     fn record(memory: &Arc<Memory>, address: usize, bytes: usize, owned: bool) -> Self {
-        let record =
-            Record { bytes, access: Access::Exclusive, current: Vec::new(), previous: Vec::new() };
-        lock(&memory.records).insert(address, record);
-        let memory = memory.clone();
-        Self { memory, address, bytes, owned }
+        lock(&memory.records).insert(address, Record { bytes, ..Record::default() });
+        Self { memory: memory.clone(), address, bytes, owned }
+    }
+
+    fn with_record<T: Default>(&self, f: impl FnOnce(&mut Record) -> T) -> T {
+        lock(&self.memory.records).get_mut(&self.address).map(f).unwrap_or_default()
+    }
+
+    /// Lets a launch that is cut short poison it, until `settle_for_overwrite`.
+    pub fn make_fragile(&self) {
+        self.with_record(|record| record.is_fragile = true);
+    }
+
+    fn wait_for_conflicts(&self, phase: Phase) -> Result<()> {
+        let conflicts = self.with_record(|record| record.conflicts(phase).to_vec());
+        conflicts.iter().try_for_each(|work| self.memory.backend.wait_for(work.end))
+    }
+
+    /// Waits for the work that writes it.
+    pub fn settle_for_read(&self) -> Result<()> {
+        self.wait_for_conflicts(Phase::Read)
+    }
+
+    /// Waits for all work that uses it, and forgets its past.
+    pub fn settle_for_overwrite(&mut self) -> Result<()> {
+        self.wait_for_conflicts(Phase::Exclusive)?;
+        self.with_record(|record| {
+            *record =
+                Record { bytes: record.bytes, is_fragile: record.is_fragile, ..Record::default() };
+        });
+        Ok(())
     }
 }
 
 impl Drop for Allocation {
     fn drop(&mut self) {
-        let record = lock(&self.memory.records).remove(&self.address);
-        for stream in record.iter().flat_map(|record| &record.current) {
-            // It fails only in a spoilt context, where nothing runs any more.
-            let _ = stream.backend.synchronize(stream.id);
-        }
+        // It fails only in a spoilt context, where nothing runs any more.
+        let _ = self.wait_for_conflicts(Phase::Exclusive);
+        lock(&self.memory.records).remove(&self.address);
         if self.owned {
-            // SAFETY: the streams that used it are drained, and no view of it is left.
+            // SAFETY: the work that used it is over, and no view of it is left.
             unsafe { self.memory.backend.free(self.address, self.bytes) };
         }
     }

@@ -45,7 +45,7 @@ impl<T: Item> Queue<T> {
             requested: capacity,
             limit: QueueLayout::max_capacity::<T>(),
         })?;
-        let words = Buffer::zeroed(device, layout.words())?;
+        let words = Buffer::for_container(device, layout.words())?;
         Ok(Self { words, layout, _items: PhantomData })
     }
 

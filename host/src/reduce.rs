@@ -6,7 +6,7 @@ use bytemuck::Pod;
 use interwarp_gpu::{Number, Output, View};
 use interwarp_kernels::reduce as kernels;
 use interwarp_kernels::test::Test;
-use interwarp_kernels::vote::{WARP_RUN, vote};
+use interwarp_kernels::vote::{TOGETHER, WARP_RUN, vote, vote_aligned};
 
 use crate::buffer::unwanted;
 use crate::completion::Report;
@@ -73,7 +73,7 @@ fn runs(len: usize, block_len: usize) -> Result<usize> {
     Ok(len.div_ceil(block_len))
 }
 
-/// Reductions, each in one launch. `out` has exactly one element, and a flag is 1 or 0.
+/// Reductions and votes. `out` has exactly one element, and a flag is 1 or 0.
 impl Stream {
     /// Queues a [`Device::sum`].
     pub fn sum_async<T: Number>(
@@ -180,14 +180,38 @@ impl Stream {
         flags: Output<'_, u8>,
     ) -> Result<Completion<()>> {
         check_len("`flags`", runs(input.len(), block_len)?, flags.len())?;
-        let team =
-            if block_len <= WARP_RUN { 32 } else { self.backend().properties().default_block };
-        let options = LaunchOptions::new().items(flags.len() * team as usize);
-        self.run(options, vote, (input, block_len, predicate.test(quorum), quorum as u8, flags))
+        let (test, invert) = (predicate.test(quorum), quorum as u8);
+        let warps_per_block = self.backend().properties().default_block as usize / 32;
+        let by_warp = block_len <= WARP_RUN;
+        let mut fast = 0;
+        if by_warp && (input.as_ptr().addr() | (block_len * size_of::<T>())).is_multiple_of(16) {
+            let sets = (input.len() / (TOGETHER * block_len)).min(i32::MAX as usize);
+            fast = sets * TOGETHER;
+        }
+        // SAFETY: the two parts are disjoint, and the stream runs their launches in turn.
+        let part =
+            |start, len| unsafe { Output::from_raw_parts(flags.as_ptr().wrapping_add(start), len) };
+        if fast > 0 {
+            let options =
+                LaunchOptions::new().blocks((fast / TOGETHER).div_ceil(warps_per_block) as u32);
+            let packets = (block_len * size_of::<T>() / 16) as u32;
+            let queued =
+                self.run(options, vote_aligned, (input, packets, test, invert, part(0, fast)));
+            if queued.is_err() || fast == flags.len() {
+                return queued;
+            }
+        }
+        let (input, flags) = (input.slice(fast * block_len..), part(fast, flags.len() - fast));
+        let team = if by_warp { 32 } else { 32 * warps_per_block };
+        self.run(
+            LaunchOptions::new().items(flags.len() * team),
+            vote,
+            (input, block_len, test, invert, flags),
+        )
     }
 }
 
-/// Reductions, each in one launch.
+/// Reductions, each in one launch, and votes.
 ///
 /// ```
 /// use interwarp::{Device, Predicate};

@@ -5,14 +5,14 @@ use std::fmt;
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
-use interwarp_gpu::__private::{Access, Region};
+use interwarp_gpu::__private::Region;
 use interwarp_gpu::grid::ReducerView;
 use interwarp_gpu::{AtomicView, Kernel, KernelArgs};
 
 use crate::backend::{Backend, Entry, Launch, StreamId};
 use crate::completion::{REPORT_BYTES, REPORTS};
-use crate::memory::{Allocation, Memory, RawStream, lock};
-use crate::{Completion, Device, Grid, LaunchOptions, Result};
+use crate::memory::{Allocation, Memory, lock};
+use crate::{Completion, Device, Error, Grid, LaunchOptions, Result};
 
 /// A queue of work that runs in order, beside that of other streams. Clones are
 /// the same stream.
@@ -39,7 +39,7 @@ pub struct Stream {
 }
 
 struct Shared {
-    raw: Arc<RawStream>,
+    raw: RawStream,
     /// What lets bulk calls run without allocating: the reports, then a tally
     /// for each block, then a reducer. Only this stream's work touches it.
     workspace: Allocation,
@@ -48,8 +48,26 @@ struct Shared {
     tallies: Mutex<()>,
 }
 
+struct RawStream {
+    id: StreamId,
+    backend: Arc<dyn Backend>,
+    /// Whether to destroy it, rather than leave that to another library.
+    owned: bool,
+}
+
+impl Drop for RawStream {
+    fn drop(&mut self) {
+        // It fails only in a spoilt context, where nothing runs any more.
+        let _ = self.backend.synchronize(self.id);
+        if self.owned {
+            // SAFETY: this was the last handle.
+            unsafe { self.backend.destroy_stream(self.id) };
+        }
+    }
+}
+
 impl Stream {
-    /// Creates a stream.
+    /// Creates a stream. Dropping its last handle waits for its work.
     pub fn new(device: &Device) -> Result<Self> {
         Self::create(device.stream.memory().clone(), device.stream.baseline)
     }
@@ -59,7 +77,7 @@ impl Stream {
     /// # Safety
     ///
     /// `raw` belongs to the device's primary context. It stays alive until this
-    /// stream, and every buffer and container used on it, has been dropped.
+    /// stream, its clones and its completions have been dropped.
     pub unsafe fn from_raw(device: &Device, raw: *mut c_void) -> Result<Self> {
         let memory = device.stream.memory().clone();
         Self::equip(memory, StreamId(raw as usize), false, device.stream.baseline)
@@ -81,7 +99,7 @@ impl Stream {
         let bytes = REPORTS * REPORT_BYTES + 8 * blocks + 4 * ReducerView::words_for(blocks);
         let baseline = baseline || !backend.properties().sm90;
         let shared = Arc::new(Shared {
-            raw: Arc::new(RawStream { id, backend, owned }),
+            raw: RawStream { id, backend, owned },
             workspace: Allocation::new(&memory, bytes)?,
             free_reports: Mutex::new((0..REPORTS).rev().collect()),
             tallies: Mutex::default(),
@@ -151,8 +169,16 @@ impl Stream {
         };
         // SAFETY: `Kernel<A>` promises that the entry takes these arguments, and
         // `using` that their memory is this device's and outlives the launch.
-        let queue = || unsafe { self.backend().launch(self.id(), &launch) };
-        self.memory().using(&self.shared.raw, &regions, queue)?;
+        let launch = || unsafe { self.backend().launch(self.id(), &launch) };
+        let queue = || match launch() {
+            Err(fault @ Error::Simulator { .. }) => {
+                // The launch was cut short, perhaps with blocks counted in the reducer.
+                // SAFETY: that count is the reducer's first word.
+                unsafe { self.zero(self.reducer_address(), 4) }.and(Err(fault))
+            }
+            result => result,
+        };
+        self.memory().using(self.id(), self.baseline, &regions, queue)?;
         Ok(grid)
     }
 
@@ -188,22 +214,11 @@ impl Stream {
         Entry { module: K::module(), name: K::entry(), baseline: self.baseline }
     }
 
-    /// Orders this stream after conflicting uses of a range, then runs `queue`.
-    pub(crate) fn using(
-        &self,
-        address: usize,
-        bytes: usize,
-        access: Access,
-        queue: impl FnOnce() -> Result<()>,
-    ) -> Result<()> {
-        self.memory().using(&self.shared.raw, &[Region { address, bytes, access }], queue)
-    }
-
-    /// Queues the zeroing of a range, for whose contents zero is valid.
+    /// Queues the zeroing of an allocated range, for whose contents zero is
+    /// valid, and which no other stream uses until this one is done with it.
     pub(crate) unsafe fn zero(&self, address: usize, bytes: usize) -> Result<()> {
-        // SAFETY: `using` checks that the range is allocated.
-        let queue = || unsafe { self.backend().zero(self.id(), address, bytes) };
-        self.using(address, bytes, Access::Exclusive, queue)
+        // SAFETY: the caller vouches for the range.
+        unsafe { self.backend().zero(self.id(), address, bytes) }
     }
 
     pub(crate) fn free_reports(&self) -> MutexGuard<'_, Vec<usize>> {
@@ -222,10 +237,14 @@ impl Stream {
         (lock(&self.shared.tallies), view)
     }
 
+    fn reducer_address(&self) -> usize {
+        self.report_address(REPORTS) + 8 * self.backend().properties().max_resident_blocks
+    }
+
     /// A reducer for one launch on this stream, which no other can overlap.
     pub(crate) fn reducer(&self) -> ReducerView<'_> {
         let blocks = self.backend().properties().max_resident_blocks;
-        let start = self.report_address(REPORTS) + 8 * blocks;
+        let start = self.reducer_address();
         // SAFETY: this part of the workspace is used through this view alone.
         ReducerView::new(unsafe {
             AtomicView::from_raw_parts(start as _, ReducerView::words_for(blocks))

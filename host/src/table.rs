@@ -20,7 +20,7 @@ impl Table {
             requested: slots,
             limit: Shape::MAX_SLOTS,
         })?;
-        let words = Buffer::zeroed(device, shape.words())?;
+        let words = Buffer::for_container(device, shape.words())?;
         Ok(Self { words, shape })
     }
 

@@ -61,6 +61,18 @@ impl Test {
         value.rank().wrapping_sub(self.start) & T::RANKS
     }
 
+    /// The lesser of `distance` and that of `value`, in arithmetic as narrow as `T`.
+    #[inline(always)]
+    pub(crate) fn nearer<T: Number>(self, distance: u64, value: T) -> u64 {
+        if size_of::<T>() == 4 {
+            return (value.rank() as u32)
+                .wrapping_sub(self.start as u32)
+                .min(distance as u32)
+                .into();
+        }
+        self.distance(value).min(distance)
+    }
+
     /// Whether the value at `distance` passes.
     #[inline(always)]
     pub(crate) fn passes(self, distance: u64) -> bool {

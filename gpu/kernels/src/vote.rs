@@ -9,66 +9,65 @@ use crate::test::Test;
 
 /// Up to this length a warp votes on a run, which needs no barrier.
 pub const WARP_RUN: usize = 2048;
-/// How many short runs a warp reads at a time, to keep the memory busy.
-const TOGETHER: usize = 4;
+/// How many runs a warp of [`vote_aligned`] takes.
+pub const TOGETHER: usize = 2;
+/// How many packets of each run a lane loads at a time.
+const DEPTH: usize = 2;
 
-/// Votes on as many leading runs as fall into aligned sets of [`TOGETHER`], and
-/// returns their number.
-#[inline(always)]
-fn aligned_runs<T: Number>(
-    input: View<'_, T>,
-    run: usize,
-    test: Test,
-    flag: impl Fn(usize, bool),
-) -> usize {
-    if run > WARP_RUN || !(input.as_ptr().addr() | (run * size_of::<T>())).is_multiple_of(16) {
-        return 0;
-    }
-    let per_run = (run * size_of::<T>() / 16) as u32;
-    let runs = input.len() / (run * TOGETHER) * TOGETHER;
-    let mut first = grid::rank() / 32 * TOGETHER;
-    while first < runs {
-        let start = input.as_ptr().wrapping_add(first * run).cast::<Packet>();
-        // Idle lanes stay at the far end, and must not vote.
+family! {
+    /// As [`vote`], at the speed of memory, for input that is aligned to 16 bytes
+    /// and made of sets of [`TOGETHER`] runs of `packets` packets. It needs a warp
+    /// for each set: blocks that start in order keep the accesses close together.
+    pub fn vote_aligned<T: Number>(input: View<'_, T>, packets: u32, test: Test, invert: u8, flags: Output<'_, u8>) {
+        let thread = grid::block_index()[0] as usize * block::shape()[0] as usize + block::thread_index()[0] as usize;
+        let first = thread / 32 * TOGETHER;
+        if first >= flags.len() {
+            return;
+        }
+        let per_run = packets as usize * (16 / size_of::<T>());
+        let set = input.slice(first * per_run..(first + TOGETHER) * per_run).as_ptr().cast::<Packet>();
         let mut nearest = [T::RANKS; TOGETHER];
-        let mut at = warp::lane();
-        while at < per_run {
+        let mut done = 0;
+        loop {
             for (which, nearest) in nearest.iter_mut().enumerate() {
-                let packet = start.wrapping_add((which as u32 * per_run + at) as usize);
-                // SAFETY: the packet is aligned, and lies in a whole run of the input.
-                let packet = unsafe { View::from_raw_parts(packet, 1) }.get(0);
-                packet.visit(|value: T| *nearest = test.distance(value).min(*nearest));
+                for step in 0..DEPTH as u32 {
+                    // A lane past the end reads the last packet again, which changes no vote.
+                    let at = (done + 32 * step + warp::lane()).min(packets - 1);
+                    let packet = set.wrapping_add((which as u32 * packets + at) as usize);
+                    // SAFETY: the packet is aligned, and lies in the set.
+                    let packet = unsafe { View::from_raw_parts(packet, 1) }.get(0);
+                    packet.visit(|value: T| *nearest = test.nearer(*nearest, value));
+                }
             }
-            at += 32;
+            done += 32 * DEPTH as u32;
+            if done >= packets {
+                break;
+            }
         }
         let mut passed = 0;
         for (which, &nearest) in nearest.iter().enumerate() {
-            let any = Lanes::FULL.any(warp::lane() < per_run && test.passes(nearest));
-            passed |= u32::from(any) << which;
+            passed |= u32::from(Lanes::FULL.any(test.passes(nearest))) << which;
         }
         if warp::lane() < TOGETHER as u32 {
-            flag(first + warp::lane() as usize, passed >> warp::lane() & 1 == 1);
+            // SAFETY: the set is this warp's, and each of its flags one lane's.
+            unsafe { flags.write(first + warp::lane() as usize, (passed >> warp::lane() & 1) as u8 ^ invert) };
         }
-        first += grid::threads() / 32 * TOGETHER;
     }
-    runs
+    class [T::KIND, 0];
+    vote_aligned_u32<u32> vote_aligned_i32<i32> vote_aligned_f32<f32>
+    vote_aligned_u64<u64> vote_aligned_i64<i64> vote_aligned_f64<f64>
 }
 
 family! {
     /// Gives each run of `run` values a flag: whether any passes, xor `invert`.
     pub fn vote<T: Number>(input: View<'_, T>, run: usize, test: Test, invert: u8, flags: Output<'_, u8>) {
-        // SAFETY: each run belongs to one team, which has one thread write its flag.
-        let flag = |index, any| unsafe { flags.write(index, u8::from(any) ^ invert) };
-        let done = aligned_runs(input, run, test, flag);
-
         let by_warp = run <= WARP_RUN;
         let (rank, size) = if by_warp { (warp::lane(), 32) } else { (block::rank(), block::threads()) };
-        let (team, teams) = if by_warp {
+        let (mut index, teams) = if by_warp {
             (grid::rank() / 32, grid::threads() / 32)
         } else {
             (grid::block_rank(), grid::blocks())
         };
-        let mut index = done + team;
         while index < flags.len() {
             let rest = input.slice(index * run..);
             let mut passed = false;
@@ -77,7 +76,8 @@ family! {
             });
             let any = if by_warp { Lanes::FULL.any(passed) } else { block::any(passed) };
             if rank == 0 {
-                flag(index, any);
+                // SAFETY: each run belongs to one team, and this is its first thread.
+                unsafe { flags.write(index, u8::from(any) ^ invert) };
             }
             index += teams;
         }

@@ -230,7 +230,9 @@ impl<'a> Table<'a> {
                 if probe.advance(INSERT_PAIRS, self.lines) && probe.is_far() {
                     let slots = (self.lines * format.slots_per_line()) as u64;
                     if probe.distance % 256 == NEAR && self.filled() == slots {
-                        last = self.last_distance(probe);
+                        // Pairs with the release below: the reach covers every tallied key.
+                        fence(Acquire, Device);
+                        last = self.reach(probe).load(Relaxed, Device);
                     }
                     if probe.distance > last {
                         return Err(InsertError::Full);
@@ -241,7 +243,7 @@ impl<'a> Table<'a> {
                 if probe.is_far() {
                     arch::count("map.far");
                     self.reach(probe).fetch_max(probe.distance, Relaxed, Device);
-                    // Pairs with the fence in `last_distance`.
+                    // Pairs with the two acquire fences here.
                     fence(Release, Device);
                 }
                 seen = format.fill(self.words, index, Slot { code, value });
@@ -254,6 +256,9 @@ impl<'a> Table<'a> {
         let is_new = old.code == 0;
         if is_new {
             self.count_one(probe);
+        } else if probe.is_far() {
+            // Pairs with the release above, so that later lookups reach this key.
+            fence(Acquire, Device);
         }
         Ok(Claim { index, code, is_new, value: old.value })
     }
@@ -273,14 +278,6 @@ impl<'a> Table<'a> {
         }
     }
 
-    #[inline(always)]
-    fn last_distance(self, probe: Probe) -> u64 {
-        // Pairs with the fence in `claim`: the reach covers every key whose slot
-        // or tally this thread has seen.
-        fence(Acquire, Device);
-        self.reach(probe).load(Relaxed, Device)
-    }
-
     /// The index and the value of the slot of `key`. Wait-free.
     #[inline(always)]
     #[track_caller]
@@ -293,7 +290,7 @@ impl<'a> Table<'a> {
             }
             if probe.advance(1, self.lines) && probe.is_far() {
                 if probe.distance == NEAR {
-                    last = self.last_distance(probe);
+                    last = self.reach(probe).load(Relaxed, Device);
                 }
                 if probe.distance > last {
                     return None;

@@ -25,7 +25,9 @@
 //! | any other | in a box, whose number goes through the ring | lock-free |
 //!
 //! Lanes that arrive together share one ticket and finish together. So lock-free
-//! means that no warp, stopped at any point, stops another warp.
+//! means that no warp, stopped at any point, stops another warp. A stopped
+//! warp does keep the places of its own calls, up to 32, so a loop that retries
+//! on "full" needs a capacity above that.
 
 mod admission;
 pub(crate) mod bulk;

@@ -77,9 +77,12 @@ impl<'a> Ring<'a> {
     /// Adds `word`, and publishes this thread's earlier accesses with it.
     #[inline(always)]
     pub fn release_and_put(self, word: u32) {
+        let lanes = Lanes::converged(self.tail.id());
+        // The leader's ticket must follow each member's earlier ones.
+        lanes.sync();
         // Pairs with the acquires in `drain`.
         fence(Release, Device);
-        self.put(Lanes::converged(self.tail.id()), word);
+        self.put(lanes, word);
     }
 
     /// Adds one word for each of `lanes`.
@@ -94,9 +97,7 @@ impl<'a> Ring<'a> {
             let alike = lanes.split(filled);
             if filled {
                 if alike.mask().last() == Some(warp::lane()) {
-                    // It pairs with no release. It holds back this thread's next
-                    // pop, so that nobody sees `head` move before `published` has.
-                    self.published.fetch_max(ticket + 1, Acquire, Device);
+                    self.published.fetch_max(ticket + 1, Relaxed, Device);
                 }
                 // No lane returns before its push can be found.
                 return alike.sync();
@@ -179,8 +180,8 @@ impl<'a> Ring<'a> {
         if trust_hint && self.deep.load(Relaxed, Device) != 0 {
             arch::count("queue.pop.unchecked");
         } else {
-            // It pairs with no release, and keeps this read before the next:
-            // `head` only grows, so the ring is empty at the time of the second.
+            // Pairs with the release below: whoever moved `head` has its earlier
+            // pushes in `published`, so a queue that never ran dry never looks it.
             let head = self.head.load(Acquire, Device);
             let waiting = self.published.load(Relaxed, Device).saturating_sub(head);
             if waiting == 0 {
@@ -191,7 +192,7 @@ impl<'a> Ring<'a> {
             }
             wanted = waiting.min(wanted.into()) as u32;
         }
-        (self.head.fetch_add(wanted.into(), Relaxed, Device), wanted)
+        (self.head.fetch_add(wanted.into(), Release, Device), wanted)
     }
 
     /// Takes the word of `ticket`, or makes sure that none ever arrives.

@@ -15,6 +15,11 @@ use crate::{Grid, Result};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct StreamId(pub usize);
 
+/// A backend's name for a point in a stream's work.
+#[derive(Clone, Copy, Debug)]
+#[cfg_attr(not(feature = "cuda"), allow(dead_code))]
+pub(crate) struct MarkId(pub usize);
+
 /// One kernel, for one target.
 #[derive(Clone, Copy)]
 #[cfg_attr(not(feature = "cuda"), allow(dead_code))]
@@ -48,7 +53,7 @@ pub(crate) struct Properties {
     pub context: usize,
 }
 
-/// Addresses given to it lie in live allocations, and streams are live.
+/// Addresses given to it lie in live allocations, and streams and marks are live.
 pub(crate) trait Backend: Send + Sync {
     fn properties(&self) -> &Properties;
 
@@ -77,8 +82,13 @@ pub(crate) trait Backend: Send + Sync {
     unsafe fn destroy_stream(&self, stream: StreamId);
     fn synchronize(&self, stream: StreamId) -> Result<()>;
     fn is_idle(&self, stream: StreamId) -> Result<bool>;
-    /// Makes later work on `stream` follow all that is now queued on `earlier`.
-    fn follow(&self, stream: StreamId, earlier: StreamId) -> Result<()>;
+    /// Marks the end of the work that is now queued on `stream`.
+    fn mark(&self, stream: StreamId) -> Result<MarkId>;
+    unsafe fn destroy_mark(&self, mark: MarkId);
+    fn is_reached(&self, mark: MarkId) -> Result<bool>;
+    fn wait_for(&self, mark: MarkId) -> Result<()>;
+    /// Makes later work on `stream` follow the work before `mark`.
+    fn follow(&self, stream: StreamId, mark: MarkId) -> Result<()>;
     fn time(&self, stream: StreamId, work: &mut dyn FnMut() -> Result<()>) -> Result<Duration>;
 
     /// Loads the kernel, and returns how many blocks of it can be resident.

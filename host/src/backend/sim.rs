@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use interwarp_sim::{Counters, Simulation};
 
-use super::{Backend, Entry, Launch, Properties, StreamId};
+use super::{Backend, Entry, Launch, MarkId, Properties, StreamId};
 use crate::memory::lock;
 use crate::{Error, Result};
 
@@ -94,7 +94,21 @@ impl Backend for Simulator {
         Ok(true)
     }
 
-    fn follow(&self, _: StreamId, _: StreamId) -> Result<()> {
+    fn mark(&self, _: StreamId) -> Result<MarkId> {
+        Ok(MarkId(0))
+    }
+
+    unsafe fn destroy_mark(&self, _: MarkId) {}
+
+    fn is_reached(&self, _: MarkId) -> Result<bool> {
+        Ok(true)
+    }
+
+    fn wait_for(&self, _: MarkId) -> Result<()> {
+        Ok(())
+    }
+
+    fn follow(&self, _: StreamId, _: MarkId) -> Result<()> {
         Ok(())
     }
 

@@ -59,6 +59,8 @@ forward! {
     cuEventCreate(event: Wide, flags: Int);
     cuEventDestroy_v2(event: Wide);
     cuEventRecord(event: Wide, stream: Wide);
+    cuEventQuery(event: Wide);
+    cuEventSynchronize(event: Wide);
     cuEventElapsedTime(milliseconds: Wide, start: Wide, end: Wide);
     cuModuleLoadDataEx(module: Wide, image: Wide, count: Int, options: Wide, values: Wide);
     cuModuleUnload(module: Wide);

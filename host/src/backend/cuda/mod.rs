@@ -6,6 +6,7 @@ mod kernels;
 mod lazy;
 mod ptx;
 
+use std::mem::ManuallyDrop;
 use std::ptr::null_mut;
 use std::sync::Mutex;
 use std::time::Duration;
@@ -16,7 +17,7 @@ use cust::sys::{CUevent, CUstream};
 
 use self::driver::{call, status, wrapped};
 use self::kernels::Kernels;
-use super::{Backend, Entry, Launch, Properties, StreamId};
+use super::{Backend, Entry, Launch, MarkId, Properties, StreamId};
 use crate::memory::lock;
 use crate::{Error, Result};
 
@@ -48,6 +49,19 @@ impl StreamId {
     fn raw(self) -> CUstream {
         self.0 as CUstream
     }
+}
+
+impl MarkId {
+    fn raw(self) -> CUevent {
+        self.0 as CUevent
+    }
+}
+
+fn is_done(call: &'static str, code: u32) -> Result<bool> {
+    if code == driver::NOT_READY {
+        return Ok(false);
+    }
+    driver::check(call, code).map(|()| true)
 }
 
 impl Gpu {
@@ -200,19 +214,37 @@ impl Backend for Gpu {
 
     fn is_idle(&self, stream: StreamId) -> Result<bool> {
         // SAFETY: the stream is live.
-        self.enter(|| match unsafe { status!(cuStreamQuery(stream.raw())) } {
-            driver::NOT_READY => Ok(false),
-            code => driver::check("cuStreamQuery", code).map(|()| true),
+        self.enter(|| is_done("cuStreamQuery", unsafe { status!(cuStreamQuery(stream.raw())) }))
+    }
+
+    fn mark(&self, stream: StreamId) -> Result<MarkId> {
+        self.enter(|| {
+            let event = Event::new(Event::UNTIMED)?;
+            event.record(stream)?;
+            Ok(MarkId(ManuallyDrop::new(event).0 as usize))
         })
     }
 
-    fn follow(&self, stream: StreamId, earlier: StreamId) -> Result<()> {
-        self.enter(|| {
-            let event = Event::new(Event::UNTIMED)?;
-            event.record(earlier)?;
-            // SAFETY: both handles are live.
-            unsafe { call!(cuStreamWaitEvent(stream.raw(), event.0, 0)) }
-        })
+    unsafe fn destroy_mark(&self, mark: MarkId) {
+        let _ = self.enter(|| {
+            drop(Event(mark.raw()));
+            Ok(())
+        });
+    }
+
+    fn is_reached(&self, mark: MarkId) -> Result<bool> {
+        // SAFETY: the event is live.
+        self.enter(|| is_done("cuEventQuery", unsafe { status!(cuEventQuery(mark.raw())) }))
+    }
+
+    fn wait_for(&self, mark: MarkId) -> Result<()> {
+        // SAFETY: the event is live.
+        self.enter(|| unsafe { call!(cuEventSynchronize(mark.raw())) })
+    }
+
+    fn follow(&self, stream: StreamId, mark: MarkId) -> Result<()> {
+        // SAFETY: both handles are live.
+        self.enter(|| unsafe { call!(cuStreamWaitEvent(stream.raw(), mark.raw(), 0)) })
     }
 
     fn time(&self, stream: StreamId, work: &mut dyn FnMut() -> Result<()>) -> Result<Duration> {
