@@ -4,7 +4,7 @@ use anyhow::Result;
 use fastrand::Rng;
 use interwarp::Grid;
 use interwarp_test_kernels::collectives::{
-    LaneInput, LaneOutput, rotate_in_warp, take_tickets, warp_operations,
+    LaneInput, LaneOutput, full_warp_sums, rotate_in_warp, take_tickets, warp_operations,
 };
 
 use crate::block::folds;
@@ -17,6 +17,7 @@ pub fn register(suite: &mut Suite) {
         tests![
             whole_warps_match_the_reference,
             lane_subsets_match_the_reference,
+            the_full_group_is_the_whole_warp,
             sync_orders_shared_memory,
             converged_lanes_share_tickets,
         ],
@@ -98,6 +99,15 @@ fn whole_warps_match_the_reference(case: &Case) -> Result<()> {
 
 fn lane_subsets_match_the_reference(case: &Case) -> Result<()> {
     case.shaped_grids(warp_operations)?.into_iter().try_for_each(|grid| compare(case, grid, 6))
+}
+
+fn the_full_group_is_the_whole_warp(case: &Case) -> Result<()> {
+    let values = random_bits::<u32>(&mut case.rng(), 32 * 21);
+    let mut buffer = case.upload(&values)?;
+    case.device.launch(full_warp_sums, (buffer.output(),))?;
+    let sums = |warp: &[u32]| [warp.iter().copied().fold(0, u32::wrapping_add); 32];
+    assert_same(&buffer.to_vec()?, &Vec::from_iter(values.chunks(32).flat_map(sums)), "the sums");
+    Ok(())
 }
 
 fn sync_orders_shared_memory(case: &Case) -> Result<()> {

@@ -48,8 +48,8 @@ pub struct Contest<'a, T: Addable> {
     pub place: Place,
     /// One for each block.
     pub cells: AtomicView<'a, T>,
-    /// Each thread's operand, and what its exchange expects. The first becomes
-    /// the old value. A failed exchange makes the second differ from that.
+    /// Each thread's operand, which becomes the old value, and what its exchange
+    /// expects, which changes only if the exchange gives the wrong verdict.
     pub operands: Output<'a, [T; 2]>,
 }
 
@@ -90,7 +90,9 @@ fn on_integer<T: Integer>(
         Op::Max => cell.fetch_max(value, update, scope),
         Op::CompareExchange => {
             let result = cell.compare_exchange(expected, value, update, scope);
-            return result.map_or_else(|old| [old, expected], |old| [old, old]);
+            let (Ok(old) | Err(old)) = result;
+            let is_truthful = result.is_ok() == (old == expected);
+            return [old, if is_truthful { expected } else { value }];
         }
         _ => return on_number(op, cell, [value, expected], orders, scope),
     };

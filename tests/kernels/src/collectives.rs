@@ -126,6 +126,14 @@ pub fn warp_operations(inputs: View<'_, LaneInput>, outputs: Output<'_, LaneOutp
     }
 }
 
+/// Replaces each value with the sum of its warp's. Blocks are whole warps.
+#[kernel]
+pub fn full_warp_sums(values: Output<'_, u32>) {
+    for element in values.mine() {
+        element.set(Lanes::FULL.sum(element.get()));
+    }
+}
+
 /// Each thread whose choice names a counter takes a ticket from it, together
 /// with the lanes that happen to be there. It reports the ticket and those lanes.
 #[kernel]

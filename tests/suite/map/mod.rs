@@ -4,6 +4,8 @@ mod bulk;
 mod contention;
 mod script;
 
+pub use script::{Bits, K4V4, K8V8, Map, SizeClass, step};
+
 use crate::harness::Suite;
 
 pub fn register(suite: &mut Suite) {

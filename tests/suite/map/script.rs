@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 use std::fmt::Debug;
+use std::hash::Hash;
+use std::ops::Range;
 
 use anyhow::{Result, ensure};
 use bytemuck::Pod;
@@ -15,7 +17,7 @@ use crate::harness::Case;
 use crate::support::{assert_same, exactly, sorted};
 
 /// A key or a value.
-pub trait Bits: Pod + Ord + Debug {
+pub trait Bits: Pod + Ord + Hash + Debug {
     /// The highest, the second highest, zero, one, and the signed extremes.
     const EXTREMES: [Self; 6];
 
@@ -27,7 +29,7 @@ pub trait Bits: Pod + Ord + Debug {
         Self::of((number as u64 + 1).wrapping_mul(0x9E37_79B9_7F4A_7C15))
     }
 
-    fn sequence(numbers: std::ops::Range<usize>) -> Vec<Self> {
+    fn sequence(numbers: Range<usize>) -> Vec<Self> {
         numbers.map(Self::nth).collect()
     }
 }

@@ -6,6 +6,8 @@ mod contention;
 mod linearizability;
 mod progress;
 
+pub use audit::{Cargo, run_script, step};
+
 use crate::harness::Suite;
 
 pub fn register(suite: &mut Suite) {

@@ -1,0 +1,38 @@
+//! Runs this binary again, for what a process can do only once.
+
+use std::env;
+use std::process::{Command, ExitCode};
+
+use anyhow::{Result, bail, ensure};
+
+use crate::harness::{REQUIRE_GPU, SEED};
+use crate::{driver, errors};
+
+const ROLE: &str = "INTERWARP_SUITE_ROLE";
+
+/// This binary, without the caller's settings for the harness.
+pub fn suite() -> Result<Command> {
+    let mut command = Command::new(env::current_exe()?);
+    command.env_remove(REQUIRE_GPU).env_remove(SEED);
+    Ok(command)
+}
+
+/// Has `command` play a role in place of running tests, and returns what it prints.
+pub fn output_of(command: &mut Command, role: &str) -> Result<String> {
+    let output = command.env(ROLE, role).output()?;
+    let complaint = String::from_utf8_lossy(&output.stderr);
+    ensure!(output.status.success(), "the child ended with {}: {complaint}", output.status);
+    Ok(String::from_utf8(output.stdout)?)
+}
+
+/// Does nothing unless this process is a child with a role.
+pub fn play_role() -> Option<ExitCode> {
+    let play = |role: &str| match role {
+        "open" => driver::open_and_use(),
+        "trap" => errors::trap(false),
+        "trap_baseline" => errors::trap(true),
+        _ => bail!("{ROLE}={role} is no role"),
+    };
+    let result = play(&env::var(ROLE).ok()?).inspect_err(|error| eprintln!("{error:#}"));
+    Some(result.map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS))
+}

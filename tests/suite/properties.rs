@@ -1,0 +1,209 @@
+//! Random programs, against the standard library's collections and iterators.
+
+use std::collections::{self, VecDeque};
+
+use anyhow::{Result, anyhow};
+use interwarp::{Error, Queue, group_by};
+use interwarp_test_kernels::queue::{self as queue_kernels, Task};
+use interwarp_test_kernels::tables::{self, Outcome};
+use proptest::collection::vec;
+use proptest::prelude::{Just, Strategy, any, prop_oneof};
+use proptest::test_runner::{Config, RngSeed, TestCaseError, TestRunner};
+
+use crate::aggregate::{by_key, reference};
+use crate::harness::{Case, Suite};
+use crate::map::{self, Bits, K4V4, K8V8, Map, SizeClass};
+use crate::queue::{self, Cargo};
+use crate::reduce::{passes, predicates};
+use crate::support::sorted;
+
+pub fn register(suite: &mut Suite) {
+    suite.everywhere(
+        1,
+        tests![
+            a_queue_acts_like_a_vec_deque<u32, Task>,
+            a_map_acts_like_a_hash_map<K4V4, K8V8>,
+            group_by_acts_like_a_btree_map,
+            reductions_act_like_iterators,
+        ],
+    );
+}
+
+fn for_all<S: Strategy>(
+    case: &Case,
+    inputs: S,
+    test: impl Fn(S::Value) -> Result<()>,
+) -> Result<()> {
+    let config = Config {
+        cases: case.size(64, 16),
+        failure_persistence: None,
+        rng_seed: RngSeed::Fixed(case.seed),
+        max_shrink_iters: 200,
+        ..Config::default()
+    };
+    let test = |input| test(input).map_err(|error| TestCaseError::fail(format!("{error:#}")));
+    TestRunner::new(config).run(&inputs, test).map_err(|error| anyhow!("{error}"))
+}
+
+#[derive(Clone, Debug)]
+enum QueueCall {
+    Push(u32),
+    Pop(usize),
+    /// One thread pushes for each true, and pops for each false.
+    Kernel(Vec<bool>),
+    Clear,
+}
+
+fn a_queue_acts_like_a_vec_deque<T: Cargo>(case: &Case) -> Result<()> {
+    use queue_kernels::Op;
+    let call = prop_oneof![
+        4 => (0..24u32).prop_map(QueueCall::Push),
+        4 => (0..24usize).prop_map(QueueCall::Pop),
+        4 => vec(any::<bool>(), 0..24).prop_map(QueueCall::Kernel),
+        1 => Just(QueueCall::Clear),
+    ];
+    let alone = case.grid(T::kernel(), 1, 1)?;
+    for_all(case, (0..20usize, vec(call, 0..16)), |(capacity, calls)| {
+        let (mut queue, mut model) =
+            (Queue::with_capacity(&case.device, capacity)?, VecDeque::new());
+        for (first, call) in (0..).step_by(24).zip(calls) {
+            match call {
+                QueueCall::Push(count) => {
+                    let items: Vec<_> = (first..first + count).map(T::numbered).collect();
+                    let accepted = match queue.push(&items) {
+                        Err(Error::QueueFull { accepted, .. }) => accepted,
+                        result => result.map(|()| items.len())?,
+                    };
+                    assert_eq!(accepted, items.len().min(capacity - model.len()));
+                    model.extend(&items[..accepted]);
+                }
+                QueueCall::Pop(limit) => {
+                    let expected: Vec<T> = model.drain(..limit.min(model.len())).collect();
+                    assert_eq!(queue.pop(limit)?, expected);
+                }
+                QueueCall::Kernel(pushes) => {
+                    let op = |push| if push { Op::Push } else { Op::Pop };
+                    let plan = |(n, push)| queue::step(op(push), T::numbered(n));
+                    let steps: Vec<_> = (first..).zip(pushes).map(plan).collect();
+                    for step in queue::run_script(case, alone, [&queue; 2], &steps, None)? {
+                        let moved = step.succeeded.then_some(step.item);
+                        if step.op == Op::Pop {
+                            assert_eq!(moved, model.pop_front());
+                        } else {
+                            assert_eq!(step.succeeded, model.len() < capacity);
+                            model.extend(moved);
+                        }
+                    }
+                }
+                QueueCall::Clear => {
+                    queue.clear()?;
+                    model.clear();
+                }
+            }
+            assert_eq!(queue.len()?, model.len());
+        }
+        assert_eq!(queue.pop(usize::MAX)?, Vec::from(model));
+        Ok(())
+    })
+}
+
+/// One of 48 patterns at both ends of the range, so that keys repeat.
+fn bits() -> impl Strategy<Value = u64> + Clone {
+    (-24..24i64).prop_map(i64::cast_unsigned)
+}
+
+#[derive(Clone, Debug)]
+enum MapCall {
+    Insert(Vec<(u64, u64)>),
+    Get(Vec<u64>),
+    /// One thread inserts each entry that has a value, and looks the others up.
+    Kernel(Vec<(u64, Option<u64>)>),
+    Clear,
+}
+
+fn a_map_acts_like_a_hash_map<C: SizeClass>(case: &Case) -> Result<()> {
+    use tables::Op;
+    let call = prop_oneof![
+        4 => vec((bits(), bits()), 0..20).prop_map(MapCall::Insert),
+        4 => vec(bits(), 0..40).prop_map(MapCall::Get),
+        4 => vec((bits(), proptest::option::of(bits())), 0..20).prop_map(MapCall::Kernel),
+        1 => Just(MapCall::Clear),
+    ];
+    let alone = case.grid(C::kernel(), 1, 1)?;
+    for_all(case, (48..100usize, vec(call, 0..16)), |(slots, calls)| {
+        let mut map = Map::<C>::with_slots(&case.device, slots)?;
+        let mut model = collections::HashMap::new();
+        for call in calls {
+            match call {
+                MapCall::Insert(entries) => {
+                    // Which of a batch's duplicates wins is open, so they all agree.
+                    let agreed: collections::HashMap<_, _> = entries.iter().copied().collect();
+                    let row = |(key, _)| (C::Key::of(key), C::Value::of(agreed[&key]));
+                    let (keys, values): (Vec<_>, Vec<_>) = entries.into_iter().map(row).unzip();
+                    let (new_keys, before) = (map.insert(&keys, &values)?.new_keys(), model.len());
+                    for (key, value) in keys.into_iter().zip(values) {
+                        model.entry(key).or_insert(value);
+                    }
+                    assert_eq!(new_keys, model.len() - before);
+                }
+                MapCall::Get(keys) => {
+                    let keys: Vec<_> = keys.into_iter().map(C::Key::of).collect();
+                    let expected: Vec<_> = keys.iter().map(|key| model.get(key).copied()).collect();
+                    assert_eq!(map.get(&keys)?, expected);
+                }
+                MapCall::Kernel(entries) => {
+                    let plan = |(key, value): (u64, Option<u64>)| {
+                        let (op, value) = value.map_or((Op::Get, 99), |value| (Op::Insert, value));
+                        map::step(op, C::Key::of(key), C::Value::of(value))
+                    };
+                    let steps = entries.into_iter().map(plan).collect();
+                    for step in C::run(case, alone, &mut map, &steps)? {
+                        let known = model.get(&step.key).copied();
+                        assert_eq!(step.outcome == Outcome::Present, known.is_some());
+                        if step.op == Op::Get {
+                            assert_eq!(step.value, known.unwrap_or(C::Value::of(99)));
+                        } else {
+                            model.entry(step.key).or_insert(step.value);
+                        }
+                    }
+                }
+                MapCall::Clear => {
+                    map.clear()?;
+                    model.clear();
+                }
+            }
+            assert_eq!(map.len()?, model.len());
+        }
+        assert_eq!(sorted(map.entries()?), sorted(model));
+        Ok(())
+    })
+}
+
+fn group_by_acts_like_a_btree_map(case: &Case) -> Result<()> {
+    let row = (prop_oneof![bits(), any::<u64>()], any::<i64>());
+    for_all(case, vec(row, 0..700), |rows| {
+        let (keys, values): (Vec<_>, Vec<_>) = rows.into_iter().unzip();
+        assert_eq!(by_key(group_by(&case.device, &keys, &values)?), reference(&keys, &values));
+        Ok(())
+    })
+}
+
+fn reductions_act_like_iterators(case: &Case) -> Result<()> {
+    let device = &case.device;
+    let value = || prop_oneof![9 => -3..3, 1 => any::<i32>()];
+    let inputs = (vec(value(), 4..900), 0..4usize, 1..70usize, value(), 0..6usize);
+    for_all(case, inputs, |(values, start, block_len, operand, which)| {
+        let (buffer, predicate) = (case.upload(&values)?, predicates(operand)[which]);
+        let (view, values) = (buffer.view().slice(start..), &values[start..]);
+        let passes = |&value: &i32| passes(predicate, value);
+        assert_eq!(device.sum(view)?, values.iter().map(|&value| i64::from(value)).sum::<i64>());
+        assert_eq!(device.min(view)?, values.iter().copied().min());
+        assert_eq!(device.max(view)?, values.iter().copied().max());
+        assert_eq!(device.count(view, predicate)?, values.iter().copied().filter(passes).count());
+        let all: Vec<_> = values.chunks(block_len).map(|block| block.iter().all(passes)).collect();
+        let any: Vec<_> = values.chunks(block_len).map(|block| block.iter().any(passes)).collect();
+        assert_eq!(device.vote_all(view, block_len, predicate)?, all);
+        assert_eq!(device.vote_any(view, block_len, predicate)?, any);
+        Ok(())
+    })
+}

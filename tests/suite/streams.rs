@@ -1,0 +1,200 @@
+//! Queued work. On a GPU a slow kernel keeps one stream busy, so that anything
+//! that fails to wait for it sees the wrong data.
+
+use std::{mem, thread};
+
+use anyhow::Result;
+use interwarp::{Buffer, Completion, Grid, HashMap, LaunchOptions, Queue, Stream};
+use interwarp_test_kernels::history::Clock;
+use interwarp_test_kernels::launches::{scramble, scrambled};
+use interwarp_test_kernels::queue::{Op, Script, queue_u32};
+
+use crate::harness::{Case, Suite};
+use crate::queue::step;
+use crate::support::{assert_same, sorted};
+
+pub fn register(suite: &mut Suite) {
+    suite.everywhere(
+        1,
+        tests![
+            a_read_follows_a_write_on_another_stream,
+            a_write_follows_a_read_on_another_stream,
+            containers_follow_their_work_across_streams,
+            a_forgotten_completion_breaks_nothing,
+            dropping_all_handles_lets_the_work_finish,
+            kernels_on_several_streams_share_a_queue,
+            host_threads_share_a_device,
+            a_finished_stream_is_ready,
+            raw_handles_name_the_same_stream_and_memory,
+        ],
+    );
+}
+
+const INPUT: [u32; 4] = [1, 2, 3, 4];
+
+fn rounds(case: &Case) -> u32 {
+    case.size(10, 1_000_000)
+}
+
+fn slow_result(case: &Case) -> [u32; 4] {
+    INPUT.map(|input| (0..rounds(case)).fold(input, |value, _| scrambled(value)))
+}
+
+/// Reads `input` and writes `out` only after a long while.
+fn start_slowly(
+    case: &Case,
+    stream: &Stream,
+    input: &Buffer<u32>,
+    out: &mut Buffer<u32>,
+) -> Result<Completion<Grid>> {
+    let alone = LaunchOptions::new().blocks(1).block_threads(1);
+    Ok(stream.launch_with(alone, scramble, (input.view(), rounds(case), out.output()))?)
+}
+
+fn streams<const N: usize>(case: &Case) -> Result<[Stream; N]> {
+    let streams = (0..N).map(|_| Stream::new(&case.device)).collect::<Result<Vec<_>, _>>()?;
+    Ok(streams.try_into().expect("there are `N`"))
+}
+
+fn a_read_follows_a_write_on_another_stream(case: &Case) -> Result<()> {
+    let [writer, first, second] = streams(case)?;
+    let (input, mut middle) = (case.upload(&INPUT)?, case.zeroed(4)?);
+    let (mut one, mut two) = (case.zeroed(4)?, case.zeroed(4)?);
+    let _ = start_slowly(case, &writer, &input, &mut middle)?;
+    let _ = first.launch(scramble, (middle.view(), 0, one.output()))?;
+    let _ = second.launch(scramble, (middle.view(), 0, two.output()))?;
+    assert_eq!([two.to_vec()?, one.to_vec()?], [slow_result(case); 2]);
+    Ok(())
+}
+
+fn a_write_follows_a_read_on_another_stream(case: &Case) -> Result<()> {
+    let [reader, writer] = streams(case)?;
+    let (mut input, mut out, nines) =
+        (case.upload(&INPUT)?, case.zeroed(4)?, case.upload(&[9; 4])?);
+    let _ = start_slowly(case, &reader, &input, &mut out)?;
+    let _ = writer.launch(scramble, (nines.view(), 0, input.output()))?;
+    assert_eq!(out.to_vec()?, slow_result(case));
+    assert_eq!(input.to_vec()?, [9; 4]);
+
+    input.copy_from(&INPUT)?;
+    let _ = start_slowly(case, &reader, &input, &mut out)?;
+    input.copy_from(&[8; 4])?;
+    assert_eq!(out.to_vec()?, slow_result(case));
+    Ok(())
+}
+
+fn containers_follow_their_work_across_streams(case: &Case) -> Result<()> {
+    let [a, b, c] = streams(case)?;
+    let (keys, mut values) = (case.upload(&INPUT)?, case.zeroed(4)?);
+    let (mut found, mut popped) = (case.zeroed(4)?, case.zeroed(4)?);
+    let mut map = HashMap::with_capacity(&case.device, 4)?;
+    let mut queue = Queue::with_capacity(&case.device, 4)?;
+    // The first pass loads the kernels, which takes longer than the slow one runs.
+    for _ in 0..2 {
+        map.clear()?;
+        [&mut values, &mut found, &mut popped].into_iter().try_for_each(Buffer::zero)?;
+        let _ = start_slowly(case, &a, &keys, &mut values)?;
+        let _ = map.insert_async(&a, keys.view(), values.view(), None)?;
+        let _ = map.get_async(&b, keys.view(), found.output(), None)?;
+        let _ = queue.push_async(&b, found.view())?;
+        assert_eq!(queue.pop_async(&c, popped.output())?.wait()?, 4);
+        assert_eq!(popped.to_vec()?, slow_result(case));
+    }
+    Ok(())
+}
+
+fn a_forgotten_completion_breaks_nothing(case: &Case) -> Result<()> {
+    let [stream] = streams(case)?;
+    let (input, mut out) = (case.upload(&INPUT)?, case.zeroed(4)?);
+    let mut queue = Queue::with_capacity(&case.device, 4)?;
+    mem::forget(start_slowly(case, &stream, &input, &mut out)?);
+    mem::forget(queue.push_async(&stream, out.view())?);
+    drop((input, out));
+    // These would get the freed memory, if it had been freed too early.
+    let squatters = [case.upload(&[9; 4])?, case.upload(&[9; 4])?];
+    assert_eq!(queue.pop(9)?, slow_result(case));
+    assert_eq!([squatters[0].to_vec()?, squatters[1].to_vec()?], [[9; 4]; 2]);
+    Ok(())
+}
+
+fn dropping_all_handles_lets_the_work_finish(case: &Case) -> Result<()> {
+    let [stream] = streams(case)?;
+    let (keys, mut values, mut found) = (case.upload(&INPUT)?, case.zeroed(4)?, case.zeroed(4)?);
+    let mut map = HashMap::with_capacity(&case.device, 4)?;
+    let _ = start_slowly(case, &stream, &keys, &mut values)?;
+    let _ = map.insert_async(&stream, keys.view(), values.view(), None)?;
+    let _ = map.get_async(&stream, keys.view(), found.output(), None)?;
+    drop((stream, map, keys, values));
+    assert_eq!(found.to_vec()?, slow_result(case));
+    Ok(())
+}
+
+fn kernels_on_several_streams_share_a_queue(case: &Case) -> Result<()> {
+    let (streams, share) = (streams::<4>(case)?, case.size(200, 100_000));
+    let mut queue = Queue::with_capacity(&case.device, 4 * share as usize)?;
+    let pushes: Vec<_> = (0..4 * share).map(|item| step(Op::Push, item)).collect();
+    let scripts = pushes.chunks(share as usize).map(|steps| case.upload(steps));
+    let (mut scripts, mut no_clock) = (scripts.collect::<Result<Vec<_>>>()?, case.zeroed(0)?);
+    for (stream, steps) in streams.iter().zip(&mut scripts) {
+        let (first, clock) = (queue.view(), Clock(no_clock.atomic_view()));
+        let script = Script { first, second: first, steps: steps.output(), clock };
+        let _ = stream.launch_with(LaunchOptions::new().blocks(2), queue_u32, (script,))?;
+    }
+    assert_same(&sorted(queue.pop(usize::MAX)?), &Vec::from_iter(0..4 * share), "the items");
+    Ok(())
+}
+
+fn host_threads_share_a_device(case: &Case) -> Result<()> {
+    let work = |id: u32| -> Result<()> {
+        let items: Vec<_> = (id..id + case.size(100, 50_000)).collect();
+        let mut queue = Queue::with_capacity(&case.device, items.len())?;
+        for _ in 0..10 {
+            queue.push(&items)?;
+            assert_eq!(case.device.min(&items)?, Some(id));
+            assert_same(&queue.pop(usize::MAX)?, &items, id);
+        }
+        Ok(())
+    };
+    thread::scope(|scope| {
+        let workers = [0, 1, 2, 3].map(|id| scope.spawn(move || work(id)));
+        workers.into_iter().try_for_each(|worker| worker.join().expect("a worker panicked"))
+    })
+}
+
+fn a_finished_stream_is_ready(case: &Case) -> Result<()> {
+    let [stream] = streams(case)?;
+    let (input, mut out) = (case.upload(&INPUT)?, case.zeroed(4)?);
+    let (completion, _) =
+        stream.time(|| stream.launch(scramble, (input.view(), 1, out.output())))?;
+    assert!(completion.is_ready()?);
+    let completion = start_slowly(case, &stream, &input, &mut out)?;
+    stream.synchronize()?;
+    assert!(completion.is_ready()?);
+    assert_eq!(completion.wait()?.threads(), 1);
+    assert_eq!(out.to_vec()?, slow_result(case));
+    Ok(())
+}
+
+fn raw_handles_name_the_same_stream_and_memory(case: &Case) -> Result<()> {
+    let [owner] = streams(case)?;
+    let (input, mut out) = (case.upload(&INPUT)?, case.zeroed(4)?);
+    // SAFETY: `owner` is declared first, and so outlives this stream and both buffers.
+    let borrowed = unsafe { Stream::from_raw(&case.device, owner.as_raw())? };
+    assert_eq!(borrowed.as_raw(), owner.as_raw());
+    let _ = start_slowly(case, &borrowed, &input, &mut out)?;
+    drop(borrowed);
+    owner.launch(scramble, (out.view(), 0, case.zeroed(4)?.output()))?.wait()?;
+    assert_eq!(out.to_vec()?, slow_result(case));
+
+    if case.device.is_simulated() {
+        let mut foreign = [5u64, 6];
+        let address = foreign.as_mut_ptr().expose_provenance() as u64;
+        // SAFETY: the simulator's memory is the host's, and the array outlives the buffer.
+        let mut buffer = unsafe { Buffer::<u64>::from_raw(&case.device, address, 2) };
+        assert_eq!(case.device.sum(&buffer)?, 11);
+        buffer.copy_from(&[7, 8])?;
+        drop(buffer);
+        assert_eq!(foreign, [7, 8]);
+    }
+    Ok(())
+}
