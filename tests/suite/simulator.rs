@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use anyhow::{Result, bail};
-use interwarp::{Error, Fault, FaultKind, Grid, LaunchOptions};
+use interwarp::{Error, Fault, FaultKind, Grid, HashMap, LaunchOptions, Queue, Reducer};
 use interwarp_test_kernels::collectives::{grid_compose, take_tickets};
 use interwarp_test_kernels::faults::{
     Bug, count_under_lock, misbehave, read_fresh_shared, wait_for_all_blocks,
@@ -19,6 +19,7 @@ pub fn register(suite: &mut Suite) {
             bugs_are_reported_with_block_thread_and_seed,
             barriers_at_two_places_are_reported,
             a_fault_replays_exactly,
+            a_launch_cut_short_poisons_its_containers,
             a_reducer_for_too_few_blocks_is_reported,
             waiting_for_a_running_thread_is_no_deadlock,
             shared_memory_starts_as_garbage,
@@ -108,10 +109,30 @@ fn a_fault_replays_exactly(case: &Case) -> Result<()> {
     Ok(())
 }
 
+fn a_launch_cut_short_poisons_its_containers(case: &Case) -> Result<()> {
+    let device = &case.resimulated(|simulation| simulation.step_limit(5000)).device;
+    let many = Vec::from_iter(0..10_000u32);
+
+    let mut queue = Queue::with_capacity(device, many.len())?;
+    assert_error!(queue.push(&many), Error::Simulator { .. });
+    assert_error!(queue.pop(1), Error::Poisoned, "clear it");
+    queue.clear()?;
+    queue.push(&[7])?;
+    assert_eq!(queue.pop(9)?, [7]);
+
+    let mut map = HashMap::with_capacity(device, many.len())?;
+    assert_error!(map.insert(&many, &many), Error::Simulator { .. });
+    assert_error!(map.get(&[1]), Error::Poisoned);
+    map.clear()?;
+    map.insert(&[1], &[2])?;
+    assert_eq!(map.get(&[1, 3])?, [Some(2), None]);
+    Ok(())
+}
+
 fn a_reducer_for_too_few_blocks_is_reported(case: &Case) -> Result<()> {
     let grid = case.grid(grid_compose, 50, 2)?;
     let (values, mut out) = (case.zeroed(grid.threads())?, case.zeroed(grid.threads())?);
-    let mut reducer = interwarp::Reducer::for_blocks(&case.device, 1)?;
+    let mut reducer = Reducer::for_blocks(&case.device, 1)?;
     let args = (values.view(), reducer.view(), out.output());
     let fault = fault_in(case.device.launch_with(exactly(grid), grid_compose, args))?;
     assert_eq!(fault.kind, FaultKind::OutOfBounds);
