@@ -18,7 +18,11 @@ impl Inputs {
         let read = |path: PathBuf| fs::read_to_string(path).unwrap_or_default();
         let mut inputs = Self::default();
         inputs.files.extend(prerequisites(&read(artifact.with_extension("d"))));
-        let manifests = messages.iter().filter_map(|message| message["manifest_path"].as_str());
+        // The lock file stands for all packages but those named by a path.
+        let is_local =
+            |unit: &&Value| unit["package_id"].as_str().is_some_and(|id| id.starts_with("path+"));
+        let manifests =
+            messages.iter().filter(is_local).filter_map(|unit| unit["manifest_path"].as_str());
         inputs.files.extend(manifests.map(PathBuf::from));
         // What the build itself wrote would always look new.
         inputs.files.retain(|file| !file.starts_with(target_dir) && file.exists());

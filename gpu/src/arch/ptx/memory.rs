@@ -66,6 +66,7 @@ pub fn out_of_bounds(_index: usize, _len: usize) -> ! {
     panic!("index out of bounds")
 }
 
+/// The start of a shared array. Only the simulator has more to do here.
 #[inline(always)]
 pub fn shared_anchor(address: *mut u8) -> *mut u8 {
     address
