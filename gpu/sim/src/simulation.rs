@@ -48,7 +48,8 @@ impl Simulation {
     /// This tests a claim of lock-freedom: if the others cannot finish, the
     /// launch fails with a deadlock. A step is a memory access, a barrier or a
     /// warp operation. The counter `sim.frozen` counts the launches in which
-    /// the threads ran long enough to be stopped.
+    /// the threads ran long enough to be stopped. The launches behind the host's
+    /// bulk calls are spared, so a test can fill and inspect its containers.
     #[must_use]
     pub fn freeze(self, block: u64, threads: Range<u32>, after_steps: u64) -> Self {
         let freeze = Some(Freeze { block, threads, after_steps });
@@ -60,6 +61,12 @@ impl Simulation {
     #[must_use]
     pub fn step_limit(self, step_limit: u64) -> Self {
         Self { step_limit, ..self }
+    }
+
+    #[doc(hidden)]
+    #[must_use]
+    pub fn without_freeze(&self) -> Self {
+        Self { freeze: None, ..*self }
     }
 
     #[doc(hidden)]

@@ -5,6 +5,8 @@ use std::ptr::with_exposed_provenance_mut as pointer;
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
+use interwarp_gpu::Kernel;
+use interwarp_kernels::queue::queue_len;
 use interwarp_sim::{Counters, Simulation};
 
 use super::{Backend, Entry, Launch, MarkId, Properties, StreamId};
@@ -132,7 +134,10 @@ impl Backend for Simulator {
             ordinal: *launches,
             body: launch.body,
         };
-        let outcome = interwarp_sim::run(&self.simulation, &grid, counters).map_err(|error| {
+        let is_bulk_call = std::ptr::eq(launch.entry.module, queue_len::module());
+        let simulation =
+            if is_bulk_call { &self.simulation.without_freeze() } else { &self.simulation };
+        let outcome = interwarp_sim::run(simulation, &grid, counters).map_err(|error| {
             let what = format!("the stacks of the simulated threads ({error})");
             Error::OutOfMemory { what }
         })?;
