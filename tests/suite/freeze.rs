@@ -10,11 +10,10 @@ use crate::harness::{Case, Suite};
 use crate::support::exactly;
 
 pub fn register(suite: &mut Suite) {
-    suite.simulator(1, tests![a_spin_lock_fails_the_sweep]);
+    suite.simulator(1, tests![a_spin_lock_fails_the_sweep, bulk_calls_are_spared]);
 }
 
-/// A freeze applies to every launch. The blocks of the host's bulk calls, which
-/// have barriers, are too small on the simulator to have this thread.
+/// The first lane of the third warp, which leaves two warps for the threads that go on.
 pub const FIRST_VICTIM: u32 = 64;
 
 /// Runs `test` with `victims` of block 0 frozen after every `stride`-th step of
@@ -53,5 +52,12 @@ fn a_spin_lock_fails_the_sweep(case: &Case) -> Result<()> {
     let Some(Error::Simulator { fault, .. }) = error.downcast_ref() else { return Err(error) };
     assert!(matches!(fault.kind, FaultKind::StepLimit | FaultKind::Deadlock), "{fault}");
     assert_ne!(fault.block, 0, "the fault names a thread that waits");
+    Ok(())
+}
+
+fn bulk_calls_are_spared(case: &Case) -> Result<()> {
+    let case = case.resimulated(|simulation| simulation.freeze(0, 0..1, 0));
+    assert_eq!(case.device.sum(&[1u32, 2])?, 3);
+    assert_eq!(case.counter("sim.frozen"), 0);
     Ok(())
 }

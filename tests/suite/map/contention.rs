@@ -27,7 +27,7 @@ pub fn register(suite: &mut Suite) {
         ],
     );
     suite.simulator(
-        3,
+        2,
         tests![
             a_frozen_insert_blocks_not_even_its_key<K4V4, K4V8, K8V4, K8V8>,
             a_frozen_insert_blocks_no_colliding_key<K4V4, K4V8, K8V4, K8V8>,

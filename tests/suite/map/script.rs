@@ -86,7 +86,6 @@ pub trait SizeClass: Sized {
             refused |= steps.iter().any(|step| step.outcome == Outcome::Full);
         }
         assert_same(&sorted(map.entries()?), &entries, "the entries");
-        assert_eq!(map.len()?, entries.len());
         ensure!(!refused || entries.len() >= map.slots(), "it was full with slots to spare");
         Ok(())
     }

@@ -1,10 +1,13 @@
 //! The host's pushes and pops, alone and between kernels.
 
+use std::cell::Cell;
+
 use anyhow::Result;
 use interwarp::{Error, Queue, Stream};
 use interwarp_test_kernels::queue::{Op, Parcel, Task};
 
 use super::audit::{Audit, Cargo, push_or_pop, run_script, step};
+use crate::freeze::{self, FIRST_VICTIM};
 use crate::harness::{Case, Suite};
 use crate::support::{assert_error, assert_same, random_bits};
 
@@ -21,7 +24,8 @@ pub fn register(suite: &mut Suite) {
             clear_gives_back_the_whole_capacity<u32, Parcel>,
         ],
     );
-    suite.everywhere(40, tests![batches_step_over_the_holes_that_kernels_leave<u32, Task>]);
+    suite.everywhere(40, tests![batches_alternate_with_racing_kernels<u32, Task>]);
+    suite.simulator(1, tests![batches_step_over_a_hole<u32, Task>]);
 }
 
 fn numbered<T: Cargo>(count: usize) -> Vec<T> {
@@ -142,8 +146,7 @@ fn clear_gives_back_the_whole_capacity<T: Cargo>(case: &Case) -> Result<()> {
     Ok(())
 }
 
-/// Racing pushes give up tickets, which stay behind among the items.
-fn batches_step_over_the_holes_that_kernels_leave<T: Cargo>(case: &Case) -> Result<()> {
+fn batches_alternate_with_racing_kernels<T: Cargo>(case: &Case) -> Result<()> {
     let mut rng = case.rng();
     let capacity = case.size([2, 4, 8, 16][rng.usize(..4)], 2048);
     let grid = case.grid(T::kernel(), case.size(3, 300), case.size(rng.u32(2..8), 96))?;
@@ -156,4 +159,31 @@ fn batches_step_over_the_holes_that_kernels_leave<T: Cargo>(case: &Case) -> Resu
         audit.pop(rng.usize(..=capacity))?;
     }
     audit.close()
+}
+
+/// A frozen pop keeps its cell full while another thread takes the ring of 16
+/// cells round. That thread's last pushes skip the cell, and stay in the queue.
+fn batches_step_over_a_hole<T: Cargo>(case: &Case) -> Result<()> {
+    let skips = Cell::new(0);
+    for (cycles, first_pop) in [(11, 5), (12, 2), (13, 3), (14, 9)] {
+        let ops =
+            [vec![Op::Rest; 8], [Op::Push, Op::Pop].repeat(cycles), vec![Op::Push; 5]].concat();
+        freeze::sweep(case, FIRST_VICTIM..FIRST_VICTIM + 1, 3, |case| {
+            let mut audit = Audit::<T>::timed(case, 8)?;
+            audit.push(1)?;
+            let grid = case.grid(T::kernel(), 1, FIRST_VICTIM + 1)?;
+            audit.run(grid, ops.len(), |round, thread| match thread as u32 {
+                0 => ops[round],
+                FIRST_VICTIM if round == 0 => Op::Pop,
+                _ => Op::Rest,
+            })?;
+            skips.set(skips.get() + case.counter("queue.push.retry"));
+            audit.push(8)?;
+            audit.pop(first_pop)?;
+            audit.push(8)?;
+            audit.close()
+        })?;
+    }
+    assert_ne!(skips.get(), 0, "no push left a hole");
+    Ok(())
 }

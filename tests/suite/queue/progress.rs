@@ -20,6 +20,7 @@ pub fn register(suite: &mut Suite) {
         ],
     );
     suite.simulator(1, tests![races_take_every_slow_path]);
+    suite.simulator(400, tests![a_push_that_is_lapped_loses_nothing]);
 }
 
 /// Threads of two other warps, which outlast the victims and take the ring round.
@@ -105,4 +106,12 @@ fn races_take_every_slow_path(case: &Case) -> Result<()> {
     }
     assert!(missing.is_empty(), "{missing:?} hardly ran");
     Ok(())
+}
+
+/// With many more threads than cells, a push often stalls until its pop has gone by.
+fn a_push_that_is_lapped_loses_nothing(case: &Case) -> Result<()> {
+    let case = &case.resimulated(|simulation| simulation.resident_blocks(16));
+    let (mut rng, mut audit) = (case.rng(), Audit::<u32>::tallied(case, 2)?);
+    audit.run(case.grid(u32::kernel(), 16, 1)?, 60, |_, _| push_or_pop(rng.bool()))?;
+    audit.close()
 }
