@@ -119,7 +119,9 @@ impl Lanes {
     pub fn warp() -> Self {
         let ([x, y, z], [width, height, depth]) = (arch::thread_index(), arch::block_size());
         let rank = x + width * (y + height * z);
-        Self::first(width * height * depth - (rank - rank % 32))
+        let threads = width * height * depth;
+        // The first arm folds away where the compiler knows the block's shape.
+        if threads.is_multiple_of(32) { Self::FULL } else { Self::first(threads - rank / 32 * 32) }
     }
 
     /// The lanes that happen to be here at the same time with the same `key`.
@@ -250,6 +252,9 @@ impl Lanes {
         let (mut total, mut exclusive) = (value, None);
         for step in 0..5 {
             let width = 1 << step;
+            if self.mask >> width == 0 {
+                break;
+            }
             let start = (lane() ^ width) & (32 - width);
             let siblings = LaneMask(self.mask & ((1 << width) - 1) << start);
             let other = self.shuffle(total, siblings.last().unwrap_or(lane()));

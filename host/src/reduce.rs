@@ -6,7 +6,7 @@ use bytemuck::Pod;
 use interwarp_gpu::{Number, Output, View};
 use interwarp_kernels::reduce as kernels;
 use interwarp_kernels::test::Test;
-use interwarp_kernels::vote::{TOGETHER, WARP_RUN, vote, vote_aligned};
+use interwarp_kernels::vote::{WARP_RUN, vote, vote_aligned};
 
 use crate::buffer::unwanted;
 use crate::completion::Report;
@@ -60,9 +60,9 @@ impl<T: Number> Predicate<T> {
     }
 }
 
-/// Gives each thread one round of its widest loads, where the input is small.
+/// Gives each thread one of its widest loads, where the input is small.
 fn sized_for<T: Number>(input: View<'_, T>) -> LaunchOptions {
-    LaunchOptions::new().items(input.len() * size_of::<T>() / 64)
+    LaunchOptions::new().block_threads(kernels::THREADS).items(input.len() * size_of::<T>() / 16)
 }
 
 fn runs(len: usize, block_len: usize) -> Result<usize> {
@@ -185,15 +185,13 @@ impl Stream {
         let by_warp = block_len <= WARP_RUN;
         let mut fast = 0;
         if by_warp && (input.as_ptr().addr() | (block_len * size_of::<T>())).is_multiple_of(16) {
-            let sets = (input.len() / (TOGETHER * block_len)).min(i32::MAX as usize);
-            fast = sets * TOGETHER;
+            fast = (input.len() / block_len).min(i32::MAX as usize);
         }
         // SAFETY: the two parts are disjoint, and the stream runs their launches in turn.
         let part =
             |start, len| unsafe { Output::from_raw_parts(flags.as_ptr().wrapping_add(start), len) };
         if fast > 0 {
-            let options =
-                LaunchOptions::new().blocks((fast / TOGETHER).div_ceil(warps_per_block) as u32);
+            let options = LaunchOptions::new().blocks(fast.div_ceil(warps_per_block) as u32);
             let packets = (block_len * size_of::<T>() / 16) as u32;
             let queued =
                 self.run(options, vote_aligned, (input, packets, test, invert, part(0, fast)));

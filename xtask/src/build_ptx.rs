@@ -12,7 +12,7 @@ use crate::workspace::Workspace;
 pub struct Options {
     /// Write nothing, and fail if the committed PTX is stale
     #[arg(long, conflicts_with_all = ["out", "backend"])]
-    pub check: bool,
+    check: bool,
     /// Build only this kernel crate
     #[arg(long, short, value_name = "NAME")]
     package: Option<String>,
@@ -28,6 +28,12 @@ pub struct Options {
     /// Write to a folder for INTERWARP_PTX_DIR [default for nvvm: target/ptx-nvvm]
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
+}
+
+impl Options {
+    pub fn checking() -> Self {
+        Self { check: true, ..Self::default() }
+    }
 }
 
 #[derive(clap::ValueEnum, Clone, Copy, Default)]

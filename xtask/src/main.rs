@@ -1,6 +1,9 @@
 //! The project's build commands: `cargo xtask --help`.
 
+mod bench_table;
 mod build_ptx;
+mod bundle;
+mod ci;
 mod workspace;
 
 use clap::Parser;
@@ -10,11 +13,20 @@ use clap::Parser;
 enum Task {
     /// Compile the device code to PTX
     BuildPtx(build_ptx::Options),
+    /// Write target/bundle, which runs on a GPU machine with no Rust
+    Bundle(bundle::Options),
+    /// Rewrite the tables of docs/benchmarks.md from docs/results
+    BenchTable(bench_table::Options),
+    /// Run every check but the tests: formatting, lints, docs, generated files, ptxas
+    Ci(ci::Options),
 }
 
 fn main() -> std::process::ExitCode {
     let result = match Task::parse() {
         Task::BuildPtx(options) => build_ptx::run(options),
+        Task::Bundle(options) => bundle::run(options),
+        Task::BenchTable(options) => bench_table::run(options),
+        Task::Ci(options) => ci::run(options),
     };
     match result {
         Ok(()) => std::process::ExitCode::SUCCESS,

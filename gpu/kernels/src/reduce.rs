@@ -7,6 +7,9 @@ use interwarp_gpu::{Number, Output, View, block};
 use crate::family::family;
 use crate::test::Test;
 
+/// The block size of these kernels.
+pub const THREADS: u32 = 256;
+
 /// Folds the whole input, and gives one thread the result.
 #[inline(always)]
 fn fold<T: Number, A: Number>(
@@ -15,6 +18,8 @@ fn fold<T: Number, A: Number>(
     map: impl Fn(T) -> A,
     op: impl Fn(A, A) -> A,
 ) -> Option<A> {
+    // A known shape turns the masks of the shuffles into constants.
+    assert!(matches!(block::shape(), [THREADS, 1, 1]));
     let mut mine = A::default();
     input.visit_share(grid::rank(), grid::threads(), |value| mine = op(mine, map(value)));
     reducer.reduce(mine, A::default(), op).filter(|_| block::rank() == 0)

@@ -9,48 +9,35 @@ use crate::test::Test;
 
 /// Up to this length a warp votes on a run, which needs no barrier.
 pub const WARP_RUN: usize = 2048;
-/// How many runs a warp of [`vote_aligned`] takes.
-pub const TOGETHER: usize = 2;
-/// How many packets of each run a lane loads at a time.
-const DEPTH: usize = 2;
 
 family! {
     /// As [`vote`], at the speed of memory, for input that is aligned to 16 bytes
-    /// and made of sets of [`TOGETHER`] runs of `packets` packets. It needs a warp
-    /// for each set: blocks that start in order keep the accesses close together.
+    /// and made of whole runs of `packets` packets. It needs a warp for each run:
+    /// short blocks that start in order keep the accesses close together.
     pub fn vote_aligned<T: Number>(input: View<'_, T>, packets: u32, test: Test, invert: u8, flags: Output<'_, u8>) {
-        let thread = grid::block_index()[0] as usize * block::shape()[0] as usize + block::thread_index()[0] as usize;
-        let first = thread / 32 * TOGETHER;
-        if first >= flags.len() {
+        let first_thread = grid::block_index()[0] as usize * block::shape()[0] as usize;
+        let index = (first_thread + block::thread_index()[0] as usize) / 32;
+        if index >= flags.len() {
             return;
         }
-        let per_run = packets as usize * (16 / size_of::<T>());
-        let set = input.slice(first * per_run..(first + TOGETHER) * per_run).as_ptr().cast::<Packet>();
-        let mut nearest = [T::RANKS; TOGETHER];
+        let len = packets as usize * (16 / size_of::<T>());
+        let run = input.slice(index * len..(index + 1) * len).as_ptr().cast::<Packet>();
+        let mut nearest = T::RANKS;
         let mut done = 0;
-        loop {
-            for (which, nearest) in nearest.iter_mut().enumerate() {
-                for step in 0..DEPTH as u32 {
-                    // A lane past the end reads the last packet again, which changes no vote.
-                    let at = (done + 32 * step + warp::lane()).min(packets - 1);
-                    let packet = set.wrapping_add((which as u32 * packets + at) as usize);
-                    // SAFETY: the packet is aligned, and lies in the set.
-                    let packet = unsafe { View::from_raw_parts(packet, 1) }.get(0);
-                    packet.visit(|value: T| *nearest = test.nearer(*nearest, value));
-                }
-            }
-            done += 32 * DEPTH as u32;
-            if done >= packets {
-                break;
+        while done < packets {
+            for _ in 0..2 {
+                // A lane past the end reads the last packet again, which changes no vote.
+                let at = (done + warp::lane()).min(packets - 1) as usize;
+                // SAFETY: the packet is aligned, and lies in the run.
+                let packet = unsafe { View::from_raw_parts(run.add(at), 1) }.get(0);
+                packet.visit(|value: T| nearest = test.nearer(nearest, value));
+                done += 32;
             }
         }
-        let mut passed = 0;
-        for (which, &nearest) in nearest.iter().enumerate() {
-            passed |= u32::from(Lanes::FULL.any(test.passes(nearest))) << which;
-        }
-        if warp::lane() < TOGETHER as u32 {
-            // SAFETY: the set is this warp's, and each of its flags one lane's.
-            unsafe { flags.write(first + warp::lane() as usize, (passed >> warp::lane() & 1) as u8 ^ invert) };
+        let any = Lanes::FULL.any(test.passes(nearest));
+        if warp::lane() == 0 {
+            // SAFETY: the run is this warp's.
+            unsafe { flags.write(index, u8::from(any) ^ invert) };
         }
     }
     class [T::KIND, 0];

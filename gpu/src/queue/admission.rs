@@ -1,7 +1,7 @@
 //! Keeps the number of items within the capacity, so the ring never fills.
 
 use crate::arch;
-use crate::atomic::{Acquire, Atomic, Relaxed, Release, Scope::Device};
+use crate::atomic::{Acquire, Atomic, Relaxed, Release, Scope::Device, fence};
 use crate::warp::Lanes;
 
 /// Places taken are `admitted - left`. They are two counters so that, while
@@ -19,36 +19,34 @@ pub(super) struct Admission<'a> {
 }
 
 impl Admission<'_> {
-    /// The lanes that push together.
+    /// Returns the lanes that got a place together, if this is one of them.
+    /// It also releases the thread's earlier accesses, for the push that follows.
     #[inline(always)]
     #[track_caller]
-    pub fn arrivals(self) -> Lanes {
-        Lanes::converged(self.admitted.id())
-    }
-
-    /// Returns the lanes that got a place, if this is one of them.
-    #[inline(always)]
-    pub fn admit(self, lanes: Lanes) -> Option<Lanes> {
+    pub fn admit(self) -> Option<Lanes> {
+        let lanes = Lanes::converged(self.admitted.id());
+        lanes.sync();
+        // It is read before the fence so that the two take their time together.
+        let known = self.limit.load(Relaxed, Device);
+        // Pairs with the acquires in `Ring::drain`, and with those in `reserve`:
+        // whoever is counted in `admitted` has its earlier pops counted in `left`.
+        fence(Release, Device);
         let mut places = 0;
         if lanes.rank() == 0 {
-            places = self.reserve(lanes.count().into()) as u32;
+            places = self.reserve(lanes.count().into(), known) as u32;
         }
-        // Passes the leader's acquire on to the others.
-        lanes.sync();
         let admitted = lanes.rank() < lanes.broadcast(places);
         let lanes = lanes.split(admitted);
         admitted.then_some(lanes)
     }
 
-    /// Takes up to `wanted` places. Wait-free.
+    /// Takes up to `wanted` places, given a past value of `limit`. Wait-free.
     #[inline(always)]
-    fn reserve(self, mut wanted: u64) -> u64 {
-        // Pairs with the release below, and through it with that in `leave`.
-        let known = self.limit.load(Acquire, Device);
+    fn reserve(self, mut wanted: u64, known: u64) -> u64 {
         if known == 0 {
             // Look before adding. Otherwise callers that retry could hold the
             // count above the capacity for ever.
-            // Pairs with the fence in `try_push`.
+            // Pairs with the fence in `admit`.
             let admitted = self.admitted.load(Acquire, Device);
             wanted = wanted.min(self.fresh_limit().saturating_sub(admitted));
             if wanted == 0 {
@@ -58,16 +56,20 @@ impl Admission<'_> {
         let before = self.admitted.fetch_add(wanted, Relaxed, Device);
         if before + wanted <= known {
             arch::count("queue.push.unchecked");
+            // One push renews the limit early, whenever the count passes a multiple
+            // of a power of two. At the limit, every push in flight would.
+            if before ^ (before + wanted) > self.capacity / 16 {
+                self.limit.store(self.fresh_limit(), Relaxed, Device);
+            }
             return wanted;
         }
-        // Pairs with the fence in `try_push`: whoever was counted in `before`
-        // has its earlier pops counted in `left`.
+        // Pairs with the fence in `admit`, for all who are counted in `before`.
         self.admitted.load(Acquire, Device);
         let limit = self.fresh_limit();
         let room = limit.saturating_sub(before);
         let plenty = room > wanted + (self.capacity / 2).min(1024);
         if plenty {
-            self.limit.store(limit, Release, Device);
+            self.limit.store(limit, Relaxed, Device);
         } else if known != 0 {
             self.limit.store(0, Relaxed, Device);
         }
@@ -79,8 +81,7 @@ impl Admission<'_> {
 
     #[inline(always)]
     fn fresh_limit(self) -> u64 {
-        // Pairs with the release in `leave`.
-        self.left.load(Acquire, Device) + self.capacity
+        self.left.load(Relaxed, Device) + self.capacity
     }
 
     /// Gives back the places of `lanes`, which have emptied their cells.
@@ -88,8 +89,9 @@ impl Admission<'_> {
     pub fn leave(self, lanes: Lanes) {
         lanes.sync();
         if lanes.rank() == 0 {
-            // Pairs with the acquire in `fresh_limit`.
-            self.left.fetch_add(lanes.count().into(), Release, Device);
+            // It needs no release: a push that finds the cell still full moves on,
+            // and one that finds no free box yet asks again.
+            self.left.fetch_add(lanes.count().into(), Relaxed, Device);
         }
         // No lane returns before its place is free.
         lanes.sync();

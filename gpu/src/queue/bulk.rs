@@ -4,7 +4,9 @@
 //! holes: tickets that a push gave up because an older item still filled the
 //! cell. Those older items all held a place at once, so there are at most
 //! `capacity` holes. The ring has twice that many cells, so the cells from
-//! `tail` on are free for as many items as there is room for.
+//! `tail` on are free for as many items as there is room for. The memory model
+//! would let a pop's place come free long before its cell does, so a push also
+//! checks that bound, and would sooner report "full" than overwrite an item.
 
 use super::QueueView;
 use super::ring::Cell;
@@ -54,8 +56,9 @@ impl BulkQueue<'_> {
         reducer: ReducerView<'_>,
     ) -> Option<u64> {
         let (ring, layout) = (self.0.ready(), self.0.layout);
-        let count = count.min(layout.capacity - self.count());
         let tail = ring.tail.load(Relaxed, Device);
+        let free_cells = (ring.head.load(Relaxed, Device) + (1 << ring.shift)).saturating_sub(tail);
+        let count = count.min(layout.capacity - self.count()).min(free_cells);
         for index in grid::indices(count as usize) {
             let item = items.slice(index * layout.item_bytes..(index + 1) * layout.item_bytes);
             let word = if layout.is_boxed() {

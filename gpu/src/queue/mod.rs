@@ -38,7 +38,6 @@ use core::fmt;
 use core::marker::PhantomData;
 
 use self::storage::{Layout, Storage};
-use crate::atomic::{Release, Scope::Device, fence};
 use crate::kernel::Region;
 use crate::{AtomicView, Item, KernelArg, arch};
 
@@ -90,13 +89,8 @@ impl<'a, T: Item> QueueView<'a, T> {
     #[inline(always)]
     #[track_caller]
     pub fn try_push(self, item: T) -> Result<(), Full> {
-        let (admission, ring) = (self.storage.admission(), self.storage.ready());
-        let lanes = admission.arrivals();
-        lanes.sync();
-        // Pairs with the acquire in `Ring::drain`, and with those of other
-        // pushes in `Admission::admit`, which must see this thread's earlier pops.
-        fence(Release, Device);
-        let lanes = admission.admit(lanes).ok_or(Full)?;
+        let lanes = self.storage.admission().admit().ok_or(Full)?;
+        let ring = self.storage.ready();
         if Layout::is_inline::<T>() {
             let mut word = 0u32;
             // SAFETY: an inline item is at most 4 bytes, all initialised.

@@ -140,14 +140,17 @@ impl<'a> Ring<'a> {
         let mut lanes = Lanes::converged(self.head.id());
         // The leader reads the counters for all, so it must see what they have seen.
         lanes.sync();
-        let mut first_try = true;
+        let mut is_deep = self.deep.load(Relaxed, Device) != 0;
+        // Pairs with the acquire in `reserve`: whoever moves `head` has its earlier
+        // pushes in `published`, so a queue that never ran dry never looks it.
+        fence(Release, Device);
         loop {
             if lanes.count() > 1 {
                 arch::count("queue.pop.shared_ticket");
             }
             let (mut first, mut tickets) = (0, 0);
             if lanes.rank() == 0 {
-                (first, tickets) = self.reserve(lanes.count(), first_try);
+                (first, tickets) = self.reserve(lanes.count(), is_deep);
             }
             let (first, tickets) = (lanes.broadcast(first), lanes.broadcast(tickets));
             if tickets == 0 {
@@ -169,19 +172,18 @@ impl<'a> Ring<'a> {
                 }
                 self.tail.fetch_max(first + u64::from(tickets), Relaxed, Device);
             }
-            (lanes, first_try) = (alike, false);
+            (lanes, is_deep) = (alike, false);
         }
     }
 
     /// Takes up to `wanted` pop tickets, and returns the first and their number.
     /// It takes none only if every finished push already has its pop.
     #[inline(always)]
-    fn reserve(self, mut wanted: u32, trust_hint: bool) -> (u64, u32) {
-        if trust_hint && self.deep.load(Relaxed, Device) != 0 {
+    fn reserve(self, mut wanted: u32, is_deep: bool) -> (u64, u32) {
+        if is_deep {
             arch::count("queue.pop.unchecked");
         } else {
-            // Pairs with the release below: whoever moved `head` has its earlier
-            // pushes in `published`, so a queue that never ran dry never looks it.
+            // Pairs with the fence in `take`.
             let head = self.head.load(Acquire, Device);
             let waiting = self.published.load(Relaxed, Device).saturating_sub(head);
             if waiting == 0 {
@@ -192,7 +194,7 @@ impl<'a> Ring<'a> {
             }
             wanted = waiting.min(wanted.into()) as u32;
         }
-        (self.head.fetch_add(wanted.into(), Release, Device), wanted)
+        (self.head.fetch_add(wanted.into(), Relaxed, Device), wanted)
     }
 
     /// Takes the word of `ticket`, or makes sure that none ever arrives.

@@ -6,9 +6,9 @@ use crate::atomic::{Atomic, Relaxed, Scope::Device};
 use crate::warp::Lanes;
 use crate::{AtomicView, Item};
 
-/// Words from one counter to the next. The cache serves each line's atomics one
-/// at a time, so no two counters share a line.
-const SPACING: usize = 32;
+/// Words from one counter to the next. Each slice of the L2 cache serves its
+/// atomics one at a time, and closer counters tend to share a slice.
+const SPACING: usize = 96;
 /// Three for admission, four for each ring, and one for boxes never used.
 const COUNTERS: usize = 12;
 

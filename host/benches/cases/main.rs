@@ -30,6 +30,9 @@ struct Options {
     /// Run the sm_75 code on a newer card
     #[arg(long)]
     baseline: bool,
+    /// Only name the GPU, or fail if there is none
+    #[arg(long)]
+    probe: bool,
     /// Passed by `cargo bench`
     #[arg(long, hide = true)]
     bench: bool,
@@ -59,6 +62,9 @@ fn main() -> Result<()> {
     let device = Device::open(0).context("the benchmark needs a GPU")?;
     let bench = Bench::new(if options.baseline { device.baseline() } else { device })?;
     println!("{}", bench.device);
+    if options.probe {
+        return Ok(());
+    }
     let create = |path: &PathBuf| {
         File::create(path).with_context(|| format!("cannot write {}", path.display()))
     };

@@ -1,0 +1,93 @@
+//! `cargo xtask bundle`
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use serde_json::Value;
+
+use crate::workspace::{Workspace, cargo, output};
+
+const MAX_BYTES: u64 = 40_000_000;
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// The folder that holds cuCollections' `cuco/` headers, which the map's peer needs
+    #[arg(long, value_name = "DIR")]
+    cuco: Option<PathBuf>,
+    /// PTX from `build-ptx --backend nvvm`, to run as well as the committed PTX
+    #[arg(long, value_name = "DIR")]
+    nvvm_ptx: Option<PathBuf>,
+    /// Input with known answers, laid out as .ci/check-data describes
+    #[arg(long, value_name = "DIR")]
+    data: Option<PathBuf>,
+}
+
+pub fn run(options: Options) -> Result<()> {
+    let workspace = Workspace::load()?;
+    let bundle = workspace.target_dir.join("bundle");
+    if bundle.exists() {
+        fs::remove_dir_all(&bundle)?;
+    }
+
+    let mut sources = executables()?;
+    sources.extend([
+        (workspace.root.join("xtask/bundle/run.sh"), "run.sh".into()),
+        (workspace.root.join(".ci/check-data"), "bin/check-data".into()),
+        (workspace.root.join("host/benches/peers"), "peers".into()),
+    ]);
+    sources.extend(options.cuco.map(|dir| (dir.join("cuco"), "peers/include/cuco".into())));
+    sources.extend(options.nvvm_ptx.map(|dir| (dir, "ptx-nvvm".into())));
+    sources.extend(options.data.map(|dir| (dir, "data".into())));
+    let mut bytes = 0;
+    for (from, to) in sources {
+        bytes += copy(&from, &bundle.join(to))
+            .with_context(|| format!("cannot copy {}", from.display()))?;
+    }
+    ensure!(bytes < MAX_BYTES, "the bundle has {bytes} bytes, over its limit of {MAX_BYTES}");
+    eprintln!(
+        "wrote {} ({} MB); on the GPU machine, run its run.sh",
+        bundle.display(),
+        bytes / 1_000_000
+    );
+    Ok(())
+}
+
+/// Builds the programs and tests that use a device, each with its place in the bundle.
+fn executables() -> Result<Vec<(PathBuf, PathBuf)>> {
+    let common = ["--workspace", "--release", "--message-format=json-render-diagnostics"];
+    let programs =
+        "--example=tour --example=group_by --bin=shortest-paths --bin=kmers --bench=cases";
+    let tests = "--no-run --test=suite --example=group_by --bin=shortest-paths";
+    let mut found = Vec::new();
+    for (verb, targets, folder) in [("build", programs, "bin"), ("test", tests, "tests")] {
+        let messages = output(cargo().arg(verb).args(common).args(targets.split(' ')))?;
+        for line in messages.lines() {
+            let message: Value = serde_json::from_str(line)?;
+            let (Some(path), Some(name)) =
+                (message["executable"].as_str(), message["target"]["name"].as_str())
+            else {
+                continue;
+            };
+            // Cargo also builds each package's programs for its tests and benchmarks.
+            let was_asked_for =
+                targets.split(' ').any(|target| target.ends_with(&format!("={name}")));
+            if was_asked_for && (verb == "build" || message["profile"]["test"] == true) {
+                found.push((path.into(), Path::new(folder).join(name)));
+            }
+        }
+    }
+    Ok(found)
+}
+
+/// Copies a file or a folder, and returns its size.
+fn copy(from: &Path, to: &Path) -> Result<u64> {
+    if from.is_dir() {
+        let names = fs::read_dir(from)?.map(|entry| Ok(entry?.file_name()));
+        return names
+            .map(|name: Result<_>| name.and_then(|name| copy(&from.join(&name), &to.join(&name))))
+            .sum();
+    }
+    fs::create_dir_all(to.parent().context("a file has a folder")?)?;
+    Ok(fs::copy(from, to)?)
+}
