@@ -57,7 +57,9 @@ pub fn sync() {
 #[inline(always)]
 #[track_caller]
 pub fn count(vote: bool) -> u32 {
-    arch::barrier_count(vote)
+    let results = across_warps(Lanes::warp().ballot(vote).count(), Lanes::sum);
+    // SAFETY: `across_warps` orders this read.
+    unsafe { results.read(0) }
 }
 
 /// Whether every thread votes true.

@@ -14,7 +14,7 @@
 use bytemuck::Pod;
 
 use crate::atomic::{AcqRel, Relaxed, Scope::Device};
-use crate::item::map_words;
+use crate::item::{set_word, word, words};
 use crate::kernel::Region;
 use crate::{AtomicView, KernelArg, arch, block};
 
@@ -113,18 +113,17 @@ impl<'a> ReducerView<'a> {
     #[track_caller]
     pub fn reduce<T: Pod>(self, value: T, identity: T, op: impl Fn(T, T) -> T) -> Option<T> {
         let arrived = self.words.at(0);
-        let word = |block: usize, index: usize| {
-            let first = Self::FIRST_TOTAL + block * size_of::<T>().div_ceil(4);
+        let cell = |block: usize, index: usize| {
+            let first = Self::FIRST_TOTAL + block * words::<T>().len();
             self.words.at(first + index)
         };
 
         let total = block::reduce(value, &op);
         let mut last = false;
         if block::rank() == 0 {
-            map_words(total, |index, bits| {
-                word(block_rank(), index).store(bits, Relaxed, Device);
-                bits
-            });
+            for index in words::<T>() {
+                cell(block_rank(), index).store(word(&total, index), Relaxed, Device);
+            }
             // Releases this total to, and acquires all others from, this same add in other blocks.
             last = arrived.fetch_add(1, AcqRel, Device) as usize == blocks() - 1;
         }
@@ -139,7 +138,10 @@ impl<'a> ReducerView<'a> {
         let first = block::rank() as usize * share;
         let mut mine = identity;
         for block in first..blocks().min(first + share) {
-            let total = map_words(identity, |index, _| word(block, index).load(Relaxed, Device));
+            let mut total = identity;
+            for index in words::<T>() {
+                set_word(&mut total, index, cell(block, index).load(Relaxed, Device));
+            }
             mine = op(mine, total);
         }
         Some(block::reduce(mine, &op))

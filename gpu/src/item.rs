@@ -1,5 +1,7 @@
 //! What may live in device memory.
 
+use core::ops::Range;
+
 use bytemuck::Pod;
 
 /// A value that means the same on the host and on the device.
@@ -51,16 +53,27 @@ pub(crate) fn from_bits<T: Pod>(bits: u64) -> T {
     bytemuck::pod_read_unaligned(&bits.to_le_bytes()[..size_of::<T>()])
 }
 
-/// Passes each 32-bit piece of `value`, with its position, through `f`.
+/// The indices of a `T`'s 32-bit words. The last may be short.
 #[inline(always)]
-pub(crate) fn map_words<T: Pod>(mut value: T, mut f: impl FnMut(usize, u32) -> u32) -> T {
-    let bytes = bytemuck::bytes_of_mut(&mut value);
-    for index in 0..size_of::<T>().div_ceil(4) {
-        let piece = &mut bytes[4 * index..size_of::<T>().min(4 * index + 4)];
-        let mut word = [0; 4];
-        word[..piece.len()].copy_from_slice(piece);
-        word = f(index, u32::from_le_bytes(word)).to_le_bytes();
-        piece.copy_from_slice(&word[..piece.len()]);
-    }
-    value
+pub(crate) fn words<T>() -> Range<usize> {
+    0..size_of::<T>().div_ceil(4)
+}
+
+#[inline(always)]
+fn word_bytes<T>(index: usize) -> Range<usize> {
+    4 * index..size_of::<T>().min(4 * index + 4)
+}
+
+#[inline(always)]
+pub(crate) fn word<T: Pod>(value: &T, index: usize) -> u32 {
+    let piece = &bytemuck::bytes_of(value)[word_bytes::<T>(index)];
+    let mut word = [0; 4];
+    word[..piece.len()].copy_from_slice(piece);
+    u32::from_le_bytes(word)
+}
+
+#[inline(always)]
+pub(crate) fn set_word<T: Pod>(value: &mut T, index: usize, word: u32) {
+    let piece = &mut bytemuck::bytes_of_mut(value)[word_bytes::<T>(index)];
+    piece.copy_from_slice(&word.to_le_bytes()[..piece.len()]);
 }

@@ -48,13 +48,17 @@ pub use interwarp_macros::KernelArg;
 /// The crate's root must call [`kernel_module!`]. The function's name becomes a
 /// value to hand to `Device::launch`, which checks the arguments at compile time.
 ///
-/// ```ignore
+/// ```
+/// use interwarp_gpu::{Output, kernel};
+/// # interwarp_gpu::kernel_module!();
+///
 /// #[kernel]
 /// pub fn squares(out: Output<'_, u64>) {
 ///     for element in out.mine() {
 ///         element.set((element.index() as u64).pow(2));
 ///     }
 /// }
+/// # fn main() {}
 /// ```
 pub use interwarp_macros::kernel;
 pub use item::Item;

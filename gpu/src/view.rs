@@ -150,10 +150,17 @@ impl<T: Item> View<'_, T> {
 #[repr(C, align(16))]
 pub struct Packet([u32; 4]);
 
-// SAFETY: it is four integers.
-unsafe impl Item for Packet {}
-
 impl Packet {
+    /// # Safety
+    ///
+    /// `at` is aligned, and lies inside a [`View`].
+    #[inline(always)]
+    #[track_caller]
+    pub unsafe fn read(at: *const Self) -> Self {
+        // SAFETY: the caller vouches for the address.
+        unsafe { arch::read_stream(at) }
+    }
+
     /// Calls `visit` on each `T` in it.
     #[inline(always)]
     pub fn visit<T: Pod>(self, mut visit: impl FnMut(T)) {
@@ -197,7 +204,7 @@ impl<T: Pod> View<'_, T> {
             for (step, packet) in loaded.iter_mut().enumerate() {
                 if index(step) < packets {
                     // SAFETY: the packet is aligned and lies inside the view.
-                    *packet = unsafe { arch::read_constant(first.add(index(step))) };
+                    *packet = unsafe { Packet::read(first.add(index(step))) };
                 }
             }
             for (step, &packet) in loaded.iter().enumerate() {

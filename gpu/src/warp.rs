@@ -19,7 +19,7 @@ use bytemuck::Pod;
 
 use crate::arch;
 use crate::atomic::{Atomic, Relaxed, Scope};
-use crate::item::map_words;
+use crate::item::{set_word, word, words};
 
 /// This thread's lane, from 0 to 31.
 ///
@@ -202,7 +202,11 @@ impl Lanes {
     #[inline(always)]
     #[track_caller]
     pub fn shuffle<T: Pod>(self, value: T, lane: u32) -> T {
-        map_words(value, |_, word| arch::shuffle(self.mask, word, lane))
+        let mut theirs = value;
+        for index in words::<T>() {
+            set_word(&mut theirs, index, arch::shuffle(self.mask, word(&value, index), lane));
+        }
+        theirs
     }
 
     /// The `value` of the lowest member.

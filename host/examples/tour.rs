@@ -35,9 +35,9 @@ fn queue(device: &Device, stream: &Stream) -> Result<()> {
     let rounds = if device.is_simulated() { 20 } else { 256 };
     let grid = device.grid_for(LaunchOptions::new(), churn)?;
     let threads = grid.threads();
-    let items: Vec<u32> = (0..5 * threads as u32).collect();
+    let items: Vec<u32> = (0..2 * threads as u32).collect();
     let mut held = Buffer::from_slice(device, &items[..threads])?;
-    let mut queue = Queue::with_capacity(device, 8 * threads)?;
+    let mut queue = Queue::with_capacity(device, 3 * threads)?;
     queue.push(&items[threads..])?;
     let mut stalls = Buffer::zeroed(device, 1)?;
 

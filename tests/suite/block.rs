@@ -7,7 +7,7 @@ use interwarp::Grid;
 use interwarp::gpu::{Kernel, Output, View};
 use interwarp_test_kernels::collectives::{
     Digit, Folds, block_folds_large, block_folds_small, block_sums, block_votes, compose,
-    two_leader_sections,
+    copied_collectives, two_leader_sections,
 };
 
 use crate::harness::{Case, Suite};
@@ -23,6 +23,7 @@ pub fn register(suite: &mut Suite) {
             ones_sum_to_the_block_size,
             sums_need_no_lockstep,
             two_leader_sections_do_not_deadlock,
+            collectives_survive_being_copied_into_branches,
         ],
     );
     suite.simulator(40, tests![back_to_back_folds_leave_each_other_alone]);
@@ -121,5 +122,17 @@ fn two_leader_sections_do_not_deadlock(case: &Case) -> Result<()> {
         case.device.launch_with(exactly(grid), two_leader_sections, (first, 500, out.output()))?;
         assert_same(&out.to_vec()?, &vec![first + 500; out.len()], grid);
     }
+    Ok(())
+}
+
+fn collectives_survive_being_copied_into_branches(case: &Case) -> Result<()> {
+    let (grid, rounds) = (case.grid(copied_collectives, 1, 96)?, 40);
+    let values = random_bits::<u32>(&mut case.rng(), rounds * grid.threads());
+    let (input, mut out) = (case.upload(&values)?, case.zeroed(2 * rounds)?);
+    let args = (input.view(), rounds, out.atomic_view());
+    case.device.launch_with(exactly(grid), copied_collectives, args)?;
+    let results = |round: &[u32]| [round.iter().map(|value| value % 2).sum(), round[5]];
+    let expected: Vec<_> = values.chunks(grid.threads()).flat_map(results).collect();
+    assert_same(&out.to_vec()?, &expected, grid);
     Ok(())
 }

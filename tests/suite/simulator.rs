@@ -61,7 +61,6 @@ fn expect_report(case: &Case, bug: Bug, kind: FaultKind, words: &str) -> Result<
     assert_eq!((fault.thread, fault.seed), (THREAD, case.seed), "{fault}");
     let file = match bug {
         Bug::Panic => "",
-        Bug::ForeignShuffle => ".rs:",
         _ => "faults.rs:",
     };
     assert!(fault.detail.contains(file), "{fault} names no line");

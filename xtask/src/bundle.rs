@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
@@ -30,16 +31,21 @@ pub fn run(options: Options) -> Result<()> {
         fs::remove_dir_all(&bundle)?;
     }
 
-    let mut sources = executables()?;
-    sources.extend([
-        (workspace.root.join("xtask/bundle/run.sh"), "run.sh".into()),
-        (workspace.root.join(".ci/check-data"), "bin/check-data".into()),
-        (workspace.root.join("host/benches/peers"), "peers".into()),
-    ]);
-    sources.extend(options.cuco.map(|dir| (dir.join("cuco"), "peers/include/cuco".into())));
-    sources.extend(options.nvvm_ptx.map(|dir| (dir, "ptx-nvvm".into())));
-    sources.extend(options.data.map(|dir| (dir, "data".into())));
+    let mut sources = vec![
+        (workspace.root.join("xtask/bundle/run.sh"), "run.sh"),
+        (workspace.root.join(".ci/check-data"), "bin/check-data"),
+        (workspace.root.join("host/benches/peers"), "peers"),
+    ];
+    sources.extend(options.cuco.map(|dir| (dir.join("cuco"), "peers/include/cuco")));
+    sources.extend(options.nvvm_ptx.map(|dir| (dir, "ptx-nvvm")));
+    sources.extend(options.data.map(|dir| (dir, "data")));
     let mut bytes = 0;
+    for (from, to) in executables()? {
+        let to = bundle.join(to);
+        copy(&from, &to)?;
+        output(Command::new("strip").arg(&to))?;
+        bytes += to.metadata()?.len();
+    }
     for (from, to) in sources {
         bytes += copy(&from, &bundle.join(to))
             .with_context(|| format!("cannot copy {}", from.display()))?;

@@ -29,7 +29,7 @@ family! {
                 // A lane past the end reads the last packet again, which changes no vote.
                 let at = (done + warp::lane()).min(packets - 1) as usize;
                 // SAFETY: the packet is aligned, and lies in the run.
-                let packet = unsafe { View::from_raw_parts(run.add(at), 1) }.get(0);
+                let packet = unsafe { Packet::read(run.add(at)) };
                 packet.visit(|value: T| nearest = test.nearer(nearest, value));
                 done += 32;
             }

@@ -23,7 +23,6 @@ struct Barrier {
     site: Site,
     first: u32,
     arrived: u32,
-    votes: u32,
 }
 
 struct SharedArray {
@@ -49,15 +48,8 @@ impl Block {
         self.live == 0
     }
 
-    pub fn arrive(
-        &mut self,
-        thread: u32,
-        vote: bool,
-        site: Site,
-        wakes: &mut Wakes,
-    ) -> Result<(), Mistake> {
-        let barrier =
-            self.barrier.get_or_insert(Barrier { site, first: thread, arrived: 0, votes: 0 });
+    pub fn arrive(&mut self, thread: u32, site: Site, wakes: &mut Wakes) -> Result<(), Mistake> {
+        let barrier = self.barrier.get_or_insert(Barrier { site, first: thread, arrived: 0 });
         if barrier.site != site {
             let detail = format!(
                 "it waits at {site}, while thread {} waits at {}",
@@ -66,10 +58,8 @@ impl Block {
             return Err(FaultKind::DivergentBarrier.by(thread, detail));
         }
         barrier.arrived += 1;
-        barrier.votes += u32::from(vote);
         if barrier.arrived == self.size {
-            let votes = u64::from(barrier.votes);
-            wakes.extend((0..self.size).map(|thread| (thread, votes)));
+            wakes.extend((0..self.size).map(|thread| (thread, 0)));
             self.barrier = None;
         }
         self.check_nobody_left()

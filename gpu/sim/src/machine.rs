@@ -320,8 +320,8 @@ impl Machine<'_> {
                 return Err(FaultKind::OutOfBounds.by(rank, detail));
             }
             Request::Access(access) => (self.access(id, slot, rank, access)?, access.site),
-            Request::Barrier { vote, site } => {
-                block.arrive(rank, vote, site, &mut self.wakes)?;
+            Request::Barrier(site) => {
+                block.arrive(rank, site, &mut self.wakes)?;
                 (Next::Leave, site)
             }
             Request::Warp(call) => {

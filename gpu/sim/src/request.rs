@@ -16,11 +16,7 @@ pub(crate) enum Request {
         len: u64,
         site: Site,
     },
-    /// Answered with the number of threads that voted true.
-    Barrier {
-        vote: bool,
-        site: Site,
-    },
+    Barrier(Site),
     Warp(WarpCall),
     /// Answered with the mask of the lanes that arrived here with the same key.
     Converge {

@@ -94,11 +94,10 @@ pub fn out_of_bounds(index: u64, len: u64) -> ! {
     unreachable!("a faulting thread is never resumed")
 }
 
-/// Waits for the whole block, and returns how many of its threads voted true.
+/// Waits for the whole block.
 #[track_caller]
-pub fn barrier(vote: bool) -> u32 {
-    let site = Location::caller();
-    ask(Request::Barrier { vote, site }) as u32
+pub fn barrier() {
+    ask(Request::Barrier(Location::caller()));
 }
 
 /// Waits for the lanes in `mask`, and returns this lane's result of `op`.

@@ -108,7 +108,7 @@ pub unsafe fn read<T: Copy>(at: *const T) -> T {
     unsafe { at.read() }
 }
 
-pub use read as read_constant;
+pub use {read as read_constant, read as read_stream};
 
 #[track_caller]
 pub unsafe fn write<T: Copy>(at: *mut T, value: T) {
@@ -166,12 +166,7 @@ pub fn lane() -> u32 {
     (x + width * (y + height * z)) % 32
 }
 
-#[track_caller]
-pub fn barrier() {
-    thread::barrier(false);
-}
-
-pub use thread::barrier as barrier_count;
+pub use thread::barrier;
 
 #[track_caller]
 pub fn warp_sync(mask: u32) {

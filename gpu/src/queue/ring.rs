@@ -221,16 +221,4 @@ impl<'a> Ring<'a> {
 }
 
 #[cfg(test)]
-mod tests {
-    use super::Cell;
-
-    #[test]
-    fn laps_compare_across_their_wrap() {
-        let last = Cell::LAP;
-        assert!(Cell::holding(last, u32::MAX).is_before(0));
-        assert!(!Cell(Cell::PASSED).is_before(last));
-        assert!(!Cell::holding(last, 0).is_before(last));
-        assert_eq!(Cell::holding(last, 7).word_of(last), Some(7));
-        assert_eq!(Cell::holding(last, 7).word_of(0), None);
-    }
-}
+mod tests;

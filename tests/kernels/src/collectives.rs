@@ -261,3 +261,26 @@ pub fn count_primes(limit: u32, reducer: ReducerView<'_>, out: AtomicView<'_, u3
         out.at(0).store(total, Relaxed, Scope::Device);
     }
 }
+
+/// What a compiler makes of a loop whose result only thread 0 uses: the threads
+/// of one warp meet at different copies of each collective. `rounds` is even.
+#[kernel]
+pub fn copied_collectives(values: View<'_, u32>, rounds: usize, out: AtomicView<'_, u32>) {
+    #[inline(always)]
+    fn round(values: View<'_, u32>, round: usize) -> [u32; 2] {
+        let value = values.get(round * grid::threads() + grid::rank());
+        [block::count(value % 2 == 1), Lanes::FULL.shuffle(value, 5)]
+    }
+    if block::rank() == 0 {
+        for index in 0..rounds {
+            let [count, shuffled] = round(values, index);
+            out.at(2 * index).store(count, Relaxed, Scope::Device);
+            out.at(2 * index + 1).store(shuffled, Relaxed, Scope::Device);
+        }
+    } else {
+        for pair in 0..rounds / 2 {
+            round(values, 2 * pair);
+            round(values, 2 * pair + 1);
+        }
+    }
+}

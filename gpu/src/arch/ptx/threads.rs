@@ -3,6 +3,9 @@
 //! A compiler may copy an `asm!` block into both arms of a branch. That is
 //! harmless here: barriers are the unaligned kind, every warp instruction names
 //! its mask, and a copied `activemask` only yields smaller groups.
+//!
+//! `barrier.red` must not be used. When a warp meets at two copies of it, ptxas
+//! 13.0 delivers the result to one copy's register in all lanes.
 
 use core::arch::asm;
 
@@ -50,14 +53,6 @@ macro_rules! exchange {
 pub fn barrier() {
     // SAFETY: a barrier touches no memory.
     unsafe { asm!("barrier.sync 0;", options(nostack)) }
-}
-
-#[inline(always)]
-pub fn barrier_count(vote: bool) -> u32 {
-    exchange!(
-        "{{ .reg .pred p; setp.ne.u32 p, {1}, 0; barrier.red.popc.u32 {0}, 0, p; }}",
-        reg32 u32::from(vote)
-    )
 }
 
 #[inline(always)]
