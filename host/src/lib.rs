@@ -47,3 +47,10 @@ pub use map::{HashMap, Insertions};
 pub use queue::Queue;
 pub use reduce::Predicate;
 pub use stream::Stream;
+
+/// Runs the manual's programs with the doc tests.
+#[cfg(doctest)]
+#[doc = include_str!("../../README.md")]
+#[doc = include_str!("../../docs/host.md")]
+#[doc = include_str!("../../docs/simulator.md")]
+struct Manual;
