@@ -156,6 +156,8 @@ impl<'a> Ring<'a> {
             if tickets == 0 {
                 return None;
             }
+            // A shuffle orders nothing, and `drain` must release the leader's add to `head`.
+            lanes.sync();
             let mut word = None;
             if lanes.rank() < tickets {
                 word = self.drain(first + u64::from(lanes.rank()));

@@ -12,6 +12,7 @@ pub fn register(suite: &mut Suite) {
         2,
         tests![
             a_frozen_lone_lane_stops_nobody<u32, Parcel>,
+            frozen_lanes_that_share_tickets_stop_nobody<u32, Parcel>,
             a_frozen_warp_stops_nobody<u32, Parcel>,
             a_frozen_warp_lets_a_tiny_queue_answer<u32, Parcel>,
             converged_lanes_share_a_ticket<u32, Parcel>,
@@ -47,12 +48,16 @@ fn a_frozen_lone_lane_stops_nobody<T: Cargo>(case: &Case) -> Result<()> {
     sweep::<T>(case, 1, BYSTANDERS.len() + 1, 1)
 }
 
+fn frozen_lanes_that_share_tickets_stop_nobody<T: Cargo>(case: &Case) -> Result<()> {
+    sweep::<T>(case, 3, BYSTANDERS.len() + 3, 1)
+}
+
 fn a_frozen_warp_stops_nobody<T: Cargo>(case: &Case) -> Result<()> {
     sweep::<T>(case, 32, BYSTANDERS.len() + 32, 47)
 }
 
 fn a_frozen_warp_lets_a_tiny_queue_answer<T: Cargo>(case: &Case) -> Result<()> {
-    sweep::<T>(case, 3, 2, 5)
+    sweep::<T>(case, 3, 2, 1)
 }
 
 /// Every thread pushes twice and then pops twice.
