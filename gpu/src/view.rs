@@ -158,7 +158,7 @@ impl Packet {
     #[track_caller]
     pub unsafe fn read(at: *const Self) -> Self {
         // SAFETY: the caller vouches for the address.
-        unsafe { arch::read_stream(at) }
+        unsafe { arch::read_constant(at) }
     }
 
     /// Calls `visit` on each `T` in it.

@@ -77,8 +77,8 @@ impl Stream {
     /// # Safety
     ///
     /// `raw` belongs to the device's primary context, and is not
-    /// `CU_STREAM_PER_THREAD`, which is another stream in each thread. It stays alive until this
-    /// stream, its clones and its completions have been dropped.
+    /// `CU_STREAM_PER_THREAD`, which is another stream in each thread. It stays
+    /// alive until this stream, its clones and its completions have been dropped.
     pub unsafe fn from_raw(device: &Device, raw: *mut c_void) -> Result<Self> {
         let memory = device.stream.memory().clone();
         Self::equip(memory, StreamId(raw as usize), false, device.stream.baseline)

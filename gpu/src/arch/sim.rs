@@ -108,7 +108,7 @@ pub unsafe fn read<T: Copy>(at: *const T) -> T {
     unsafe { at.read() }
 }
 
-pub use {read as read_constant, read as read_stream};
+pub use read as read_constant;
 
 #[track_caller]
 pub unsafe fn write<T: Copy>(at: *mut T, value: T) {

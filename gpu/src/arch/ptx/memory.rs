@@ -45,23 +45,6 @@ pub unsafe fn read_constant<T: Copy>(at: *const T) -> T {
     }
 }
 
-/// As [`read_constant`], for 16 aligned bytes that are read once, beside their neighbours.
-#[inline(always)]
-pub unsafe fn read_stream<T: Copy>(at: *const T) -> T {
-    const { assert!(size_of::<T>() == 16 && align_of::<T>() == 16) };
-    // SAFETY: the caller vouches for the address, and the load is exactly one `T`.
-    unsafe {
-        if !super::sm90() {
-            return read_constant(at);
-        }
-        let (a, b, c, d): (u32, u32, u32, u32);
-        asm!("ld.global.nc.L1::no_allocate.L2::256B.v4.b32 {{{}, {}, {}, {}}}, [{}];",
-            out(reg32) a, out(reg32) b, out(reg32) c, out(reg32) d, in(reg64) at,
-            options(pure, readonly, nostack));
-        transmute_copy(&[a, b, c, d])
-    }
-}
-
 /// Copies bytes that may include padding.
 #[inline(always)]
 pub unsafe fn copy(from: *const u8, to: *mut u8, bytes: usize) {
