@@ -2,7 +2,9 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Command, ExitCode};
+
+use libtest_mimic::{Arguments, Completion, Trial};
 
 const KERNEL: &str = r#"
 #![no_std]
@@ -76,12 +78,23 @@ impl Project {
     }
 }
 
-#[test]
-fn the_ptx_follows_the_source_and_the_choice() {
+fn main() -> ExitCode {
+    let trials = vec![
+        Trial::ignorable_test("the_ptx_follows_the_source_and_the_choice", || {
+            Ok(the_ptx_follows_the_source_and_the_choice())
+        }),
+        Trial::test("a_missing_compiler_leaves_its_cure_in_the_first_line", || {
+            a_missing_compiler_leaves_its_cure_in_the_first_line();
+            Ok(())
+        }),
+    ];
+    libtest_mimic::run(&Arguments::from_args(), trials).exit_code()
+}
+
+fn the_ptx_follows_the_source_and_the_choice() -> Completion {
     let project = Project::new("followed");
     if project.run("", "").0.contains("rustup component add") {
-        eprintln!("skipped: the device toolchain is not installed");
-        return;
+        return Completion::ignored_with("no device toolchain");
     }
     project.assert_ptx_has("", "", "12340");
     project.write("helper/src/lib.rs", "#![no_std] pub const N: u32 = 56780;");
@@ -94,9 +107,9 @@ fn the_ptx_follows_the_source_and_the_choice() {
     let (ptx, log) = project.run("rustc", "");
     assert!(ptx.is_empty() && log.contains("cannot find value `M`"), "{log}");
     assert!(log.contains("--> src/device.rs:5:") && !log.contains("panicked"), "{log}");
+    Completion::Completed
 }
 
-#[test]
 fn a_missing_compiler_leaves_its_cure_in_the_first_line() {
     let project = Project::new("missing");
     project.assert_ptx_has("nvvm", "", "// INTERWARP_NVVM_BACKEND is not set");
