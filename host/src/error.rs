@@ -89,6 +89,10 @@ pub enum Error {
     #[non_exhaustive]
     Simulator { kernel: &'static str, fault: Box<Fault> },
 
+    #[error("the test fails with seed {seed}: {cause}")]
+    #[non_exhaustive]
+    Seed { seed: u64, cause: Box<dyn std::error::Error + Send + Sync> },
+
     #[error("the NVIDIA driver failed in {call} with {name} (code {code})")]
     #[non_exhaustive]
     Driver { call: &'static str, code: u32, name: String },

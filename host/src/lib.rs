@@ -30,6 +30,7 @@ mod map;
 mod memory;
 mod queue;
 mod reduce;
+mod seeds;
 mod stream;
 mod table;
 
@@ -46,4 +47,5 @@ pub use launch::{Grid, LaunchOptions, Reducer};
 pub use map::{HashMap, Insertions};
 pub use queue::Queue;
 pub use reduce::Predicate;
+pub use seeds::for_each_seed;
 pub use stream::Stream;

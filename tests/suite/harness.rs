@@ -49,21 +49,30 @@ pub struct Case {
     pub seed: u64,
     /// Whether the device is forced to run the sm_75 code.
     pub baseline: bool,
+    /// The settings of its simulator.
+    simulation: Simulation,
 }
 
 impl Case {
     fn new(device: Device, seed: u64, baseline: bool) -> Self {
         let device = if baseline { device.baseline() } else { device };
-        Self { device, seed, baseline }
+        Self { device, seed, baseline, simulation: simulation(seed) }
     }
 
     fn simulated(simulation: Simulation, seed: u64, baseline: bool) -> Self {
-        Self::new(Device::simulated_with(simulation), seed, baseline)
+        let device = Device::simulated_with(simulation.clone());
+        Self { simulation, ..Self::new(device, seed, baseline) }
     }
 
     /// The same case on a fresh simulator, with changed settings.
     pub fn resimulated(&self, change: impl FnOnce(Simulation) -> Simulation) -> Self {
-        Self::simulated(change(simulation(self.seed)), self.seed, self.baseline)
+        Self::simulated(change(self.simulation.clone()), self.seed, self.baseline)
+    }
+
+    /// The same case on the same device, forced to run the sm_75 code.
+    pub fn on_baseline(&self) -> Self {
+        let simulation = self.simulation.clone();
+        Self { simulation, ..Self::new(self.device.clone(), self.seed, true) }
     }
 
     /// Picks what suits this device.
@@ -100,6 +109,8 @@ impl std::error::Error for Unavailable {}
 #[derive(Default)]
 pub struct Suite {
     trials: Vec<Trial>,
+    /// Whether simulator tests also get a variant under the checker.
+    checking: bool,
 }
 
 impl Suite {
@@ -121,7 +132,32 @@ impl Suite {
                     })
                 });
             }
+            if self.checking {
+                self.add("checked", name, move || {
+                    // The checker is slower, so it gets a quarter of the seeds, but both targets.
+                    under_seeds(0..(seeds / 2).max(2), |seed| {
+                        test(&Case::simulated(simulation(seed).checked(), seed, seed % 2 == 1))
+                    })
+                });
+            }
         }
+    }
+
+    /// Gives the simulator tests that `register` adds a variant under the checker,
+    /// whose odd seeds run the sm_75 code.
+    pub fn also_checked(&mut self, register: fn(&mut Self)) {
+        self.register_checking(true, register);
+    }
+
+    /// Leaves the tests that `register` adds out of [`Self::also_checked`].
+    pub fn unchecked(&mut self, register: fn(&mut Self)) {
+        self.register_checking(false, register);
+    }
+
+    fn register_checking(&mut self, checking: bool, register: fn(&mut Self)) {
+        let before = std::mem::replace(&mut self.checking, checking);
+        register(self);
+        self.checking = before;
     }
 
     /// Runs on the GPU alone.

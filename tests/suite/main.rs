@@ -1,7 +1,7 @@
 //! The test suite. It uses the public API alone, and needs no source tree to run.
 //!
-//! A test's name starts with where it runs: `sim`, `sim_baseline`, `gpu`,
-//! `gpu_baseline`, or `host` if it needs no device of the harness.
+//! A test's name starts with where it runs: `sim`, `sim_baseline`, `checked`,
+//! `gpu`, `gpu_baseline`, or `host` if it needs no device of the harness.
 //!
 //! | Variable | Effect |
 //! |---|---|
@@ -14,6 +14,7 @@ mod harness;
 mod aggregate;
 mod atomics;
 mod block;
+mod checker;
 mod child;
 mod driver;
 mod errors;
@@ -32,6 +33,8 @@ mod warp;
 
 use std::process::ExitCode;
 
+interwarp_gpu::kernel_module!();
+
 fn main() -> ExitCode {
     if let Some(code) = child::play_role() {
         return code;
@@ -39,12 +42,12 @@ fn main() -> ExitCode {
     let mut suite = harness::Suite::default();
     atomics::register(&mut suite);
     warp::register(&mut suite);
-    block::register(&mut suite);
-    grid::register(&mut suite);
+    suite.also_checked(block::register);
+    suite.also_checked(grid::register);
     freeze::register(&mut suite);
-    queue::register(&mut suite);
-    map::register(&mut suite);
-    aggregate::register(&mut suite);
+    suite.also_checked(queue::register);
+    suite.also_checked(map::register);
+    suite.also_checked(aggregate::register);
     reduce::register(&mut suite);
     properties::register(&mut suite);
     launches::register(&mut suite);
@@ -52,5 +55,6 @@ fn main() -> ExitCode {
     errors::register(&mut suite);
     driver::register(&mut suite);
     simulator::register(&mut suite);
+    checker::register(&mut suite);
     suite.run()
 }

@@ -42,6 +42,12 @@ pub enum FaultKind {
     Panic,
     /// The launch ran past [`Simulation::step_limit`](crate::Simulation::step_limit).
     StepLimit,
+    /// Two threads accessed the same bytes, one of them writing, with nothing to
+    /// order them. Only a [checked](crate::Simulation::checked) run reports it.
+    DataRace,
+    /// A thread read shared memory that nobody had written. Only a
+    /// [checked](crate::Simulation::checked) run reports it.
+    UnwrittenShared,
 }
 
 impl fmt::Display for FaultKind {
@@ -53,6 +59,8 @@ impl fmt::Display for FaultKind {
             Self::WarpMisuse => "invalid warp operation",
             Self::Panic => "panic",
             Self::StepLimit => "step limit reached",
+            Self::DataRace => "data race",
+            Self::UnwrittenShared => "a read of unwritten shared memory",
         })
     }
 }

@@ -3,12 +3,14 @@
 //! Each thread is a coroutine. A seeded scheduler may switch threads at every
 //! memory access, barrier and warp operation, keeps only a few blocks resident
 //! and starts them in any order. The same seed replays the same run.
+//! [`Simulation::checked`] adds the PTX memory model: data races and stale loads.
 //!
 //! Programs reach this crate through `interwarp::Device::simulated`. Only
 //! [`Simulation`], [`Fault`] and [`FaultKind`] are meant for them; the rest is
 //! the interface to `interwarp` and `interwarp-gpu`.
 
 mod block;
+mod check;
 mod fault;
 mod machine;
 mod request;
@@ -16,6 +18,7 @@ mod simulation;
 mod stacks;
 #[doc(hidden)]
 pub mod thread;
+mod unstarted;
 mod warp;
 
 pub use fault::{Fault, FaultKind};

@@ -1,5 +1,6 @@
 //! The scheduler: picks a thread, runs it to its next request, and answers it.
 
+use std::cell::RefCell;
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BinaryHeap};
 use std::io;
@@ -10,11 +11,13 @@ use corosensei::{Coroutine, CoroutineResult};
 use fastrand::Rng;
 
 use crate::block::Block;
+use crate::check::{Checker, Seat};
 use crate::fault::{Fault, FaultKind, Mistake};
-use crate::request::{Access, Request, Site};
+use crate::request::{Access, Request, Site, WarpOp};
 use crate::simulation::Simulation;
 use crate::stacks::Lease;
 use crate::thread::{self, Place};
+use crate::unstarted::Unstarted;
 use crate::warp::Wakes;
 
 /// How many reads may go by with no change to memory, and none of an address
@@ -51,10 +54,13 @@ pub fn run(
     let block_count: u64 = grid.blocks.iter().map(|&n| u64::from(n)).product();
     let resident = block_count.min(simulation.resident_blocks.into()) as usize;
     let mut rng = Rng::with_seed(Rng::with_seed(simulation.seed).u64(..) ^ grid.ordinal);
+    let checker =
+        simulation.checked.then(|| RefCell::new(Checker::new(grid, resident, rng.fork())));
     let mut machine = Machine {
         simulation,
         grid,
         counters,
+        checker: checker.as_ref(),
         lease: Lease::new(resident * block_size as usize)?,
         switch_one_in: 1 << rng.u32(..5),
         nap_one_in: [0, 0, 64, 1024][rng.usize(..4)],
@@ -74,30 +80,6 @@ pub fn run(
     Ok(machine.run())
 }
 
-/// Hands out the indices below a count in a random order, in memory that grows
-/// only with the number handed out: a lazy Fisher-Yates shuffle.
-struct Unstarted {
-    left: u64,
-    moved: BTreeMap<u64, u64>,
-}
-
-impl Unstarted {
-    fn new(left: u64) -> Self {
-        let moved = BTreeMap::new();
-        Self { left, moved }
-    }
-
-    fn next(&mut self, rng: &mut Rng) -> Option<u64> {
-        self.left = self.left.checked_sub(1)?;
-        let pick = rng.u64(..=self.left);
-        let last = self.moved.remove(&self.left).unwrap_or(self.left);
-        if pick == self.left {
-            return Some(last);
-        }
-        Some(self.moved.insert(pick, last).unwrap_or(pick))
-    }
-}
-
 struct Thread {
     coroutine: Coroutine<u64, Request, ()>,
     answer: u64,
@@ -112,6 +94,7 @@ struct Machine<'a> {
     simulation: &'a Simulation,
     grid: &'a Grid<'a>,
     counters: &'a mut Counters,
+    checker: Option<&'a RefCell<Checker>>,
     lease: Lease,
     rng: Rng,
     /// The odds of a switch at an atomic access.
@@ -185,6 +168,9 @@ impl Machine<'_> {
             return;
         };
         self.blocks[slot] = Block::new(index, self.block_size);
+        if let Some(checker) = self.checker {
+            checker.borrow_mut().start_block(slot, index);
+        }
         let freeze = self.simulation.freeze.as_ref();
         for rank in 0..self.block_size {
             let place = Place {
@@ -195,11 +181,12 @@ impl Machine<'_> {
                 sm90: self.grid.sm90,
             };
             let body = self.grid.body;
+            let checker = self.checker.map(|checker| (checker, Seat { slot, rank }));
             let stack = self.lease.stacks.pop().expect("a stack for each thread");
-            // SAFETY: `body` outlives the machine, whose `Drop` ends every coroutine.
+            // SAFETY: `body` and the checker outlive the machine, whose `Drop` ends every coroutine.
             let coroutine = unsafe {
                 Coroutine::with_stack_unchecked(stack, move |yielder, _| {
-                    thread::enter(yielder, place, body);
+                    thread::enter(yielder, place, checker, body);
                 })
             };
             let id = slot as u32 * self.block_size + rank;
@@ -319,13 +306,21 @@ impl Machine<'_> {
                 let detail = format!("index {index} of a view of {len} elements, at {site}");
                 return Err(FaultKind::OutOfBounds.by(rank, detail));
             }
+            Request::Refused => {
+                let mistake = self.checker.and_then(|checker| checker.borrow_mut().mistake.take());
+                return Err(mistake.expect("the checker has refused an access"));
+            }
             Request::Access(access) => (self.access(id, slot, rank, access)?, access.site),
             Request::Barrier(site) => {
                 block.arrive(rank, site, &mut self.wakes)?;
+                self.order_wakes(slot);
                 (Next::Leave, site)
             }
             Request::Warp(call) => {
                 block.warps[warp].call(lane, call, &mut self.wakes)?;
+                if call.op == WarpOp::Sync {
+                    self.order_wakes(slot);
+                }
                 (Next::Leave, call.site)
             }
             Request::Converge { key, site } => {
@@ -334,6 +329,13 @@ impl Machine<'_> {
             }
         };
         self.count_step(rank, freezes, site).map(|()| next)
+    }
+
+    /// Tells the checker of the barrier that `wakes` have just passed, if any.
+    fn order_wakes(&self, slot: usize) {
+        if let Some(checker) = self.checker {
+            checker.borrow_mut().meet(slot, self.wakes.iter().map(|&(rank, _)| rank));
+        }
     }
 
     fn count_step(&mut self, rank: u32, freezes: bool, site: Site) -> Result<(), Mistake> {
@@ -370,7 +372,8 @@ impl Machine<'_> {
             self.idle_reads = 0;
         }
         if self.idle_reads > IDLE_READS {
-            let detail = format!("it polls at {site}, and no running thread changes memory");
+            let hint = self.unstarted.hint(self.blocks.len());
+            let detail = format!("it polls at {site}, and no running thread changes memory{hint}");
             return Err(FaultKind::Deadlock.by(rank, detail));
         }
         let odds = self.switch_one_in * if access.atomic { 1 } else { 4 };

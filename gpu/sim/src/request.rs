@@ -10,6 +10,8 @@ pub(crate) enum Request {
     Access(Access),
     /// The last access changed memory.
     Changed,
+    /// The checker refused an access, and holds the reason.
+    Refused,
     /// A view refused an index.
     OutOfBounds {
         index: u64,

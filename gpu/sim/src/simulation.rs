@@ -14,6 +14,7 @@ pub struct Simulation {
     pub(crate) resident_blocks: u32,
     pub(crate) freeze: Option<Freeze>,
     pub(crate) step_limit: u64,
+    pub(crate) checked: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -24,9 +25,9 @@ pub(crate) struct Freeze {
 }
 
 impl Simulation {
-    /// Seed 0, three resident blocks and no step limit.
+    /// Seed 0, three resident blocks, no step limit and no checker.
     pub fn new() -> Self {
-        Self { seed: 0, resident_blocks: 3, freeze: None, step_limit: u64::MAX }
+        Self { seed: 0, resident_blocks: 3, freeze: None, step_limit: u64::MAX, checked: false }
     }
 
     /// Sets the seed, which decides every choice of the scheduler.
@@ -61,6 +62,21 @@ impl Simulation {
     #[must_use]
     pub fn step_limit(self, step_limit: u64) -> Self {
         Self { step_limit, ..self }
+    }
+
+    /// Turns the checker on, which follows the PTX memory model.
+    ///
+    /// A data race, or a read of shared memory that nobody wrote, then fails the
+    /// launch. Atomic loads may return any stale value that the model allows, so
+    /// an ordering that is too weak gives a wrong result under some seed.
+    ///
+    /// ```
+    /// # use interwarp_sim::Simulation;
+    /// let simulation = Simulation::new().checked().seed(7);
+    /// ```
+    #[must_use]
+    pub fn checked(self) -> Self {
+        Self { checked: true, ..self }
     }
 
     #[doc(hidden)]

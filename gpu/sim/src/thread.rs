@@ -1,10 +1,13 @@
 //! The calls that a simulated thread makes. Each panics outside a launch.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::panic::Location;
 
 use corosensei::Yielder;
 
+pub use crate::check::{AtomicOp, Scope, Semantics};
+use crate::check::{Checker, Seat};
+use crate::fault::Mistake;
 pub use crate::request::WarpOp;
 use crate::request::{Access, Request, WarpCall};
 
@@ -27,6 +30,7 @@ pub struct Place {
 struct Running<'a> {
     yielder: &'a Yielder<u64, Request>,
     place: Place,
+    checker: Option<(&'a RefCell<Checker>, Seat)>,
 }
 
 thread_local! {
@@ -35,14 +39,19 @@ thread_local! {
 }
 
 /// Runs `body` as the simulated thread at `place`.
-pub(crate) fn enter(yielder: &Yielder<u64, Request>, place: Place, body: &dyn Fn()) {
+pub(crate) fn enter(
+    yielder: &Yielder<u64, Request>,
+    place: Place,
+    checker: Option<(&RefCell<Checker>, Seat)>,
+    body: &dyn Fn(),
+) {
     struct Leave;
     impl Drop for Leave {
         fn drop(&mut self) {
             RUNNING.set(std::ptr::null());
         }
     }
-    let running = Running { yielder, place };
+    let running = Running { yielder, place, checker };
     RUNNING.set((&raw const running).cast());
     let _leave = Leave;
     body();
@@ -76,6 +85,43 @@ pub fn place() -> Place {
 #[track_caller]
 pub fn access(address: usize, bytes: usize, align: usize, atomic: bool) {
     ask(Request::Access(Access { address, bytes, align, atomic, site: Location::caller() }));
+}
+
+/// Shows the checker, if there is one, an event of this thread. No other thread
+/// runs meanwhile, and it returns only if the checker has no objection.
+fn check<R>(event: impl FnOnce(&mut Checker, Seat) -> Result<R, Mistake>) -> Option<R> {
+    with_running(|running| {
+        let (checker, seat) = running.checker?;
+        let outcome = event(&mut checker.borrow_mut(), seat);
+        Some(outcome.unwrap_or_else(|mistake| {
+            checker.borrow_mut().mistake = Some(mistake);
+            ask(Request::Refused);
+            unreachable!("a faulting thread is never resumed")
+        }))
+    })
+}
+
+/// Reports a plain access that [`access`] has allowed, at the moment it happens.
+#[track_caller]
+pub fn plain(address: usize, bytes: usize, writes: bool) {
+    let site = Location::caller();
+    check(|checker, seat| checker.plain(seat, address..address + bytes, writes, site));
+}
+
+/// The same for an atomic access to memory that holds `newest`. Returns the
+/// value that it reads, which for a load under the checker may be an older one.
+#[track_caller]
+pub fn atomic(address: usize, bytes: usize, op: AtomicOp, how: Semantics, newest: u128) -> u128 {
+    let (range, site) = (address..address + bytes, Location::caller());
+    check(|checker, seat| checker.atomic(seat, range, (op, how), newest, site)).unwrap_or(newest)
+}
+
+/// Reports a fence.
+pub fn fence(how: Semantics) {
+    check(|checker, seat| {
+        checker.fence(seat, how);
+        Ok(())
+    });
 }
 
 /// Reports that the last access changed memory, so the grid is not deadlocked.

@@ -50,7 +50,7 @@ pub enum Space {
 
 /// The qualifiers of an atomic instruction. Always constants once inlined.
 #[derive(Clone, Copy)]
-#[allow(dead_code, reason = "the simulator runs every access in program order")]
+#[allow(dead_code, reason = "the simulator tells the state space from the address")]
 pub struct How(pub Order, pub Scope, pub Space);
 
 /// The atomic instructions on one width. Each update returns the old value.

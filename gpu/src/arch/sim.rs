@@ -1,9 +1,13 @@
 //! The CPU twin. Only one simulated thread runs at a time, and it is switched
 //! out only inside a call to the simulator, so a plain update is atomic.
 
-use interwarp_sim::thread::{self, WarpOp};
+use bytemuck::{Pod, bytes_of, pod_read_unaligned};
+use interwarp_sim::thread::{self, AtomicOp, Semantics, WarpOp};
 
-use super::{How, Order, Scope, Word};
+use super::{How, Order, Scope, Space, Word};
+
+/// The qualifiers of the 16-byte instructions.
+const RELAXED: How = How(Order::Relaxed, Scope::Device, Space::Global);
 
 #[track_caller]
 fn announce<T>(at: *const T, atomic: bool) {
@@ -11,17 +15,55 @@ fn announce<T>(at: *const T, atomic: bool) {
     thread::access(at.addr(), size_of::<T>(), align, atomic);
 }
 
+fn semantics(order: Order, scope: Scope) -> Semantics {
+    Semantics {
+        acquire: matches!(order, Order::Acquire | Order::AcqRel | Order::SeqCst),
+        release: matches!(order, Order::Release | Order::AcqRel | Order::SeqCst),
+        sequential: order == Order::SeqCst,
+        scope: match scope {
+            Scope::Block => thread::Scope::Block,
+            Scope::Device => thread::Scope::Device,
+        },
+    }
+}
+
+fn widen<T: Pod>(value: T) -> u128 {
+    let mut bytes = [0; 16];
+    bytes[..size_of::<T>()].copy_from_slice(bytes_of(&value));
+    u128::from_le_bytes(bytes)
+}
+
+fn narrow<T: Pod>(value: u128) -> T {
+    pod_read_unaligned(&value.to_le_bytes()[..size_of::<T>()])
+}
+
+/// Does what `op` makes of the newest value, and returns the value read. The
+/// access has been announced.
 #[track_caller]
-unsafe fn update<T: Copy + PartialEq>(at: *mut T, change: impl FnOnce(T) -> T) -> T {
-    announce(at, true);
+unsafe fn perform<T: Pod>(at: *mut T, how: How, op: impl FnOnce(T) -> AtomicOp) -> T {
     // SAFETY: the caller vouches for the address, and the simulator has checked it.
-    let place = unsafe { &mut *at };
-    let old = *place;
-    *place = change(old);
-    if *place != old {
+    let old = unsafe { at.read() };
+    let (op, newest) = (op(old), widen(old));
+    let read = thread::atomic(at.addr(), size_of::<T>(), op, semantics(how.0, how.1), newest);
+    if let AtomicOp::Store(new) | AtomicOp::Update(Some(new)) = op
+        && new != newest
+    {
+        // SAFETY: as above.
+        unsafe { at.write(narrow(new)) };
         thread::changed();
     }
-    old
+    narrow(read)
+}
+
+#[track_caller]
+unsafe fn atomic<T: Pod>(at: *mut T, how: How, op: impl FnOnce(T) -> AtomicOp) -> T {
+    announce(at, true);
+    // SAFETY: the caller vouches for the address.
+    unsafe { perform(at, how, op) }
+}
+
+fn exchange<T: Pod + PartialEq>(expected: T, new: T) -> impl FnOnce(T) -> AtomicOp {
+    move |old| AtomicOp::Update((old == expected).then(|| widen(new)))
 }
 
 macro_rules! word {
@@ -41,29 +83,29 @@ macro_rules! word {
     ($word:ty: $($name:ident $op:expr),*) => {
         impl Word for $word {
             #[track_caller]
-            unsafe fn load(at: *mut Self, _: How) -> Self {
+            unsafe fn load(at: *mut Self, how: How) -> Self {
                 // SAFETY: the caller vouches for the address.
-                unsafe { update(at, |old| old) }
+                unsafe { atomic(at, how, |_| AtomicOp::Load) }
             }
 
             #[track_caller]
-            unsafe fn store(at: *mut Self, value: Self, _: How) {
+            unsafe fn store(at: *mut Self, value: Self, how: How) {
                 // SAFETY: the caller vouches for the address.
-                unsafe { update(at, |_| value) };
+                unsafe { atomic(at, how, |_| AtomicOp::Store(widen(value))) };
             }
 
             #[track_caller]
-            unsafe fn cas(at: *mut Self, expected: Self, new: Self, _: How) -> Self {
+            unsafe fn cas(at: *mut Self, expected: Self, new: Self, how: How) -> Self {
                 // SAFETY: the caller vouches for the address.
-                unsafe { update(at, |old| if old == expected { new } else { old }) }
+                unsafe { atomic(at, how, exchange(expected, new)) }
             }
 
             $(
                 #[track_caller]
-                unsafe fn $name(at: *mut Self, value: Self, _: How) -> Self {
+                unsafe fn $name(at: *mut Self, value: Self, how: How) -> Self {
                     let op: fn(Self, Self) -> Self = $op;
                     // SAFETY: the caller vouches for the address.
-                    unsafe { update(at, |old| op(old, value)) }
+                    unsafe { atomic(at, how, |old| AtomicOp::Update(Some(widen(op(old, value))))) }
                 }
             )*
         }
@@ -80,8 +122,8 @@ pub unsafe fn load_pair(at: *mut u64) -> [u64; 2] {
     announce(at.cast::<[u64; 2]>(), true);
     // SAFETY: the caller vouches for both words, and the simulator has checked them.
     unsafe {
-        let high = at.add(1).read();
-        [update(at, |old| old), high]
+        let high = perform(at.add(1), RELAXED, |_| AtomicOp::Load);
+        [atomic(at, RELAXED, |_| AtomicOp::Load), high]
     }
 }
 
@@ -89,30 +131,42 @@ pub unsafe fn load_pair(at: *mut u64) -> [u64; 2] {
 pub unsafe fn load_wide(at: *mut u64) -> [u64; 2] {
     assert!(sm90(), "128-bit atomics need sm_90");
     // SAFETY: the caller vouches for the address.
-    unsafe { update(at.cast(), |old| old) }
+    unsafe { atomic(at.cast(), RELAXED, |_| AtomicOp::Load) }
 }
 
 #[track_caller]
 pub unsafe fn cas_wide(at: *mut u64, expected: [u64; 2], new: [u64; 2]) -> [u64; 2] {
     assert!(sm90(), "128-bit atomics need sm_90");
     // SAFETY: the caller vouches for the address.
-    unsafe { update(at.cast(), |old| if old == expected { new } else { old }) }
+    unsafe { atomic(at.cast(), RELAXED, exchange(expected, new)) }
 }
 
-pub fn fence(_: Order, _: Scope) {}
+pub fn fence(order: Order, scope: Scope) {
+    thread::fence(semantics(order, scope));
+}
 
 #[track_caller]
 pub unsafe fn read<T: Copy>(at: *const T) -> T {
+    announce(at, false);
+    thread::plain(at.addr(), size_of::<T>(), false);
+    // SAFETY: the caller vouches for the address, and the simulator has checked it.
+    unsafe { at.read() }
+}
+
+/// Nobody writes this memory during the launch, so the checker need not see the read.
+#[track_caller]
+pub unsafe fn read_constant<T: Copy>(at: *const T) -> T {
     announce(at, false);
     // SAFETY: the caller vouches for the address, and the simulator has checked it.
     unsafe { at.read() }
 }
 
-pub use {read as read_constant, read as read_stream};
+pub use read_constant as read_stream;
 
 #[track_caller]
 pub unsafe fn write<T: Copy>(at: *mut T, value: T) {
     announce(at, false);
+    thread::plain(at.addr(), size_of::<T>(), true);
     // SAFETY: the caller vouches for the address, and the simulator has checked it.
     unsafe { at.write(value) };
     thread::changed();
@@ -122,6 +176,8 @@ pub unsafe fn write<T: Copy>(at: *mut T, value: T) {
 pub unsafe fn copy(from: *const u8, to: *mut u8, bytes: usize) {
     thread::access(from.addr(), bytes, 1, false);
     thread::access(to.addr(), bytes, 1, false);
+    thread::plain(from.addr(), bytes, false);
+    thread::plain(to.addr(), bytes, true);
     // SAFETY: the caller vouches for both ranges, and the simulator has checked them.
     unsafe { from.copy_to_nonoverlapping(to, bytes) };
     thread::changed();

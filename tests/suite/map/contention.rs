@@ -110,7 +110,7 @@ fn full_is_told_apart_from_present<C: SizeClass>(case: &Case) -> Result<()> {
 
 /// The map's own calls run this case's target, and the kernel runs the baseline.
 fn both_targets_share_one_map<C: SizeClass>(case: &Case) -> Result<()> {
-    let baseline = Case { device: case.device.baseline(), baseline: true, seed: case.seed };
+    let baseline = case.on_baseline();
     let (mut rng, keys) = (case.rng(), C::Key::sequence(0..200));
     let values: Vec<C::Value> = keys.iter().map(|_| awkward_value(&mut rng)).collect();
     let mut map = Map::<C>::with_capacity(&case.device, 200)?;

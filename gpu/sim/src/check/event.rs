@@ -1,0 +1,48 @@
+//! What a thread tells the checker.
+
+/// The ordering and the scope of an atomic access or a fence.
+#[derive(Clone, Copy, Debug)]
+pub struct Semantics {
+    /// Whether it acquires.
+    pub acquire: bool,
+    /// Whether it releases.
+    pub release: bool,
+    /// Whether it is a `fence.sc`.
+    pub sequential: bool,
+    /// The threads that it is for.
+    pub scope: Scope,
+}
+
+/// The threads with which an operation synchronises.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Scope {
+    /// `.cta`
+    Block,
+    /// `.gpu`
+    Device,
+}
+
+/// What an atomic access does. Values are zero-extended.
+#[derive(Clone, Copy, Debug)]
+pub enum AtomicOp {
+    /// Reads a value that may be stale.
+    Load,
+    /// Writes this value.
+    Store(u128),
+    /// Reads the newest value, and writes this one. A failed exchange writes none.
+    Update(Option<u128>),
+}
+
+/// Where an atomic access was made, and how far it reaches.
+#[derive(Clone, Copy)]
+pub(super) struct Reach {
+    pub block: u32,
+    pub scope: Scope,
+}
+
+impl Reach {
+    /// Whether each one's scope contains the other's thread.
+    pub fn meets(self, other: Self) -> bool {
+        self.block == other.block || (self.scope == Scope::Device && other.scope == Scope::Device)
+    }
+}

@@ -1,0 +1,142 @@
+//! Happens-before: what each thread knows, releases and acquires.
+
+use std::collections::HashMap;
+
+use super::clock::{Epoch, Height, Past};
+use super::event::{Scope, Semantics};
+
+/// Releases, as the threads of one block see them.
+#[derive(Clone, Default)]
+pub(super) struct Message {
+    /// Those of this block, at any scope.
+    pub near: Past,
+    /// Those of any block, at device scope.
+    pub far: Past,
+}
+
+impl Message {
+    pub fn is_empty(&self) -> bool {
+        self.near.is_empty() && self.far.is_empty()
+    }
+
+    pub fn join(&mut self, other: &Self) {
+        self.near.join(&other.near);
+        self.far.join(&other.far);
+    }
+}
+
+/// One thread's part in happens-before.
+pub(super) struct Strand {
+    pub now: Epoch,
+    /// The number of its block, in the order of starting.
+    pub block: u32,
+    pub past: Past,
+    height: Height,
+    /// Its release fences, which every later atomic write carries.
+    fenced: Message,
+    /// Its releasing writes by address, which its later writes there carry too.
+    released: HashMap<usize, Message>,
+    /// What its reads found, by address, for a later fence or a later acquire there.
+    unacquired: HashMap<usize, Message>,
+}
+
+impl Strand {
+    pub fn new(thread: u32, block: u32, height: Height) -> Self {
+        Self {
+            now: Epoch { thread, time: 1 },
+            block,
+            past: Past::default(),
+            height,
+            fenced: Message::default(),
+            released: HashMap::new(),
+            unacquired: HashMap::new(),
+        }
+    }
+
+    /// Whether `epoch` happens before this thread's next access.
+    pub fn follows(&self, epoch: Epoch) -> bool {
+        epoch.thread == self.now.thread || self.past.covers(epoch)
+    }
+
+    /// Adds the present epoch to `past`, and starts the next.
+    fn end_epoch(&mut self, past: &mut Past) {
+        past.add(self.now, self.height);
+        self.now.time += 1;
+    }
+
+    fn release(&mut self, scope: Scope) -> Message {
+        let mut near = self.past.clone();
+        self.end_epoch(&mut near);
+        let far = if scope == Scope::Device { near.clone() } else { near.out_of_scope() };
+        Message { near, far }
+    }
+
+    fn acquire(past: &mut Past, message: &Message, scope: Scope) {
+        match scope {
+            Scope::Device => past.join(&message.far),
+            Scope::Block => past.join(&message.far.out_of_scope()),
+        }
+        past.join(&message.near);
+    }
+
+    /// An atomic read of `address` has found a value that carries `message`.
+    pub fn read(&mut self, address: usize, message: &Message, how: Semantics) {
+        if !message.is_empty() {
+            self.unacquired.entry(address).or_default().join(message);
+        }
+        if how.acquire
+            && let Some(found) = self.unacquired.get(&address)
+        {
+            Self::acquire(&mut self.past, found, how.scope);
+            if how.scope == Scope::Device {
+                self.unacquired.remove(&address);
+            }
+        }
+    }
+
+    /// What an atomic write of `address` carries.
+    pub fn write(&mut self, address: usize, how: Semantics) -> Message {
+        if how.release {
+            let message = self.release(how.scope);
+            self.released.entry(address).or_default().join(&message);
+        }
+        let mut message = self.fenced.clone();
+        if let Some(released) = self.released.get(&address) {
+            message.join(released);
+        }
+        message
+    }
+
+    /// `block` and `device` are the `fence.sc`s so far: all of this block's, and
+    /// those of the launch at device scope.
+    pub fn fence(&mut self, how: Semantics, block: &mut Past, device: &mut Past) {
+        if how.acquire {
+            for message in self.unacquired.values() {
+                Self::acquire(&mut self.past, message, how.scope);
+            }
+            if how.scope == Scope::Device {
+                self.unacquired.clear();
+            }
+        }
+        if how.sequential {
+            let earlier = Message { near: block.clone(), far: device.clone() };
+            Self::acquire(&mut self.past, &earlier, how.scope);
+        }
+        if how.release {
+            let message = self.release(how.scope);
+            self.fenced.join(&message);
+            if how.sequential {
+                block.join(&message.near);
+                device.join(&message.far);
+            }
+        }
+    }
+}
+
+/// A barrier among the `members` of a block's `strands`.
+pub(super) fn meet(strands: &mut [Strand], members: impl Iterator<Item = usize> + Clone) {
+    let mut common = Past::default();
+    members.clone().for_each(|rank| common.join(&strands[rank].past));
+    members.clone().for_each(|rank| strands[rank].end_epoch(&mut common));
+    members.for_each(|rank| strands[rank].past = common.clone());
+}
