@@ -1,7 +1,7 @@
 //! Votes, shuffles, reductions and scans among the lanes of a warp.
 //!
 //! Every operation belongs to a group of [`Lanes`], all of which must call it.
-//! Each lane gets the result. Only [`Lanes::sync`] orders memory.
+//! Each lane gets the result. Only [`Lanes::sync`] and [`Lanes::tickets`] order memory.
 //!
 //! ```
 //! use interwarp_gpu::warp::Lanes;
@@ -217,7 +217,8 @@ impl Lanes {
     }
 
     /// Adds 1 to `counter` for each member, with one relaxed atomic at device
-    /// scope, and returns a value of it that no other caller gets.
+    /// scope, and returns a value of it that no other caller gets. It includes a
+    /// [`Self::sync`], so each member's later accesses follow the add.
     #[inline(always)]
     #[track_caller]
     pub fn tickets(self, counter: Atomic<'_, u64>) -> u64 {
@@ -225,6 +226,7 @@ impl Lanes {
         if self.rank() == 0 {
             first = counter.fetch_add(self.count().into(), Relaxed, Scope::Device);
         }
+        self.sync();
         self.broadcast(first).wrapping_add(self.rank().into())
     }
 

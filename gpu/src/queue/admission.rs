@@ -35,6 +35,8 @@ impl Admission<'_> {
         if lanes.rank() == 0 {
             places = self.reserve(lanes.count().into(), known) as u32;
         }
+        // A refused lane must not return while the leader still counts it.
+        lanes.sync();
         let admitted = lanes.rank() < lanes.broadcast(places);
         let lanes = lanes.split(admitted);
         admitted.then_some(lanes)

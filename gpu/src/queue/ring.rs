@@ -152,12 +152,12 @@ impl<'a> Ring<'a> {
             if lanes.rank() == 0 {
                 (first, tickets) = self.reserve(lanes.count(), is_deep);
             }
+            // `drain` must release the leader's add to `head`, and a shuffle orders nothing.
+            lanes.sync();
             let (first, tickets) = (lanes.broadcast(first), lanes.broadcast(tickets));
             if tickets == 0 {
                 return None;
             }
-            // A shuffle orders nothing, and `drain` must release the leader's add to `head`.
-            lanes.sync();
             let mut word = None;
             if lanes.rank() < tickets {
                 word = self.drain(first + u64::from(lanes.rank()));
