@@ -39,6 +39,7 @@ pub struct Stream {
 }
 
 struct Shared {
+    /// First, so that the stream is drained before the workspace is freed.
     raw: RawStream,
     /// What lets bulk calls run without allocating: the reports, then a tally
     /// for each block, then a reducer. Only this stream's work touches it.

@@ -46,16 +46,17 @@ pub fn run(options: Options) -> Result<()> {
             let builder = workspace.builder(kernels);
             builder.clippy(target)?;
             let ptx = match &kernels.committed {
-                Some(folder) => folder.join(target.file_name()),
+                Some(folder) => {
+                    let path = folder.join(target.file_name());
+                    committed += path.metadata()?.len();
+                    path
+                }
                 None => {
                     let path = scratch.join("module.ptx");
                     fs::write(&path, builder.compile(target)?)?;
                     path
                 }
             };
-            if kernels.committed.is_some() {
-                committed += ptx.metadata()?.len();
-            }
             let mut ptxas = Command::new(&options.ptxas);
             ptxas.arg(format!("-arch=sm_{}", target.capability())).arg(ptx);
             output(ptxas.arg("-o").arg(scratch.join("module.cubin")))?;
