@@ -31,11 +31,15 @@ mod arch;
 pub mod atomic;
 pub mod block;
 pub mod grid;
+pub mod group;
 mod item;
 mod kernel;
 pub mod map;
 mod number;
+#[doc(hidden)]
+pub mod partition;
 pub mod queue;
+pub mod scheduler;
 mod shared;
 mod view;
 pub mod warp;
@@ -73,7 +77,6 @@ pub mod __private {
     pub use crate::arch::shared_anchor;
     pub use crate::item::BoolOrChar;
     pub use crate::kernel::{Access, Module, Region};
-    pub use crate::map::table::Shape;
     pub use crate::number::{Ranked, Wide};
     pub use crate::queue::bulk::BulkQueue;
     pub use crate::queue::storage::Layout as QueueLayout;

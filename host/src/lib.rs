@@ -18,37 +18,40 @@
 //! returns its results. The one that ends in `_async` takes a [`Stream`] and
 //! views, never waits, allocates or grows, and returns a [`Completion`].
 
-mod aggregate;
 mod backend;
 mod buffer;
 mod completion;
 mod device;
 mod error;
+mod group;
 mod input;
 mod launch;
 mod map;
 mod memory;
+mod partition;
 mod queue;
 mod reduce;
+mod scheduler;
 mod seeds;
 mod stream;
 mod table;
 
-pub use aggregate::{Aggregator, Groups, group_by};
 pub use buffer::Buffer;
 pub use completion::Completion;
 pub use device::Device;
 pub use error::{Error, Result};
+pub use group::*;
 pub use input::Input;
 pub use interwarp_gpu as gpu;
-pub use interwarp_gpu::map::Stats;
 pub use interwarp_sim::{Fault, FaultKind, Simulation};
 pub use launch::{Grid, LaunchOptions, Reducer};
-pub use map::{HashMap, Insertions};
+pub use map::*;
 pub use queue::Queue;
 pub use reduce::Predicate;
 pub use seeds::for_each_seed;
 pub use stream::Stream;
+#[allow(unused_imports)]
+pub use {partition::*, scheduler::*};
 
 /// Runs the manual's programs with the doc tests.
 #[cfg(doctest)]

@@ -1,6 +1,7 @@
 //! What the owners of the map and of the aggregator share.
 
-use interwarp_gpu::__private::{Access, Shape};
+use interwarp_gpu::__private::Access;
+use interwarp_gpu::map::Shape;
 use interwarp_gpu::{Item, Kernel, KernelArgs, Output, View};
 
 use crate::completion::Words;

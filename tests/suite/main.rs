@@ -11,7 +11,6 @@
 #[macro_use]
 mod harness;
 
-mod aggregate;
 mod atomics;
 mod block;
 mod checker;
@@ -20,12 +19,14 @@ mod driver;
 mod errors;
 mod freeze;
 mod grid;
+mod group;
 mod launches;
 mod map;
 mod numbers;
 mod properties;
 mod queue;
 mod reduce;
+mod scheduler;
 mod simulator;
 mod streams;
 mod support;
@@ -47,7 +48,8 @@ fn main() -> ExitCode {
     freeze::register(&mut suite);
     suite.also_checked(queue::register);
     suite.also_checked(map::register);
-    suite.also_checked(aggregate::register);
+    suite.also_checked(group::register);
+    scheduler::register(&mut suite);
     reduce::register(&mut suite);
     properties::register(&mut suite);
     launches::register(&mut suite);

@@ -10,7 +10,7 @@ use proptest::collection::vec;
 use proptest::prelude::{Just, Strategy, any, prop_oneof};
 use proptest::test_runner::{Config, RngSeed, TestCaseError, TestRunner};
 
-use crate::aggregate::{by_key, reference};
+use crate::group::{by_key, reference};
 use crate::harness::{Case, Suite};
 use crate::map::{self, Bits, K4V4, K8V8, Map, SizeClass};
 use crate::queue::{self, Cargo};

@@ -6,9 +6,13 @@
 #![no_std]
 
 mod family;
+pub mod group;
+pub mod map;
+pub mod partition;
 pub mod queue;
 pub mod reduce;
-pub mod table;
+pub mod scheduler;
+mod table;
 pub mod test;
 pub mod vote;
 

@@ -1,16 +1,14 @@
-//! Bulk calls on the map and the aggregator.
+//! What the bulk calls on the map and on the aggregator share.
 
 use interwarp_gpu::atomic::{Relaxed, Scope::Device};
-use interwarp_gpu::map::{AggregatorView, InsertError, MapView, Stats};
+use interwarp_gpu::map::InsertError;
 use interwarp_gpu::warp::{self, Lanes};
-use interwarp_gpu::{AtomicView, Item, Number, Output, Pod, View, grid};
-
-use crate::family::family;
+use interwarp_gpu::{AtomicView, Item, Output, grid};
 
 /// Calls `visit` on this thread's share of `0..len`. The warp meets after each
 /// round, so that its accesses to input and output stay side by side.
 #[inline(always)]
-fn in_step(len: usize, mut visit: impl FnMut(usize)) {
+pub(crate) fn in_step(len: usize, mut visit: impl FnMut(usize)) {
     let lane = warp::lane() as usize;
     let mut first = grid::rank() - lane;
     while first < len {
@@ -25,7 +23,7 @@ fn in_step(len: usize, mut visit: impl FnMut(usize)) {
 /// Runs `insert` on each row. Reports how many were new and how many were
 /// refused, and flags the refused ones.
 #[inline(always)]
-fn insert_rows(
+pub(crate) fn insert_rows(
     rows: usize,
     refusals: Output<'_, u8>,
     report: AtomicView<'_, u64>,
@@ -52,7 +50,7 @@ fn insert_rows(
 /// Packs the entries into `keys` and `values` while they fit. Reports their
 /// number, and the room.
 #[inline(always)]
-fn export<K: Item, V: Item>(
+pub(crate) fn export<K: Item, V: Item>(
     indices: usize,
     keys: Output<'_, K>,
     values: Output<'_, V>,
@@ -75,97 +73,4 @@ fn export<K: Item, V: Item>(
             }
         }
     });
-}
-
-family! {
-    /// Inserts each row.
-    pub fn map_insert<K: Pod, V: Pod>(
-        map: MapView<'_, K, V>,
-        keys: View<'_, K>,
-        values: View<'_, V>,
-        refusals: Output<'_, u8>,
-        report: AtomicView<'_, u64>,
-    ) {
-        insert_rows(keys.len(), refusals, report, |row| map.insert(keys.get(row), values.get(row)));
-    }
-    class [size_of::<K>(), size_of::<V>()];
-    map_insert_4_4<u32, u32> map_insert_4_8<u32, u64> map_insert_8_4<u64, u32> map_insert_8_8<u64, u64>
-}
-
-family! {
-    /// Looks each key up. An absent one leaves its value alone.
-    pub fn map_get<K: Pod, V: Pod>(
-        map: MapView<'_, K, V>,
-        keys: View<'_, K>,
-        values: Output<'_, V>,
-        found: Output<'_, u8>,
-    ) {
-        in_step(keys.len(), |row| {
-            let value = map.get(keys.get(row));
-            // SAFETY: `in_step` gives each row to one thread.
-            unsafe {
-                if let Some(value) = value {
-                    values.write(row, value);
-                }
-                if !found.is_empty() {
-                    found.write(row, value.is_some().into());
-                }
-            }
-        });
-    }
-    class [size_of::<K>(), size_of::<V>()];
-    map_get_4_4<u32, u32> map_get_4_8<u32, u64> map_get_8_4<u64, u32> map_get_8_8<u64, u64>
-}
-
-family! {
-    /// Exports the entries.
-    pub fn map_export<K: Pod, V: Pod>(
-        map: MapView<'_, K, V>,
-        keys: Output<'_, K>,
-        values: Output<'_, V>,
-        report: AtomicView<'_, u64>,
-    ) {
-        export(map.indices(), keys, values, report, |index| map.entry_at(index));
-    }
-    class [size_of::<K>(), size_of::<V>()];
-    map_export_4_4<u32, u32> map_export_4_8<u32, u64> map_export_8_4<u64, u32> map_export_8_8<u64, u64>
-}
-
-family! {
-    /// Merges one record for each key: from `values` if it is not empty, else from `partials`.
-    pub fn aggregate<K: Pod, V: Number>(
-        table: AggregatorView<'_, K, V>,
-        keys: View<'_, K>,
-        values: View<'_, V>,
-        partials: View<'_, Stats<V>>,
-        refusals: Output<'_, u8>,
-        report: AtomicView<'_, u64>,
-    ) {
-        insert_rows(keys.len(), refusals, report, |row| {
-            let stats = if values.is_empty() { partials.get(row) } else { Stats::of(values.get(row)) };
-            table.merge(keys.get(row), stats).map(|()| false)
-        });
-    }
-    class [size_of::<K>(), V::KIND];
-    aggregate_4_u32<u32, u32> aggregate_4_i32<u32, i32> aggregate_4_f32<u32, f32>
-    aggregate_4_u64<u32, u64> aggregate_4_i64<u32, i64> aggregate_4_f64<u32, f64>
-    aggregate_8_u32<u64, u32> aggregate_8_i32<u64, i32> aggregate_8_f32<u64, f32>
-    aggregate_8_u64<u64, u64> aggregate_8_i64<u64, i64> aggregate_8_f64<u64, f64>
-}
-
-family! {
-    /// Exports the groups.
-    pub fn groups<K: Pod, V: Number>(
-        table: AggregatorView<'_, K, V>,
-        keys: Output<'_, K>,
-        stats: Output<'_, Stats<V>>,
-        report: AtomicView<'_, u64>,
-    ) {
-        export(table.indices(), keys, stats, report, |index| table.entry_at(index));
-    }
-    class [size_of::<K>(), V::KIND];
-    groups_4_u32<u32, u32> groups_4_i32<u32, i32> groups_4_f32<u32, f32>
-    groups_4_u64<u32, u64> groups_4_i64<u32, i64> groups_4_f64<u32, f64>
-    groups_8_u32<u64, u32> groups_8_i32<u64, i32> groups_8_f32<u64, f32>
-    groups_8_u64<u64, u64> groups_8_i64<u64, i64> groups_8_f64<u64, f64>
 }

@@ -1,4 +1,4 @@
-//! A lock-free hash map, and a table of statistics by key.
+//! A lock-free hash map.
 //!
 //! Keys and values are [`Pod`] types of 4 or 8 bytes. Keys are compared by their
 //! bits, and every bit pattern is a legal key and value.
@@ -13,8 +13,7 @@
 //! }
 //! ```
 
-mod aggregate;
-mod slot;
+pub(crate) mod slot;
 pub(crate) mod table;
 mod wide;
 
@@ -23,9 +22,10 @@ use core::marker::PhantomData;
 
 use bytemuck::Pod;
 
-pub use self::aggregate::{AggregatorView, Stats};
 use self::slot::Format;
-use self::table::{Shape, Table};
+#[doc(hidden)]
+pub use self::table::Shape;
+use self::table::Table;
 use crate::item::{from_bits, to_bits};
 use crate::kernel::Region;
 use crate::{AtomicView, KernelArg};
@@ -47,7 +47,7 @@ impl fmt::Display for InsertError {
 impl core::error::Error for InsertError {}
 
 /// Fails to compile unless `T` can be a key or a value.
-const fn check_size<T>() {
+pub(crate) const fn check_size<T>() {
     const { assert!(matches!(size_of::<T>(), 4 | 8), "keys and values are 4 or 8 bytes") };
 }
 

@@ -4,20 +4,20 @@ use crate::atomic::{Relaxed, Scope::Device};
 use crate::{AtomicView, arch};
 
 /// Words in a cache line, the unit of probing.
-pub(super) const LINE_WORDS: usize = 16;
-pub(super) const LINE_PAIRS: usize = LINE_WORDS / 2;
+pub(crate) const LINE_WORDS: usize = 16;
+pub(crate) const LINE_PAIRS: usize = LINE_WORDS / 2;
 
 /// What a slot holds. A key is held as its code, which is zero in an empty slot
 /// and never changes once it is set.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Slot {
+pub(crate) struct Slot {
     pub code: u64,
     pub value: u64,
 }
 
 /// A constant wherever it is used, so that each `match` on it folds away.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Format {
+pub(crate) enum Format {
     /// One word: a 32-bit value above a 32-bit code.
     Packed,
     /// One word: the code alone.

@@ -40,7 +40,7 @@ impl Shape {
     /// The most slots that a table can have.
     pub const MAX_SLOTS: usize = 1 << 40;
 
-    pub(super) fn new(slots: usize, format: Format, extra_bits: usize) -> Option<Self> {
+    pub(crate) fn new(slots: usize, format: Format, extra_bits: usize) -> Option<Self> {
         if slots > Self::MAX_SLOTS {
             return None;
         }
@@ -141,7 +141,7 @@ impl Probe {
 }
 
 /// The slot that holds a key.
-pub(super) struct Claim {
+pub(crate) struct Claim {
     pub index: usize,
     pub code: u64,
     /// Whether this call filled it.
@@ -152,7 +152,7 @@ pub(super) struct Claim {
 
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
-pub(super) struct Table<'a> {
+pub(crate) struct Table<'a> {
     pub words: AtomicView<'a, u64>,
     lines: usize,
 }

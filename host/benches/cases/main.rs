@@ -1,9 +1,11 @@
 //! Times interwarp and its CUDA C++ peers in one run. docs/benchmarks.md gives the method.
 
+mod group;
 mod map;
 mod measure;
 mod queue;
 mod reduce;
+mod scheduler;
 
 use std::fs::File;
 use std::io::Write;
@@ -15,7 +17,7 @@ use clap::Parser;
 use interwarp::Device;
 use serde_json::{Value, json};
 
-use crate::measure::{Bench, Timing};
+use crate::measure::{Bench, Case, Timing};
 
 #[derive(Parser)]
 struct Options {
@@ -38,26 +40,12 @@ struct Options {
     bench: bool,
 }
 
-/// A name, its peer's program, the least ratio that counts, and our side.
-type Case = (&'static str, &'static str, f64, fn(&Bench) -> Result<Timing>);
-
-const CASES: &[Case] = &[
-    ("core.map.direct.insert.u32.50", "peer-map", 0.97, map::insert::<u32>),
-    ("core.map.direct.hit.u32.50", "peer-map", 0.97, map::hit::<u32>),
-    ("core.map.direct.miss.u32.50", "peer-map", 0.97, map::miss::<u32>),
-    ("core.map.direct.insert.u64.50", "peer-map", 0.97, map::insert::<u64>),
-    ("core.map.direct.hit.u64.50", "peer-map", 0.97, map::hit::<u64>),
-    ("core.queue.lane", "peer-queue", 0.3, queue::lane),
-    ("core.reduce.large", "peer-reduce", 0.97, reduce::large),
-    ("core.reduce.small", "peer-reduce", 1.0, reduce::small),
-    ("core.vote", "peer-reduce", 1.0, reduce::vote),
-];
-
 fn main() -> Result<()> {
     let options = Options::parse();
+    let cases = [map::CASES, queue::CASES, reduce::CASES, group::CASES, scheduler::CASES].concat();
     let names = |prefix: &String, case: &Case| case.0.starts_with(prefix.as_str());
     for prefix in &options.cases {
-        ensure!(CASES.iter().any(|case| names(prefix, case)), "no case starts with {prefix}");
+        ensure!(cases.iter().any(|case| names(prefix, case)), "no case starts with {prefix}");
     }
     let device = Device::open(0).context("the benchmark needs a GPU")?;
     let bench = Bench::new(if options.baseline { device.baseline() } else { device })?;
@@ -73,7 +61,7 @@ fn main() -> Result<()> {
     let chosen = |case: &&Case| {
         options.cases.is_empty() || options.cases.iter().any(|prefix| names(prefix, case))
     };
-    for &(name, program, bar, ours) in CASES.iter().filter(chosen) {
+    for &(name, program, bar, ours) in cases.iter().filter(chosen) {
         let Timing { ms, note } = ours(&bench).context(name)?;
         let peer =
             options.peers.as_ref().map(|dir| run_peer(&dir.join(program), name)).transpose()?;

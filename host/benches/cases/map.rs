@@ -4,9 +4,17 @@ use anyhow::{Result, ensure};
 use interwarp::gpu::map::MapView;
 use interwarp::gpu::{Kernel, Output, Pod, View};
 use interwarp::{Buffer, HashMap, LaunchOptions};
-use interwarp_workloads::{get_u32, get_u64, insert_u32, insert_u64};
+use interwarp_workloads::map::{get_u32, get_u64, insert_u32, insert_u64};
 
-use crate::measure::{Bench, RUNS, Timing, scatter32, scatter64};
+use crate::measure::{Bench, Case, RUNS, Timing, scatter32, scatter64};
+
+pub const CASES: &[Case] = &[
+    ("core.map.direct.insert.u32.50", "peer-map", 0.97, insert::<u32>),
+    ("core.map.direct.hit.u32.50", "peer-map", 0.97, hit::<u32>),
+    ("core.map.direct.miss.u32.50", "peer-map", 0.97, miss::<u32>),
+    ("core.map.direct.insert.u64.50", "peer-map", 0.97, insert::<u64>),
+    ("core.map.direct.hit.u64.50", "peer-map", 0.97, hit::<u64>),
+];
 
 const ROWS: usize = 100_000_000;
 

@@ -7,6 +7,9 @@ use interwarp::{Buffer, Device, Stream};
 /// Timed runs of a case, after one warm-up.
 pub const RUNS: usize = 7;
 
+/// A name, its peer's program, the least ratio that counts, and our side.
+pub type Case = (&'static str, &'static str, f64, fn(&Bench) -> Result<Timing>);
+
 pub struct Bench {
     pub device: Device,
     pub stream: Stream,

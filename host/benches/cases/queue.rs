@@ -4,7 +4,9 @@ use anyhow::{Result, ensure};
 use interwarp::{Buffer, LaunchOptions, Queue};
 use interwarp_workloads::churn;
 
-use crate::measure::{Bench, RUNS, Timing};
+use crate::measure::{Bench, Case, RUNS, Timing};
+
+pub const CASES: &[Case] = &[("core.queue.lane", "peer-queue", 0.3, lane)];
 
 const BLOCKS: u32 = 528;
 const THREADS: u32 = BLOCKS * 256;

@@ -3,7 +3,13 @@
 use anyhow::{Result, ensure};
 use interwarp::{Buffer, Predicate};
 
-use crate::measure::{Bench, RUNS, Timing, scatter32};
+use crate::measure::{Bench, Case, RUNS, Timing, scatter32};
+
+pub const CASES: &[Case] = &[
+    ("core.reduce.large", "peer-reduce", 0.97, large),
+    ("core.reduce.small", "peer-reduce", 1.0, small),
+    ("core.vote", "peer-reduce", 1.0, vote),
+];
 
 const LARGE: usize = 1 << 28;
 

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Builds the CUDA C++ peers into OUT_DIR as peer-map, peer-queue and peer-reduce.
+# Builds the CUDA C++ peers into OUT_DIR: map.cu becomes peer-map, and so on.
 #
 # CUCO_INCLUDE_DIR is the folder that holds `cuco/`: `libraft/include` in the PyPI wheel
 # libraft-cu13==25.10.0. CUB, Thrust and libcu++ come with nvcc.
@@ -19,10 +19,10 @@ fi
 mkdir -p "$out"
 
 pids=()
-for peer in map queue reduce; do
+for source in "$(dirname "$0")"/*.cu; do
     nvcc -std=c++17 -O3 -DNDEBUG -arch="${NVCC_ARCH:-native}" \
         --extended-lambda --expt-relaxed-constexpr -I "$cuco" -Xlinker --strip-all \
-        -o "$out/peer-$peer" "$(dirname "$0")/$peer.cu" &
+        -o "$out/peer-$(basename "$source" .cu)" "$source" &
     pids+=($!)
 done
 

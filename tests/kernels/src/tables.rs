@@ -1,6 +1,7 @@
 //! Runs scripts on the map and the aggregator.
 
-use interwarp_gpu::map::{AggregatorView, MapView};
+use interwarp_gpu::group::AggregatorView;
+use interwarp_gpu::map::MapView;
 use interwarp_gpu::{Item, Output, Pod, kernel};
 
 use crate::history::{Clock, Interval};

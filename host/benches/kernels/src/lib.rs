@@ -2,8 +2,11 @@
 
 #![no_std]
 
+pub mod group;
+pub mod map;
+pub mod scheduler;
+
 use interwarp_gpu::atomic::{Relaxed, Scope};
-use interwarp_gpu::map::MapView;
 use interwarp_gpu::queue::QueueView;
 use interwarp_gpu::{AtomicView, Output, View, block, grid, kernel};
 
@@ -38,35 +41,3 @@ pub fn all_zero(values: View<'_, i32>, flags: AtomicView<'_, u32>) {
         }
     }
 }
-
-macro_rules! direct {
-    ($word:ty, $insert:ident, $get:ident) => {
-        /// Inserts one row with each thread.
-        #[kernel]
-        pub fn $insert(
-            map: MapView<'_, $word, $word>,
-            keys: View<'_, $word>,
-            values: View<'_, $word>,
-        ) {
-            let row = grid::rank();
-            if row < keys.len() {
-                map.insert(keys.get(row), values.get(row)).expect("the map is half empty");
-            }
-        }
-
-        /// Looks one key up with each thread. An absent one gives all ones.
-        #[kernel]
-        pub fn $get(
-            map: MapView<'_, $word, $word>,
-            keys: View<'_, $word>,
-            values: Output<'_, $word>,
-        ) {
-            if let Some(value) = values.mine().next() {
-                value.set(map.get(keys.get(value.index())).unwrap_or(<$word>::MAX));
-            }
-        }
-    };
-}
-
-direct!(u32, insert_u32, get_u32);
-direct!(u64, insert_u64, get_u64);

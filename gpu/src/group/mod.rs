@@ -5,12 +5,12 @@ use core::marker::PhantomData;
 
 use bytemuck::{Pod, Zeroable};
 
-use super::slot::Format;
-use super::table::{Shape, Table};
-use super::{InsertError, check_size};
 use crate::atomic::{Addable, Atomic, Relaxed, Scope::Device};
 use crate::item::{from_bits, to_bits};
 use crate::kernel::Region;
+use crate::map::slot::Format;
+use crate::map::table::{Shape, Table};
+use crate::map::{InsertError, check_size};
 use crate::number::Wide;
 use crate::{AtomicView, KernelArg, Number};
 
@@ -20,7 +20,7 @@ use crate::{AtomicView, KernelArg, Number};
 /// it unless there is nothing else, and put negative zero below zero.
 ///
 /// ```
-/// use interwarp_gpu::map::Stats;
+/// use interwarp_gpu::group::Stats;
 /// let stats = Stats::of(3u32).merged(Stats::of(4));
 /// assert_eq!(stats, Stats { count: 2, sum: 7, sum_sq: 25, min: 3, max: 4 });
 /// ```
@@ -88,7 +88,7 @@ const COLUMNS: usize = Column::MaxScore as usize + 1;
 /// other once the updates have finished. Float sums depend on their order.
 ///
 /// ```
-/// use interwarp_gpu::map::{AggregatorView, InsertError};
+/// use interwarp_gpu::{group::AggregatorView, map::InsertError};
 /// fn record(table: AggregatorView<'_, u32, f32>, station: u32, celsius: f32) -> Result<(), InsertError> {
 ///     table.add(station, celsius)
 /// }

@@ -4,9 +4,10 @@ use std::marker::PhantomData;
 
 use bytemuck::Pod;
 use interwarp_gpu::__private::Access;
-use interwarp_gpu::map::{AggregatorView, Stats};
+use interwarp_gpu::group::AggregatorView;
+pub use interwarp_gpu::group::Stats;
 use interwarp_gpu::{Number, Output, View};
-use interwarp_kernels::table::{aggregate, groups};
+use interwarp_kernels::group::{aggregate, groups};
 
 use crate::buffer::{absent, optional};
 use crate::completion::Report;

@@ -6,7 +6,7 @@ use bytemuck::Pod;
 use interwarp_gpu::__private::Access;
 use interwarp_gpu::map::MapView;
 use interwarp_gpu::{Output, View};
-use interwarp_kernels::table::{map_export, map_get, map_insert};
+use interwarp_kernels::map::{map_export, map_get, map_insert};
 
 use crate::buffer::optional;
 use crate::completion::Report;

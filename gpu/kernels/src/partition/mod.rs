@@ -1,0 +1,1 @@
+//! Partitions rows by hash.

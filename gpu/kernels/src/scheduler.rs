@@ -1,0 +1,1 @@
+//! Bulk calls on the scheduler.

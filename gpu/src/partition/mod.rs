@@ -1,0 +1,1 @@
+//! Partitioning rows by hash, for the bulk calls.

@@ -1,0 +1,5 @@
+//! The `group.*` cases.
+
+use crate::measure::Case;
+
+pub const CASES: &[Case] = &[];

@@ -1,0 +1,5 @@
+//! The `sched.*` cases.
+
+use crate::measure::Case;
+
+pub const CASES: &[Case] = &[];

@@ -1,0 +1,1 @@
+//! Partitioning by hash, and the scratch memory that it takes.

@@ -1,0 +1,1 @@
+//! The owners of the work-stealing deque and of the scheduler.
