@@ -6,7 +6,8 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, ensure};
 use interwarp_build::{Backend, Target};
 
-use crate::workspace::Workspace;
+use crate::shrink;
+use crate::workspace::{Workspace, for_each_target};
 
 #[derive(clap::Args, Default)]
 pub struct Options {
@@ -25,7 +26,7 @@ pub struct Options {
     /// The rustc that built it [default: $INTERWARP_NVVM_RUSTC]
     #[arg(long, value_name = "FILE")]
     nvvm_rustc: Option<PathBuf>,
-    /// Write to a folder for INTERWARP_PTX_DIR [default for nvvm: target/ptx-nvvm]
+    /// Write whole modules to a folder for INTERWARP_PTX_DIR [default for nvvm: target/ptx-nvvm]
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
 }
@@ -63,8 +64,14 @@ pub fn run(options: Options) -> Result<()> {
         let Some(folder) = folder.or_else(|| kernels.committed.clone()) else {
             continue;
         };
-        for &target in Target::ALL {
-            let ptx = workspace.builder(kernels).backend(backend.clone()).compile(target)?;
+        let builder = workspace.builder(kernels).backend(backend.clone());
+        let mut modules = for_each_target(|target| Ok(builder.compile(target)?))?;
+        if out.is_none() {
+            modules[1] = shrink::without_shared_entries(&modules[1], &modules[0]);
+            modules =
+                modules.iter().map(|module| shrink::compact(module)).collect::<Result<_>>()?;
+        }
+        for (target, ptx) in Target::ALL.iter().zip(modules) {
             let path = folder.join(target.file_name());
             let shown = path.strip_prefix(&workspace.root).unwrap_or(&path).display();
             if fs::read_to_string(&path).is_ok_and(|old| old == ptx) {

@@ -5,9 +5,8 @@ use std::path::PathBuf;
 use std::process::Command;
 
 use anyhow::{Result, ensure};
-use interwarp_build::Target;
 
-use crate::workspace::{Workspace, cargo, output};
+use crate::workspace::{Workspace, cargo, for_each_target, output};
 use crate::{bench_table, build_ptx};
 
 const MAX_PTX_BYTES: u64 = 4_000_000;
@@ -39,29 +38,25 @@ pub fn run(options: Options) -> Result<()> {
 
     let scratch = workspace.target_dir.join("assembled");
     fs::create_dir_all(&scratch)?;
-    let mut committed = 0;
-    for kernels in &workspace.kernel_crates {
-        for &target in Target::ALL {
-            eprintln!("== clippy and ptxas: {}, sm_{}", kernels.name, target.capability());
+    let sizes = for_each_target(|target| {
+        let arch = format!("sm_{}", target.capability());
+        let mut committed = 0;
+        for kernels in &workspace.kernel_crates {
+            eprintln!("== clippy and ptxas: {}, {arch}", kernels.name);
             let builder = workspace.builder(kernels);
             builder.clippy(target)?;
-            let ptx = match &kernels.committed {
-                Some(folder) => {
-                    let path = folder.join(target.file_name());
-                    committed += path.metadata()?.len();
-                    path
-                }
-                None => {
-                    let path = scratch.join("module.ptx");
-                    fs::write(&path, builder.compile(target)?)?;
-                    path
-                }
-            };
+            let ptx = kernels.committed.as_ref().unwrap_or(&scratch).join(target.file_name());
+            match kernels.committed {
+                Some(_) => committed += ptx.metadata()?.len(),
+                None => fs::write(&ptx, builder.compile(target)?)?,
+            }
             let mut ptxas = Command::new(&options.ptxas);
-            ptxas.arg(format!("-arch=sm_{}", target.capability())).arg(ptx);
-            output(ptxas.arg("-o").arg(scratch.join("module.cubin")))?;
+            ptxas.args(["-arch", &arch]).arg(ptx);
+            output(ptxas.arg("-o").arg(scratch.join(format!("{arch}.cubin"))))?;
         }
-    }
+        Ok(committed)
+    })?;
+    let committed: u64 = sizes.iter().sum();
     ensure!(
         committed < MAX_PTX_BYTES,
         "the committed PTX has {committed} bytes, over {MAX_PTX_BYTES}"

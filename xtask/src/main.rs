@@ -4,6 +4,7 @@ mod bench_table;
 mod build_ptx;
 mod bundle;
 mod ci;
+mod shrink;
 mod workspace;
 
 use clap::Parser;

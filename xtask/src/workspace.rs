@@ -2,9 +2,10 @@
 
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::thread;
 
 use anyhow::{Context, Result, ensure};
-use interwarp_build::Builder;
+use interwarp_build::{Builder, Target};
 use serde_json::Value;
 
 pub struct Workspace {
@@ -47,6 +48,14 @@ impl Workspace {
     pub fn builder(&self, kernels: &KernelCrate) -> Builder {
         Builder::new(&kernels.folder, self.target_dir.join("device"))
     }
+}
+
+/// Does `work` for all targets at once, and returns the results in the order of `Target::ALL`.
+pub fn for_each_target<T: Send>(work: impl Fn(Target) -> Result<T> + Sync) -> Result<Vec<T>> {
+    thread::scope(|scope| {
+        let threads: Vec<_> = Target::ALL.iter().map(|it| scope.spawn(|| work(*it))).collect();
+        threads.into_iter().map(|thread| thread.join().expect("a build does not panic")).collect()
+    })
 }
 
 pub fn cargo() -> Command {

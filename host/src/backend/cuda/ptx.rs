@@ -5,8 +5,20 @@ use std::path::PathBuf;
 
 use crate::backend::Entry;
 
-/// The whole module: the one compiled in, or the one under `INTERWARP_PTX_DIR`.
+const ENTRY: &str = ".visible .entry ";
+
+/// The whole module that holds `entry`. A committed sm_90 module leaves out the
+/// entries that need nothing beyond the baseline.
 pub(super) fn module(entry: Entry) -> Result<Cow<'static, str>, String> {
+    let text = read(entry)?;
+    if entry.baseline || text.contains(&format!("{ENTRY}{}(", entry.name)) {
+        return Ok(text);
+    }
+    read(Entry { baseline: true, ..entry })
+}
+
+/// The module that is compiled in, or the one under `INTERWARP_PTX_DIR`.
+fn read(entry: Entry) -> Result<Cow<'static, str>, String> {
     let (text, file) = if entry.baseline {
         (entry.module.baseline, "sm_75.ptx")
     } else {
@@ -29,7 +41,6 @@ pub(super) fn origin(module: &str) -> &str {
 
 /// The module without its other entries, with `directive` after the parameters of this one.
 pub(super) fn extract(module: &str, name: &str, directive: &str) -> Option<String> {
-    const ENTRY: &str = ".visible .entry ";
     let mut pieces = module.split(ENTRY);
     let mut kept = pieces.next()?.to_owned();
     let mut found = false;
@@ -52,7 +63,22 @@ pub(super) fn extract(module: &str, name: &str, directive: &str) -> Option<Strin
 
 #[cfg(test)]
 mod tests {
+    use interwarp_gpu::__private::Module;
+
     use super::*;
+
+    #[test]
+    fn an_entry_that_sm_90_lacks_comes_from_the_baseline() {
+        static MODULE: Module = Module {
+            name: "kernels",
+            baseline: ".visible .entry a(){} .visible .entry ab(){}",
+            sm90: ".visible .entry ab(){}",
+        };
+        let find = |name, baseline| module(Entry { module: &MODULE, name, baseline }).unwrap();
+        assert_eq!(find("a", false), MODULE.baseline);
+        assert_eq!(find("ab", false), MODULE.sm90);
+        assert_eq!(find("ab", true), MODULE.baseline);
+    }
 
     #[test]
     fn keeps_one_entry_and_all_that_is_no_entry() {
