@@ -78,8 +78,8 @@ pub fn any(vote: bool) -> bool {
 
 // A kernel pays only for the arrays that it uses.
 shared! {
-    fn small_totals() -> [[u64; 1]; 32];
-    fn small_results() -> [[u64; 1]; 32];
+    fn small_totals() -> [u64; 32];
+    fn small_results() -> [u64; 32];
     fn large_totals() -> [[u64; 8]; 32];
     fn large_results() -> [[u64; 8]; 32];
 }

@@ -44,6 +44,12 @@ pub fn blocks() -> usize {
     width as usize * (height * depth) as usize
 }
 
+/// The multiprocessor that runs this block: `%smid`. The numbers may have gaps.
+#[inline(always)]
+pub fn multiprocessor() -> u32 {
+    arch::multiprocessor()
+}
+
 /// This thread's number in the grid.
 #[inline(always)]
 pub fn rank() -> usize {

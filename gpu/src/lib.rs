@@ -41,6 +41,7 @@ pub mod partition;
 pub mod queue;
 pub mod scheduler;
 mod shared;
+pub mod sync;
 mod view;
 pub mod warp;
 

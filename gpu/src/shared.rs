@@ -1,5 +1,7 @@
 //! Shared memory.
 
+use core::ops::RangeBounds;
+
 use bytemuck::Pod;
 
 use crate::arch::{self, Space};
@@ -53,7 +55,6 @@ macro_rules! shared {
 #[derive(Clone, Copy, Debug)]
 pub struct Shared<T: 'static> {
     span: Span<'static, T>,
-    len: usize,
     /// It means nothing to another block.
     _not_send: core::marker::PhantomData<*mut T>,
 }
@@ -63,19 +64,45 @@ impl<T: Pod> Shared<T> {
     #[inline(always)]
     pub unsafe fn from_raw_parts(start: *mut T, len: usize) -> Self {
         const { assert!(align_of::<T>() <= 16, "shared memory is aligned to 16 bytes") };
-        Self { span: Span::new(start, len), len, _not_send: core::marker::PhantomData }
+        Self { span: Span::new(start, len), _not_send: core::marker::PhantomData }
+    }
+
+    /// The block's share of `LaunchOptions::shared_bytes`, which unlike the arrays
+    /// of [`shared!`] may pass 48 KB. Every call gives the same memory.
+    ///
+    /// ```
+    /// use interwarp_gpu::Shared;
+    /// fn halves() -> (Shared<u32>, Shared<u32>) {
+    ///     let words = Shared::<u32>::dynamic();
+    ///     (words.slice(..words.len() / 2), words.slice(words.len() / 2..))
+    /// }
+    /// ```
+    #[inline(always)]
+    #[track_caller]
+    pub fn dynamic() -> Self {
+        let (start, bytes) = arch::dynamic_shared();
+        // SAFETY: the block has this many bytes, aligned to 16.
+        unsafe { Self::from_raw_parts(start.cast(), bytes / size_of::<T>().max(1)) }
+    }
+
+    /// A part of the array.
+    #[inline(always)]
+    #[track_caller]
+    #[must_use]
+    pub fn slice(self, range: impl RangeBounds<usize>) -> Self {
+        Self { span: self.span.slice(range), ..self }
     }
 
     /// The number of elements.
     #[inline(always)]
     pub fn len(self) -> usize {
-        self.len
+        self.span.len
     }
 
     /// Whether there are no elements.
     #[inline(always)]
     pub fn is_empty(self) -> bool {
-        self.len == 0
+        self.len() == 0
     }
 
     /// Reads one element.
@@ -102,12 +129,20 @@ impl<T: Pod> Shared<T> {
         unsafe { arch::write(self.span.at(index), value) }
     }
 
-    /// The same memory as elements of another type.
+    /// The same memory as elements of another type, for which it must be aligned.
+    #[doc(hidden)]
     #[inline(always)]
-    pub(crate) fn cast<U: Pod>(self) -> Shared<U> {
-        let len = self.len * size_of::<T>() / size_of::<U>().max(1);
-        // SAFETY: it covers no more bytes, and every shared array is aligned to 16.
-        unsafe { Shared::from_raw_parts(self.span.at(0).cast(), len) }
+    #[track_caller]
+    pub fn cast<U: Pod>(self) -> Shared<U> {
+        let start = self.span.start;
+        assert!(align_of::<U>() <= align_of::<T>() || start.addr().is_multiple_of(align_of::<U>()));
+        // SAFETY: it is aligned, and covers no more bytes.
+        unsafe {
+            Shared::from_raw_parts(
+                start.cast(),
+                self.len() * size_of::<T>() / size_of::<U>().max(1),
+            )
+        }
     }
 }
 

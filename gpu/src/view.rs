@@ -17,8 +17,8 @@ use crate::{Item, KernelArg, grid};
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
 pub(crate) struct Span<'a, T> {
-    start: *mut T,
-    len: usize,
+    pub start: *mut T,
+    pub len: usize,
     _owner: PhantomData<&'a T>,
 }
 
@@ -44,7 +44,7 @@ impl<T> Span<'_, T> {
 
     #[inline(always)]
     #[track_caller]
-    fn slice(self, range: impl RangeBounds<usize>) -> Self {
+    pub(crate) fn slice(self, range: impl RangeBounds<usize>) -> Self {
         let start = match range.start_bound() {
             Bound::Included(&start) => start,
             Bound::Excluded(&start) => start.saturating_add(1),

@@ -26,7 +26,7 @@ use crate::{Device, Error, Result};
 /// # Ok::<(), interwarp::Error>(())
 /// ```
 pub struct Buffer<T> {
-    allocation: Allocation,
+    pub(crate) allocation: Allocation,
     len: usize,
     device: Device,
     _elements: PhantomData<T>,

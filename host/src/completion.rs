@@ -1,10 +1,12 @@
 //! The results of queued work.
 
 use std::fmt;
+use std::sync::Arc;
 
 use bytemuck::Pod;
 use interwarp_gpu::{AtomicView, Output};
 
+use crate::sync::watch::Alarm;
 use crate::{Error, Result, Stream};
 
 /// How many completions with a result can be alive on one stream.
@@ -58,7 +60,11 @@ impl Report {
 
     /// A completion whose result `decode` makes of the words.
     pub fn complete<T>(self, decode: fn(Words) -> Result<T>) -> Completion<T> {
-        Completion { stream: self.stream.clone(), result: Pending::Reported(self, decode) }
+        Completion {
+            stream: self.stream.clone(),
+            alarms: Vec::new(),
+            result: Pending::Reported(self, decode),
+        }
     }
 }
 
@@ -76,20 +82,28 @@ enum Pending<T> {
 /// Queued work, and what it will report. [`Stream`] has an example.
 ///
 /// Dropping it is safe, and the work still runs, but its report is lost: a full
-/// container goes unnoticed.
+/// container or an expired deadline goes unnoticed.
 #[must_use = "the work's result, and its errors, come from `wait`"]
 pub struct Completion<T> {
     stream: Stream,
+    alarms: Vec<Arc<Alarm>>,
     result: Pending<T>,
 }
 
 impl<T> Completion<T> {
     pub(crate) fn known(stream: &Stream, value: T) -> Self {
-        Self { stream: stream.clone(), result: Pending::Known(value) }
+        Self { stream: stream.clone(), alarms: Vec::new(), result: Pending::Known(value) }
+    }
+
+    /// Makes it fail if a wait under one of `alarms` has given up.
+    pub(crate) fn watching(self, alarms: Vec<Arc<Alarm>>) -> Self {
+        Self { alarms, ..self }
     }
 
     /// Waits for all work queued on the stream so far, and returns this one's result.
     pub fn wait(self) -> Result<T> {
+        // Each is checked, and so poisoned, even after one has failed.
+        self.alarms.iter().map(|alarm| alarm.check(&self.stream)).fold(Ok(()), Result::and)?;
         match self.result {
             Pending::Known(value) => self.stream.synchronize().map(|()| value),
             Pending::Reported(report, decode) => decode(report.read()?),

@@ -57,6 +57,20 @@ pub enum Error {
     #[non_exhaustive]
     InvalidLaunch { reason: String },
 
+    #[error(
+        "a cooperative grid of {requested} blocks cannot be resident; the largest that can has \
+         {largest}"
+    )]
+    #[non_exhaustive]
+    GridTooLarge { requested: usize, largest: usize },
+
+    #[error(
+        "a kernel gave up waiting for {wait}, after its deadline passed with no progress; reset \
+         that owner, and if the wait is meant to be long, set a longer deadline"
+    )]
+    #[non_exhaustive]
+    Deadline { wait: &'static str },
+
     #[error("the queue is full: only the first {accepted} of {offered} items went in")]
     #[non_exhaustive]
     QueueFull { accepted: usize, offered: usize },
@@ -67,7 +81,7 @@ pub enum Error {
     #[non_exhaustive]
     TableFull { refused: usize, rows: Vec<usize> },
 
-    #[error("a launch failed while it was changing this container; clear it, or create another")]
+    #[error("an earlier launch failed while it used one of these arguments; clear or reset it")]
     Poisoned,
 
     #[error("{limit} completions of one stream are alive; wait for some, or drop them")]

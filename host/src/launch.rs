@@ -18,6 +18,10 @@ pub struct LaunchOptions {
     block: Option<[u32; 3]>,
     grid: Option<[u32; 3]>,
     items: Option<usize>,
+    shared_bytes: usize,
+    /// For a cooperative launch, the number that the blocks are a multiple of.
+    group: Option<u64>,
+    one_block_per_sm: bool,
 }
 
 impl LaunchOptions {
@@ -59,6 +63,42 @@ impl LaunchOptions {
         Self { items, ..self }
     }
 
+    /// Gives each block this much shared memory, as [`Shared::dynamic`](crate::gpu::Shared::dynamic).
+    #[must_use]
+    pub fn shared_bytes(self, shared_bytes: usize) -> Self {
+        Self { shared_bytes, ..self }
+    }
+
+    /// Makes the launch cooperative: all its blocks run at once, so they may wait
+    /// for each other. A grid that cannot be resident is [`Error::GridTooLarge`].
+    ///
+    /// A launch that takes a barrier is cooperative without this.
+    #[must_use]
+    pub fn cooperative(self) -> Self {
+        self.groups_of(1)
+    }
+
+    /// The same, with a grid of whole groups of `blocks` blocks. The default grid
+    /// is rounded down. A [`GroupBarrier`](crate::GroupBarrier) argument asks for
+    /// this by itself; name it here to learn the grid from [`Device::grid_for`].
+    #[must_use]
+    pub fn groups_of(self, blocks: u32) -> Self {
+        let (known, blocks) = (self.group.unwrap_or(1), u64::from(blocks));
+        let (mut divisor, mut rest) = (known, blocks);
+        while rest != 0 {
+            (divisor, rest) = (rest, divisor % rest);
+        }
+        Self { group: Some((known / divisor.max(1)).saturating_mul(blocks)), ..self }
+    }
+
+    /// Makes the launch cooperative, with no two blocks on one multiprocessor, so
+    /// the default grid has one on each. The blocks claim dynamic shared memory
+    /// to keep each other out, and may so get more than [`Self::shared_bytes`].
+    #[must_use]
+    pub fn one_block_per_sm(self) -> Self {
+        Self { one_block_per_sm: true, ..self.cooperative() }
+    }
+
     pub(crate) fn resolve(self, backend: &dyn Backend, entry: Entry) -> Result<Grid> {
         let within = |shape: [u32; 3], limits: [u32; 3]| {
             shape.iter().zip(limits).all(|(n, limit)| (1..=limit).contains(n))
@@ -72,21 +112,43 @@ impl LaunchOptions {
             ));
         }
         let threads: u32 = block.iter().product();
-        let resident = backend.resident_blocks(entry, threads)?;
+        let mut shared_bytes = self.shared_bytes.try_into().unwrap_or(u32::MAX);
+        if self.one_block_per_sm {
+            shared_bytes = shared_bytes.max(backend.claim_on_multiprocessor(entry, threads)?);
+        }
+        let resident = backend.resident_blocks(entry, threads, shared_bytes)? as usize;
         if resident == 0 {
             return invalid(format!(
-                "no block of {threads} threads of `{}` fits the device",
-                entry.name
+                "no block of `{}` with {threads} threads and {} bytes of dynamic shared memory \
+                 fits the device, which has {} for a block",
+                entry.name,
+                self.shared_bytes,
+                backend.properties().max_shared_bytes
             ));
         }
-        let needed = self.items.map_or(usize::MAX, |items| items.div_ceil(threads as usize));
-        let grid = self.grid.unwrap_or([needed.clamp(1, resident as usize) as u32, 1, 1]);
+        let group = self.group.unwrap_or(1) as usize;
+        if !(1..=resident).contains(&group) {
+            return invalid(format!(
+                "a group of {group} blocks must have from 1 to the {resident} that can be resident"
+            ));
+        }
+        let largest = resident - resident % group;
+        let needed = self.items.map_or(largest, |items| items.div_ceil(threads as usize));
+        let blocks = needed.clamp(1, largest).next_multiple_of(group);
+        let grid = self.grid.unwrap_or([blocks as u32, 1, 1]);
         if !within(grid, [i32::MAX as u32, 65535, 65535]) {
             return invalid(format!(
                 "a grid of {grid:?} must be from [1, 1, 1] to [2147483647, 65535, 65535]"
             ));
         }
-        Ok(Grid { grid, block })
+        let grid = Grid { grid, block, shared_bytes, cooperative: self.group.is_some() };
+        let requested = grid.blocks();
+        if grid.cooperative && requested > largest {
+            return Err(Error::GridTooLarge { requested, largest });
+        } else if !requested.is_multiple_of(group) {
+            return invalid(format!("{requested} blocks are not whole groups of {group}"));
+        }
+        Ok(grid)
     }
 }
 
@@ -101,6 +163,8 @@ impl LaunchOptions {
 pub struct Grid {
     grid: [u32; 3],
     block: [u32; 3],
+    pub(crate) shared_bytes: u32,
+    pub(crate) cooperative: bool,
 }
 
 impl Grid {
@@ -160,5 +224,11 @@ impl Reducer {
     /// The argument for a kernel.
     pub fn view(&mut self) -> ReducerView<'_> {
         ReducerView::new(self.words.atomic_view())
+    }
+
+    /// Makes it ready again after a launch that was cut short, or whose blocks
+    /// did not all reduce.
+    pub fn reset(&mut self) -> Result<()> {
+        self.words.zero()
     }
 }

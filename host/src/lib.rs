@@ -34,6 +34,7 @@ mod reduce;
 mod scheduler;
 mod seeds;
 mod stream;
+mod sync;
 mod table;
 
 pub use buffer::Buffer;
@@ -50,6 +51,7 @@ pub use queue::Queue;
 pub use reduce::Predicate;
 pub use seeds::for_each_seed;
 pub use stream::Stream;
+pub use sync::*;
 #[allow(unused_imports)]
 pub use {partition::*, scheduler::*};
 

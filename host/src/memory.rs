@@ -6,11 +6,12 @@
 //! completion therefore breaks nothing.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 
 use interwarp_gpu::__private::{Access, Region};
 
 use crate::backend::{Backend, MarkId, StreamId};
+use crate::sync::watch::Alarm;
 use crate::{Error, Result};
 
 /// No lock of this crate guards a state that a panic can leave half changed.
@@ -60,6 +61,10 @@ struct Record {
     /// Whether it holds a container, which a launch that is cut short leaves broken.
     is_fragile: bool,
     is_poisoned: bool,
+    /// If it holds a barrier, the blocks that meet there: one stands for any number.
+    group: Option<u32>,
+    /// Set if it is a watchdog's word.
+    alarm: Weak<Alarm>,
     phase: Phase,
     /// Each stream's last use in this phase. They may run at the same time.
     current: Vec<Arc<Work>>,
@@ -109,6 +114,13 @@ pub(crate) struct Memory {
 impl Memory {
     pub fn new(backend: impl Backend + 'static) -> Arc<Self> {
         Arc::new(Self { backend: Arc::new(backend), records: Mutex::default() })
+    }
+
+    /// What a launch that uses `region` must do: be cooperative in groups of so
+    /// many blocks, and check an alarm afterwards.
+    pub fn demands(&self, region: &Region) -> (Option<u32>, Option<Arc<Alarm>>) {
+        let records = &mut *lock(&self.records);
+        owner(records, region).map_or((None, None), |record| (record.group, record.alarm.upgrade()))
     }
 
     /// Orders `stream` after the conflicting uses of `regions`, and then runs
@@ -189,6 +201,22 @@ impl Allocation {
         self.with_record(|record| record.is_fragile = true);
     }
 
+    /// Refuses launches that use it, until `settle_for_overwrite`.
+    pub fn poison(&self) {
+        self.with_record(|record| record.is_poisoned = true);
+    }
+
+    /// Makes the launches that use it cooperative, in whole groups of `blocks`.
+    #[allow(dead_code)]
+    pub fn set_group(&self, blocks: u32) {
+        self.with_record(|record| record.group = Some(blocks));
+    }
+
+    /// Makes the launches that use it check `alarm`.
+    pub fn set_alarm(&self, alarm: &Arc<Alarm>) {
+        self.with_record(|record| record.alarm = Arc::downgrade(alarm));
+    }
+
     fn wait_for_conflicts(&self, phase: Phase) -> Result<()> {
         let conflicts = self.with_record(|record| record.conflicts(phase).to_vec());
         conflicts.iter().try_for_each(|work| self.memory.backend.wait_for(work.end))
@@ -200,11 +228,12 @@ impl Allocation {
     }
 
     /// Waits for all work that uses it, and forgets its past.
-    pub fn settle_for_overwrite(&mut self) -> Result<()> {
+    pub fn settle_for_overwrite(&self) -> Result<()> {
         self.wait_for_conflicts(Phase::Exclusive)?;
         self.with_record(|record| {
-            *record =
-                Record { bytes: record.bytes, is_fragile: record.is_fragile, ..Record::default() };
+            (record.is_poisoned, record.phase) = (false, Phase::Exclusive);
+            record.current.clear();
+            record.previous.clear();
         });
         Ok(())
     }

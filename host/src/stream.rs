@@ -129,12 +129,18 @@ impl Stream {
     /// The same with a chosen block or grid.
     pub fn launch_with<A: KernelArgs, K: Kernel<A>>(
         &self,
-        options: LaunchOptions,
+        mut options: LaunchOptions,
         _kernel: K,
         args: A,
     ) -> Result<Completion<Grid>> {
+        let mut alarms = Vec::new();
+        args.regions(&mut |region| {
+            let (group, alarm) = self.memory().demands(&region);
+            options = group.map_or(options, |blocks| options.groups_of(blocks));
+            alarms.extend(alarm);
+        });
         let grid = self.submit::<A, K>(options, args, |_| {})?;
-        Ok(Completion::known(self, grid))
+        Ok(Completion::known(self, grid).watching(alarms))
     }
 
     /// Queues a kernel that reports nothing.
@@ -148,7 +154,7 @@ impl Stream {
         Ok(Completion::known(self, ()))
     }
 
-    /// Queues a kernel. `refine` may say more exactly how it uses its regions.
+    /// Queues a kernel that takes no barrier. `refine` may say more exactly how it uses its regions.
     pub(crate) fn submit<A: KernelArgs, K: Kernel<A>>(
         &self,
         options: LaunchOptions,
@@ -175,8 +181,10 @@ impl Stream {
         let queue = || match launch() {
             Err(fault @ Error::Simulator { .. }) => {
                 // The launch was cut short, perhaps with blocks counted in the reducer.
-                // SAFETY: that count is the reducer's first word.
-                unsafe { self.zero(self.reducer_address(), 4) }.and(Err(fault))
+                let bytes =
+                    4 * ReducerView::words_for(self.backend().properties().max_resident_blocks);
+                // SAFETY: the reducer is this long, and is ready when it is all zero.
+                unsafe { self.zero(self.reducer_address(), bytes) }.and(Err(fault))
             }
             result => result,
         };

@@ -24,6 +24,9 @@ use crate::warp::Wakes;
 /// that is new to its reader, before the grid counts as deadlocked.
 const IDLE_READS: u64 = 1 << 21;
 
+/// How long a step takes on the simulated clock.
+const STEP_NANOSECONDS: u64 = 10;
+
 /// Named event counts.
 pub type Counters = BTreeMap<&'static str, u64>;
 
@@ -37,6 +40,8 @@ pub struct Grid<'a> {
     pub memory: &'a [Range<usize>],
     /// Whether the sm_90 code paths run.
     pub sm90: bool,
+    /// The dynamic shared memory of each block.
+    pub shared_bytes: u32,
     /// Varies the schedule between the launches of one device.
     pub ordinal: u64,
     /// What every thread runs.
@@ -75,6 +80,7 @@ pub fn run(
         steps_to_freeze: simulation.freeze.as_ref().map(|freeze| freeze.after_steps),
         wakes: Wakes::new(),
         steps: 0,
+        now: 0,
         idle_reads: 0,
     };
     Ok(machine.run())
@@ -106,12 +112,14 @@ struct Machine<'a> {
     blocks: Vec<Block>,
     threads: Vec<Option<Thread>>,
     ready: Vec<u32>,
-    /// Threads with the step at which they wake.
+    /// Threads with the time at which they wake.
     napping: BinaryHeap<Reverse<(u64, u32)>>,
     frozen: Vec<u32>,
     steps_to_freeze: Option<u64>,
     wakes: Wakes,
     steps: u64,
+    /// The time in steps. It jumps ahead when every thread naps.
+    now: u64,
     idle_reads: u64,
 }
 
@@ -119,6 +127,8 @@ struct Machine<'a> {
 enum Next {
     Continue,
     Switch,
+    /// It stays away for this many steps.
+    Nap(u64),
     /// It waits for other threads, or has returned.
     Leave,
 }
@@ -179,6 +189,8 @@ impl Machine<'_> {
                 block_size: self.grid.threads,
                 grid_size: self.grid.blocks,
                 sm90: self.grid.sm90,
+                multiprocessor: slot as u32,
+                shared_bytes: self.grid.shared_bytes,
             };
             let body = self.grid.body;
             let checker = self.checker.map(|checker| (checker, Seat { slot, rank }));
@@ -208,9 +220,10 @@ impl Machine<'_> {
 
     fn pick(&mut self) -> Option<u32> {
         while let Some(&Reverse((wake, id))) = self.napping.peek()
-            && (wake <= self.steps || self.ready.is_empty())
+            && (wake <= self.now || self.ready.is_empty())
         {
             self.napping.pop();
+            self.now = self.now.max(wake);
             self.make_ready(id);
         }
         let only_frozen_left = || {
@@ -238,13 +251,13 @@ impl Machine<'_> {
             }
         };
         self.blocks[slot].warps[rank as usize / 32].ready &= !(1 << (rank % 32));
-        if let Next::Switch = next {
-            if self.nap_one_in != 0 && self.rng.u32(..self.nap_one_in) == 0 {
-                let length = 1 << self.rng.u32(4..14);
-                self.napping.push(Reverse((self.steps + length, id)));
-            } else {
-                self.make_ready(id);
+        match next {
+            Next::Switch if self.nap_one_in != 0 && self.rng.u32(..self.nap_one_in) == 0 => {
+                self.napping.push(Reverse((self.now + (1 << self.rng.u32(4..14)), id)));
             }
+            Next::Switch => self.make_ready(id),
+            Next::Nap(steps) => self.napping.push(Reverse((self.now + steps, id))),
+            Next::Continue | Next::Leave => {}
         }
         self.deliver(id - rank);
         self.blocks[slot].warps[rank as usize / 32].settle(&mut self.rng, &mut self.wakes);
@@ -292,6 +305,14 @@ impl Machine<'_> {
             Request::Changed => {
                 self.idle_reads = 0;
                 return Ok(Next::Continue);
+            }
+            Request::Clock => {
+                self.thread(id).answer = self.now * STEP_NANOSECONDS;
+                return Ok(Next::Continue);
+            }
+            Request::Sleep(nanoseconds) => {
+                let longest = 1_000_000.min(2 * u64::from(nanoseconds));
+                return Ok(Next::Nap(self.rng.u64(..=longest) / STEP_NANOSECONDS));
             }
             Request::Count(name) => {
                 *self.counters.entry(name).or_default() += 1;
@@ -343,6 +364,7 @@ impl Machine<'_> {
             *left -= 1;
         }
         self.steps += 1;
+        self.now += 1;
         if self.steps > self.simulation.step_limit {
             let detail = format!("still running at {site} after {} steps", self.steps - 1);
             return Err(FaultKind::StepLimit.by(rank, detail));

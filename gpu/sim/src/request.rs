@@ -30,6 +30,9 @@ pub(crate) enum Request {
         id: usize,
         bytes: usize,
     },
+    /// Answered with the time in nanoseconds.
+    Clock,
+    Sleep(u32),
     Count(&'static str),
 }
 

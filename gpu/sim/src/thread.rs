@@ -24,6 +24,10 @@ pub struct Place {
     pub grid_size: [u32; 3],
     /// Whether the sm_90 code paths run.
     pub sm90: bool,
+    /// `%smid`. Each holds one block.
+    pub multiprocessor: u32,
+    /// The dynamic shared memory of a block.
+    pub shared_bytes: u32,
 }
 
 /// Lives on a coroutine's own stack for as long as its body runs.
@@ -163,6 +167,16 @@ pub fn converge(key: u64) -> u32 {
 #[track_caller]
 pub fn shared(id: usize, bytes: usize) -> usize {
     ask(Request::Shared { id, bytes }) as usize
+}
+
+/// The simulated nanoseconds since the launch began.
+pub fn clock() -> u64 {
+    ask(Request::Clock)
+}
+
+/// Lets others run for up to twice this many simulated nanoseconds.
+pub fn sleep(nanoseconds: u32) {
+    ask(Request::Sleep(nanoseconds));
 }
 
 /// Adds one to the counter `name`.

@@ -193,6 +193,13 @@ pub fn shared_anchor(anchor: &'static core::sync::atomic::AtomicU8, bytes: usize
     core::ptr::with_exposed_provenance_mut(thread::shared(id, bytes))
 }
 
+#[track_caller]
+pub fn dynamic_shared() -> (*mut u8, usize) {
+    let bytes = thread::place().shared_bytes as usize;
+    // No static has the address zero.
+    (core::ptr::with_exposed_provenance_mut(thread::shared(0, bytes)), bytes)
+}
+
 pub fn sm90() -> bool {
     thread::place().sm90
 }
@@ -220,7 +227,11 @@ pub fn lane() -> u32 {
     (x + width * (y + height * z)) % 32
 }
 
-pub use thread::barrier;
+pub fn multiprocessor() -> u32 {
+    thread::place().multiprocessor
+}
+
+pub use thread::{barrier, clock, sleep};
 
 #[track_caller]
 pub fn warp_sync(mask: u32) {

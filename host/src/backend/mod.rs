@@ -48,6 +48,9 @@ pub(crate) struct Properties {
     pub sm90: bool,
     /// The most blocks that can be resident, whatever the kernel.
     pub max_resident_blocks: usize,
+    pub multiprocessors: u32,
+    /// The most shared memory that a block can have, static and dynamic together.
+    pub max_shared_bytes: u32,
     pub default_block: u32,
     /// Its `CUcontext`, or zero.
     pub context: usize,
@@ -91,8 +94,11 @@ pub(crate) trait Backend: Send + Sync {
     fn follow(&self, stream: StreamId, mark: MarkId) -> Result<()>;
     fn time(&self, stream: StreamId, work: &mut dyn FnMut() -> Result<()>) -> Result<Duration>;
 
-    /// Loads the kernel, and returns how many blocks of it can be resident.
-    fn resident_blocks(&self, entry: Entry, threads: u32) -> Result<u32>;
+    /// Loads the kernel, and returns how many blocks of it can be resident with
+    /// this much dynamic shared memory.
+    fn resident_blocks(&self, entry: Entry, threads: u32, shared_bytes: u32) -> Result<u32>;
+    /// The dynamic shared memory with which a block leaves no room for a second.
+    fn claim_on_multiprocessor(&self, entry: Entry, threads: u32) -> Result<u32>;
     /// The parameters are those of the entry.
     unsafe fn launch(&self, stream: StreamId, launch: &Launch<'_>) -> Result<()>;
     /// What made the code that runs for `entry`.

@@ -31,6 +31,8 @@ impl Simulator {
             simulated: true,
             sm90: true,
             max_resident_blocks: simulation.resident_block_count() as usize,
+            multiprocessors: simulation.resident_block_count(),
+            max_shared_bytes: 227 << 10,
             default_block: 64,
             context: 0,
         };
@@ -119,8 +121,13 @@ impl Backend for Simulator {
         work().map(|()| start.elapsed())
     }
 
-    fn resident_blocks(&self, _: Entry, _: u32) -> Result<u32> {
-        Ok(self.simulation.resident_block_count())
+    fn resident_blocks(&self, _: Entry, _: u32, shared_bytes: u32) -> Result<u32> {
+        let fits = shared_bytes <= self.properties.max_shared_bytes;
+        Ok(if fits { self.properties.multiprocessors } else { 0 })
+    }
+
+    fn claim_on_multiprocessor(&self, _: Entry, _: u32) -> Result<u32> {
+        Ok(0)
     }
 
     unsafe fn launch(&self, _: StreamId, launch: &Launch<'_>) -> Result<()> {
@@ -131,6 +138,7 @@ impl Backend for Simulator {
             threads: launch.grid.block_shape(),
             memory: launch.memory,
             sm90: !launch.entry.baseline,
+            shared_bytes: launch.grid.shared_bytes,
             ordinal: *launches,
             body: launch.body,
         };

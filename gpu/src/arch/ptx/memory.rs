@@ -71,3 +71,17 @@ pub fn out_of_bounds(_index: usize, _len: usize) -> ! {
 pub fn shared_anchor(address: *mut u8) -> *mut u8 {
     address
 }
+
+core::arch::global_asm!(".extern .shared .align 16 .b8 interwarp_dynamic[];");
+
+/// The start and the size of the shared memory that the launch asked for.
+#[inline(always)]
+pub fn dynamic_shared() -> (*mut u8, usize) {
+    let (start, bytes): (*mut u8, u32);
+    // SAFETY: it takes an address, and reads a register that is constant for the launch.
+    unsafe {
+        asm!("cvta.shared.u64 {}, interwarp_dynamic; mov.u32 {}, %dynamic_smem_size;",
+            out(reg64) start, out(reg32) bytes, options(pure, nomem, nostack));
+    }
+    (start, bytes as usize)
+}

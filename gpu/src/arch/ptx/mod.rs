@@ -6,7 +6,7 @@ mod memory;
 mod threads;
 
 pub use atomic::{cas_wide, fence, load_pair, load_wide};
-pub use memory::{copy, out_of_bounds, read, read_constant, shared_anchor, write};
+pub use memory::{copy, dynamic_shared, out_of_bounds, read, read_constant, shared_anchor, write};
 pub use threads::*;
 
 /// Whether `redux` and 128-bit atomics exist.

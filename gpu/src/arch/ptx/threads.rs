@@ -1,4 +1,4 @@
-//! Indices, barriers and warp instructions.
+//! Indices, time, barriers and warp instructions.
 //!
 //! A compiler may copy an `asm!` block into both arms of a branch. That is
 //! harmless here: barriers are the unaligned kind, every warp instruction names
@@ -36,6 +36,30 @@ vectors!(thread_index "tid", block_index "ctaid", block_size "ntid", grid_size "
 #[inline(always)]
 pub fn lane() -> u32 {
     special!("laneid")
+}
+
+#[inline(always)]
+pub fn multiprocessor() -> u32 {
+    let value;
+    // SAFETY: it reads a register, which preemption can change.
+    unsafe { asm!("mov.u32 {}, %smid;", out(reg32) value, options(nomem, nostack)) };
+    value
+}
+
+/// Nanoseconds since some moment.
+#[inline(always)]
+pub fn clock() -> u64 {
+    let value;
+    // SAFETY: it reads a register.
+    unsafe { asm!("mov.u64 {}, %globaltimer;", out(reg64) value, options(nostack)) };
+    value
+}
+
+/// Sleeps for anything from no time to twice this, and for a millisecond at most.
+#[inline(always)]
+pub fn sleep(nanoseconds: u32) {
+    // SAFETY: it touches no memory.
+    unsafe { asm!("nanosleep.u32 {};", in(reg32) nanoseconds, options(nostack)) }
 }
 
 /// Runs one instruction that exchanges registers between threads.

@@ -4,6 +4,9 @@ use std::collections::HashMap;
 use std::ffi::{CStr, CString, c_void};
 use std::ptr::null_mut;
 
+use cust::sys::CUfunction_attribute::{
+    CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES,
+};
 use cust::sys::{CUfunction, CUjit_option, CUmodule};
 
 use super::driver::{self, call, status};
@@ -14,7 +17,8 @@ use crate::{Error, Result};
 #[derive(Clone, Copy)]
 pub(super) struct Loaded {
     pub function: CUfunction,
-    pub blocks_per_sm: u32,
+    /// The shared memory that it declares.
+    pub static_bytes: u32,
 }
 
 /// The module's address, the entry's name, whether it is the baseline, and the block size.
@@ -23,47 +27,78 @@ type Key = (usize, &'static str, bool, Option<u32>);
 /// Every method needs the context to be current.
 #[derive(Default)]
 pub(super) struct Kernels {
+    max_shared_bytes: u32,
     modules: Vec<CUmodule>,
     /// Without a block size: as compiled for any.
-    functions: HashMap<Key, CUfunction>,
+    functions: HashMap<Key, Loaded>,
     fitted: HashMap<Key, Loaded>,
+    /// Blocks for each multiprocessor, by function, block size and dynamic shared memory.
+    occupancy: HashMap<(CUfunction, u32, u32), u32>,
 }
 
 // SAFETY: the driver's handles work on any thread.
 unsafe impl Send for Kernels {}
 
 impl Kernels {
+    pub fn new(max_shared_bytes: u32) -> Self {
+        Self { max_shared_bytes, ..Self::default() }
+    }
+
     pub fn get(&mut self, entry: Entry, threads: u32) -> Result<Loaded> {
         if let Some(&loaded) = self.fitted.get(&key(entry, Some(threads))) {
             return Ok(loaded);
         }
-        let mut loaded = self.fit(entry, None, threads)?;
-        if loaded.blocks_per_sm == 0 {
+        let mut loaded = self.compiled(entry, None)?;
+        if self.fit(loaded, threads, 0)? == 0 {
             // It takes too many registers for this block, so compile it to take fewer.
-            loaded = self.fit(entry, Some(threads), threads)?;
+            loaded = self.compiled(entry, Some(threads))?;
         }
         self.fitted.insert(key(entry, Some(threads)), loaded);
         Ok(loaded)
     }
 
-    fn fit(&mut self, entry: Entry, bound: Option<u32>, threads: u32) -> Result<Loaded> {
-        let function = match self.functions.get(&key(entry, bound)) {
-            Some(&function) => function,
-            None => self.load(entry, bound)?,
-        };
-        self.functions.insert(key(entry, bound), function);
+    pub fn blocks_per_sm(&mut self, entry: Entry, threads: u32, shared_bytes: u32) -> Result<u32> {
+        let loaded = self.get(entry, threads)?;
+        self.fit(loaded, threads, shared_bytes)
+    }
+
+    fn fit(&mut self, loaded: Loaded, threads: u32, bytes: u32) -> Result<u32> {
+        let (function, room) = (loaded.function, self.max_shared_bytes - loaded.static_bytes);
+        if bytes > room {
+            return Ok(0);
+        } else if let Some(&blocks) = self.occupancy.get(&(function, threads, bytes)) {
+            return Ok(blocks);
+        }
         let mut blocks = 0;
         // SAFETY: the function is loaded, and the result has a place.
         unsafe {
+            if bytes > 0 {
+                let limit = CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
+                call!(cuFuncSetAttribute(function, limit, room as i32))?;
+            }
             call!(cuOccupancyMaxActiveBlocksPerMultiprocessor(
                 &mut blocks,
                 function,
                 threads as i32,
-                0
-            ))?
+                bytes as usize
+            ))?;
+        }
+        self.occupancy.insert((function, threads, bytes), blocks as u32);
+        Ok(blocks as u32)
+    }
+
+    fn compiled(&mut self, entry: Entry, bound: Option<u32>) -> Result<Loaded> {
+        if let Some(&loaded) = self.functions.get(&key(entry, bound)) {
+            return Ok(loaded);
+        }
+        let (function, mut bytes) = (self.load(entry, bound)?, 0);
+        // SAFETY: the function is loaded, and the result has a place.
+        unsafe {
+            call!(cuFuncGetAttribute(&mut bytes, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, function))?
         };
-        let blocks_per_sm = blocks as u32;
-        Ok(Loaded { function, blocks_per_sm })
+        let loaded = Loaded { function, static_bytes: bytes as u32 };
+        self.functions.insert(key(entry, bound), loaded);
+        Ok(loaded)
     }
 
     fn load(&mut self, entry: Entry, bound: Option<u32>) -> Result<CUfunction> {

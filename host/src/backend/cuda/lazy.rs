@@ -66,6 +66,12 @@ forward! {
     cuModuleUnload(module: Wide);
     cuModuleGetFunction(function: Wide, module: Wide, name: Wide);
     cuOccupancyMaxActiveBlocksPerMultiprocessor(blocks: Wide, function: Wide, threads: Int, shared: Wide);
+    cuFuncGetAttribute(value: Wide, attribute: Int, function: Wide);
+    cuFuncSetAttribute(function: Wide, attribute: Int, value: Int);
+    cuLaunchCooperativeKernel(
+        function: Wide, grid_x: Int, grid_y: Int, grid_z: Int, block_x: Int, block_y: Int, block_z: Int,
+        shared: Int, stream: Wide, parameters: Wide
+    );
     cuLaunchKernel(
         function: Wide, grid_x: Int, grid_y: Int, grid_z: Int, block_x: Int, block_y: Int, block_z: Int,
         shared: Int, stream: Wide, parameters: Wide, extra: Wide

@@ -13,7 +13,7 @@ use std::time::Duration;
 
 use cust::context::Context;
 use cust::device::{Device, DeviceAttribute};
-use cust::sys::{CUevent, CUstream};
+use cust::sys::{CUdevice_attribute, CUevent, CUstream};
 
 use self::driver::{call, status, wrapped};
 use self::kernels::Kernels;
@@ -29,7 +29,7 @@ pub(crate) struct Gpu {
     /// The primary context, which cust and cudarc programs use too.
     context: Context,
     properties: Properties,
-    multiprocessors: u32,
+    shared_bytes_per_sm: u32,
     kernels: Mutex<Kernels>,
 }
 
@@ -91,16 +91,29 @@ impl Gpu {
             return Err(Error::GpuTooOld { name, capability });
         }
         let multiprocessors = attribute(DeviceAttribute::MultiprocessorCount)? as u32;
+        let shared_bytes_per_sm =
+            attribute(DeviceAttribute::MaxSharedMemoryPerMultiprocessor)? as u32;
+        let mut max_shared_bytes = 0;
+        let opt_in = CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN;
+        // SAFETY: the result has a place.
+        unsafe { call!(cuDeviceGetAttribute(&mut max_shared_bytes, opt_in, device.as_raw()))? };
         let context = wrapped("cuDevicePrimaryCtxRetain", Context::new(device))?;
         let properties = Properties {
             name,
             simulated: false,
             sm90: major >= 9 && version >= SM90_DRIVER,
             max_resident_blocks: 32 * multiprocessors as usize,
+            multiprocessors,
+            max_shared_bytes: max_shared_bytes as u32,
             default_block: 256,
             context: context.as_raw() as usize,
         };
-        Ok(Self { context, properties, multiprocessors, kernels: Mutex::default() })
+        Ok(Self {
+            context,
+            properties,
+            shared_bytes_per_sm,
+            kernels: Mutex::new(Kernels::new(max_shared_bytes as u32)),
+        })
     }
 
     /// Runs `work` with this context current, and then restores the caller's.
@@ -261,31 +274,31 @@ impl Backend for Gpu {
         })
     }
 
-    fn resident_blocks(&self, entry: Entry, threads: u32) -> Result<u32> {
+    fn resident_blocks(&self, entry: Entry, threads: u32, shared_bytes: u32) -> Result<u32> {
+        let per_sm =
+            self.enter(|| lock(&self.kernels).blocks_per_sm(entry, threads, shared_bytes))?;
+        Ok(per_sm * self.properties.multiprocessors)
+    }
+
+    fn claim_on_multiprocessor(&self, entry: Entry, threads: u32) -> Result<u32> {
         let loaded = self.enter(|| lock(&self.kernels).get(entry, threads))?;
-        Ok(loaded.blocks_per_sm * self.multiprocessors)
+        // Just over half, which leaves the rest to the L1 cache.
+        Ok((self.shared_bytes_per_sm / 2 + 16).saturating_sub(loaded.static_bytes))
     }
 
     unsafe fn launch(&self, stream: StreamId, launch: &Launch<'_>) -> Result<()> {
         let ([gx, gy, gz], [bx, by, bz]) = (launch.grid.shape(), launch.grid.block_shape());
-        let parameters = launch.parameters.as_ptr().cast_mut().cast();
+        let (bytes, on) = (launch.grid.shared_bytes, stream.raw());
+        let args = launch.parameters.as_ptr().cast_mut().cast();
         self.enter(|| {
-            let function = lock(&self.kernels).get(launch.entry, bx * by * bz)?.function;
+            let f = lock(&self.kernels).get(launch.entry, bx * by * bz)?.function;
             // SAFETY: the caller vouches for the parameters, which the driver only reads.
             unsafe {
-                call!(cuLaunchKernel(
-                    function,
-                    gx,
-                    gy,
-                    gz,
-                    bx,
-                    by,
-                    bz,
-                    0,
-                    stream.raw(),
-                    parameters,
-                    null_mut()
-                ))
+                if launch.grid.cooperative {
+                    call!(cuLaunchCooperativeKernel(f, gx, gy, gz, bx, by, bz, bytes, on, args))
+                } else {
+                    call!(cuLaunchKernel(f, gx, gy, gz, bx, by, bz, bytes, on, args, null_mut()))
+                }
             }
         })
     }

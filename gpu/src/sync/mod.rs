@@ -1,0 +1,7 @@
+//! Waiting for other threads.
+
+#![allow(dead_code)]
+
+pub(crate) mod watch;
+
+pub use self::watch::{WaitError, WatchdogView};

@@ -1,0 +1,173 @@
+//! The deadline and the abort word behind every wait.
+
+use core::fmt;
+
+use crate::atomic::{Relaxed, Scope::Device};
+use crate::kernel::Region;
+use crate::{AtomicView, KernelArg, arch};
+
+macro_rules! waits {
+    ($($kind:ident => $name:literal,)*) => {
+        /// What a thread waits for. The abort word holds one more than its number.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub(crate) enum For {
+            $($kind,)*
+        }
+
+        const NAMES: &[&str] = &[$($name,)*];
+    };
+}
+
+waits! {
+    Condition => "a condition",
+    Mutex => "a mutex",
+    Permit => "a semaphore's permit",
+    Once => "a once cell's value",
+    Latch => "a latch",
+    Cell => "a cell's value",
+    Room => "room in a mailbox",
+    Message => "a mailbox's message",
+    GridBarrier => "a grid barrier",
+    GroupBarrier => "a group barrier",
+    Task => "a scheduler's tasks",
+}
+
+/// A wait gave up: its deadline passed with no progress, or an earlier wait's did.
+///
+/// The primitive is poisoned and the host gets an error, so a kernel need only return.
+///
+/// ```
+/// fn report(error: interwarp_gpu::sync::WaitError) {
+///     eprintln!("{error}");
+/// }
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct WaitError(pub(crate) For);
+
+impl fmt::Display for WaitError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "gave up waiting for {}", NAMES[self.0 as usize])
+    }
+}
+
+impl core::error::Error for WaitError {}
+
+/// A kernel's handle on the host's `Watchdog`. It gives a deadline to a kernel's
+/// own waits, and to primitives in shared memory.
+///
+/// ```
+/// use interwarp_gpu::atomic::{Acquire, Atomic, Scope};
+/// use interwarp_gpu::sync::{WaitError, WatchdogView};
+///
+/// fn first_nonzero(word: Atomic<'_, u32>, watchdog: WatchdogView<'_>) -> Result<u32, WaitError> {
+///     watchdog.wait_for(|| Some(word.load(Acquire, Scope::Device)).filter(|&seen| seen != 0))
+/// }
+/// ```
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct WatchdogView<'a> {
+    /// One word: zero, until a wait gives up.
+    abort: AtomicView<'a, u64>,
+    nanoseconds: u64,
+}
+
+// SAFETY: the layout is `repr(C)`, and the word is all that it reaches.
+unsafe impl KernelArg for WatchdogView<'_> {
+    fn regions(&self, visit: &mut dyn FnMut(Region)) {
+        self.abort.regions(visit);
+    }
+}
+
+impl<'a> WatchdogView<'a> {
+    #[doc(hidden)]
+    pub fn new(abort: AtomicView<'a, u64>, nanoseconds: u64) -> Self {
+        Self { abort, nanoseconds }
+    }
+
+    /// What the wait that set an abort word to `word` was for.
+    #[doc(hidden)]
+    pub fn cause(word: u64) -> Option<&'static str> {
+        NAMES.get(word.checked_sub(1)? as usize).copied()
+    }
+
+    /// Calls `poll` until it gives a value, and backs off in between. Blocking.
+    ///
+    /// `poll` must read with atomics. The deadline counts from the first call.
+    #[inline(always)]
+    #[track_caller]
+    pub fn wait_for<T>(self, poll: impl FnMut() -> Option<T>) -> Result<T, WaitError> {
+        self.begin(For::Condition).until(poll)
+    }
+
+    /// Costs nothing until the first pause.
+    #[inline(always)]
+    pub(crate) fn begin(self, what: For) -> Wait<'a> {
+        Wait { watchdog: self, what, nap: 0, unchecked: 0, last: None }
+    }
+}
+
+/// One thread's wait. It pauses each time that it finds its condition false.
+pub(crate) struct Wait<'a> {
+    watchdog: WatchdogView<'a>,
+    what: For,
+    nap: u32,
+    /// About how many nanoseconds have passed since it looked at the clock.
+    unchecked: u32,
+    /// The latest progress, and when it was first seen.
+    last: Option<(u64, u64)>,
+}
+
+impl Wait<'_> {
+    /// In nanoseconds: a trip to memory; the shortest and the longest backoff;
+    /// and the time between two looks at the clock and the abort word.
+    const POLL: u32 = 256;
+    const LEAST_NAP: u32 = 128;
+    const MOST_NAP: u32 = 8192;
+    const CHECK_EVERY: u32 = 32_768;
+
+    /// Spins at first, and then sleeps for about an eighth of the time so far.
+    ///
+    /// It fails once `progress`, which never returns to an earlier value, has
+    /// stood still for the deadline, or once another wait has failed.
+    #[inline(always)]
+    #[track_caller]
+    pub fn pause(&mut self, progress: u64) -> Result<(), WaitError> {
+        self.nap = Self::MOST_NAP.min(self.nap + self.nap / 8 + 2);
+        self.pause_for(progress, if self.nap < Self::LEAST_NAP { 0 } else { self.nap })
+    }
+
+    /// The same for a waiter that can tell how long to sleep, up to a millisecond.
+    #[inline(always)]
+    #[track_caller]
+    pub fn pause_for(&mut self, progress: u64, nanoseconds: u32) -> Result<(), WaitError> {
+        if nanoseconds != 0 {
+            arch::sleep(nanoseconds);
+        }
+        self.unchecked += Self::POLL + nanoseconds;
+        if self.unchecked < Self::CHECK_EVERY {
+            return Ok(());
+        }
+        self.unchecked = 0;
+        let (abort, now) = (self.watchdog.abort.at(0), arch::clock());
+        let since = self.last.filter(|last| last.0 == progress).map_or(now, |last| last.1);
+        self.last = Some((progress, since));
+        if now.saturating_sub(since) > self.watchdog.nanoseconds {
+            let _ = abort.compare_exchange(0, self.what as u64 + 1, Relaxed, Device);
+        } else if abort.load(Relaxed, Device) == 0 {
+            return Ok(());
+        }
+        Err(WaitError(self.what))
+    }
+
+    /// Polls a condition that shows no progress until it holds.
+    #[inline(always)]
+    #[track_caller]
+    pub fn until<T>(mut self, mut poll: impl FnMut() -> Option<T>) -> Result<T, WaitError> {
+        loop {
+            if let Some(value) = poll() {
+                return Ok(value);
+            }
+            self.pause(0)?;
+        }
+    }
+}

@@ -1,0 +1,5 @@
+//! The owners of what kernels wait on.
+
+pub(crate) mod watch;
+
+pub use self::watch::Watchdog;
