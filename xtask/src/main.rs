@@ -4,6 +4,7 @@ mod bench_table;
 mod build_ptx;
 mod bundle;
 mod ci;
+mod orderings;
 mod shrink;
 mod workspace;
 
@@ -20,6 +21,8 @@ enum Task {
     BenchTable(bench_table::Options),
     /// Run every check but the tests: formatting, lints, docs, generated files, ptxas
     Ci(ci::Options),
+    /// Weaken each ordering of the library in turn, and fail unless some test does
+    CheckOrderings(orderings::Options),
 }
 
 fn main() -> std::process::ExitCode {
@@ -28,6 +31,7 @@ fn main() -> std::process::ExitCode {
         Task::Bundle(options) => bundle::run(options),
         Task::BenchTable(options) => bench_table::run(options),
         Task::Ci(options) => ci::run(options),
+        Task::CheckOrderings(options) => orderings::run(options),
     };
     match result {
         Ok(()) => std::process::ExitCode::SUCCESS,
