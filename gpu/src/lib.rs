@@ -18,7 +18,8 @@
 //! ```
 //!
 //! Each layer uses only those before it: [`atomic`] and the views, [`warp`],
-//! [`block`], [`grid`], then [`queue`] and [`map`].
+//! [`block`], [`grid`], [`sync`], [`queue`] and [`map`], then [`pool`], [`group`]
+//! and [`scheduler`].
 
 #![no_std]
 #![cfg_attr(
@@ -38,6 +39,7 @@ pub mod map;
 mod number;
 #[doc(hidden)]
 pub mod partition;
+pub mod pool;
 pub mod queue;
 pub mod scheduler;
 mod shared;

@@ -85,6 +85,11 @@ impl<T: Pod> Shared<T> {
         unsafe { Self::from_raw_parts(start.cast(), bytes / size_of::<T>().max(1)) }
     }
 
+    #[inline(always)]
+    pub(crate) fn start(self) -> *mut T {
+        self.span.start
+    }
+
     /// A part of the array.
     #[inline(always)]
     #[track_caller]

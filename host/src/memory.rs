@@ -207,7 +207,6 @@ impl Allocation {
     }
 
     /// Makes the launches that use it cooperative, in whole groups of `blocks`.
-    #[allow(dead_code)]
     pub fn set_group(&self, blocks: u32) {
         self.with_record(|record| record.group = Some(blocks));
     }

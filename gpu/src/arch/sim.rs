@@ -128,6 +128,18 @@ pub unsafe fn load_pair(at: *mut u64) -> [u64; 2] {
 }
 
 #[track_caller]
+pub unsafe fn load_128(at: *mut u64, how: How) -> [u64; 2] {
+    // SAFETY: the caller vouches for the address.
+    unsafe { atomic(at.cast(), how, |_| AtomicOp::Load) }
+}
+
+#[track_caller]
+pub unsafe fn store_128(at: *mut u64, value: [u64; 2], how: How) {
+    // SAFETY: the caller vouches for the address.
+    unsafe { atomic(at.cast::<[u64; 2]>(), how, |_| AtomicOp::Store(widen(value))) };
+}
+
+#[track_caller]
 pub unsafe fn load_wide(at: *mut u64) -> [u64; 2] {
     assert!(sm90(), "128-bit atomics need sm_90");
     // SAFETY: the caller vouches for the address.

@@ -1,7 +1,47 @@
-//! Waiting for other threads.
+//! Locks, latches, barriers and messages between threads.
+//!
+//! Each view comes from the host type of the same name, and serves the whole
+//! device. All but the barriers have a `Block` twin in shared memory:
+//!
+//! ```
+//! use interwarp_gpu::shared;
+//! use interwarp_gpu::sync::{BlockMutex, MutexView, WaitError, WatchdogView};
+//!
+//! shared! {
+//!     fn words() -> [u64; BlockMutex::<f64>::WORDS];
+//! }
+//!
+//! fn add(value: f64, total: MutexView<'_, f64>, watchdog: WatchdogView<'_>) -> Result<(), WaitError> {
+//!     let of_block = BlockMutex::new(words(), 0.0, watchdog);
+//!     *of_block.lock()? += value;
+//!     *total.lock()? += value;
+//!     Ok(())
+//! }
+//! # fn main() {}
+//! ```
+//!
+//! A wait that makes no progress for its deadline fails with a [`WaitError`].
+//! Waiting for a thread that has started is sound in any launch. Waiting for one
+//! that may not have, as a latch or a mailbox can, needs a cooperative launch.
 
-#![allow(dead_code)]
-
+mod barrier;
+mod cell;
+mod latch;
+mod mailbox;
+mod mutex;
+mod once;
+mod semaphore;
+mod site;
 pub(crate) mod watch;
 
+pub use self::barrier::{GridBarrierView, GroupBarrierView};
+pub use self::cell::{BlockCell, CellView};
+pub use self::latch::{BlockLatch, LatchView};
+pub use self::mailbox::{BlockMailbox, MailboxView};
+pub use self::mutex::{BlockMutex, MutexGuard, MutexView};
+pub use self::once::{BlockOnceCell, OnceCellView};
+pub use self::semaphore::{BlockSemaphore, Permit, SemaphoreView};
+#[doc(hidden)]
+pub use self::site::Primitive;
+pub use self::site::{BlockWide, DeviceWide, Extent, Many};
 pub use self::watch::{WaitError, WatchdogView};

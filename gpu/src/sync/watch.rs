@@ -2,7 +2,7 @@
 
 use core::fmt;
 
-use crate::atomic::{Relaxed, Scope::Device};
+use crate::atomic::{Relaxed, Scope, Scope::Device};
 use crate::kernel::Region;
 use crate::{AtomicView, KernelArg, arch};
 
@@ -10,6 +10,7 @@ macro_rules! waits {
     ($($kind:ident => $name:literal,)*) => {
         /// What a thread waits for. The abort word holds one more than its number.
         #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        #[allow(dead_code)]
         pub(crate) enum For {
             $($kind,)*
         }
@@ -37,8 +38,10 @@ waits! {
 /// The primitive is poisoned and the host gets an error, so a kernel need only return.
 ///
 /// ```
-/// fn report(error: interwarp_gpu::sync::WaitError) {
-///     eprintln!("{error}");
+/// use interwarp_gpu::sync::{LatchView, WaitError};
+/// fn after_both(a: LatchView<'_>, b: LatchView<'_>) -> Result<(), WaitError> {
+///     a.wait()?;
+///     b.wait()
 /// }
 /// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -95,8 +98,14 @@ impl<'a> WatchdogView<'a> {
     /// `poll` must read with atomics. The deadline counts from the first call.
     #[inline(always)]
     #[track_caller]
-    pub fn wait_for<T>(self, poll: impl FnMut() -> Option<T>) -> Result<T, WaitError> {
-        self.begin(For::Condition).until(poll)
+    pub fn wait_for<T>(self, mut poll: impl FnMut() -> Option<T>) -> Result<T, WaitError> {
+        let mut wait = self.begin(For::Condition);
+        loop {
+            if let Some(value) = poll() {
+                return Ok(value);
+            }
+            wait.pause(0)?;
+        }
     }
 
     /// Costs nothing until the first pause.
@@ -132,7 +141,27 @@ impl Wait<'_> {
     #[inline(always)]
     #[track_caller]
     pub fn pause(&mut self, progress: u64) -> Result<(), WaitError> {
-        self.nap = Self::MOST_NAP.min(self.nap + self.nap / 8 + 2);
+        self.back_off(progress, Self::MOST_NAP)
+    }
+
+    /// The same for a waiter with `ahead` turns before its own. Its sleep is
+    /// shorter than those turns can be, so the line never waits for it.
+    #[inline(always)]
+    #[track_caller]
+    pub fn pause_in_line(
+        &mut self,
+        progress: u64,
+        ahead: u64,
+        scope: Scope,
+    ) -> Result<(), WaitError> {
+        let per_turn = if scope == Device { 96 } else { 16 };
+        self.back_off(progress, (ahead.min(4096) as u32).saturating_sub(2) * per_turn)
+    }
+
+    #[inline(always)]
+    #[track_caller]
+    fn back_off(&mut self, progress: u64, most: u32) -> Result<(), WaitError> {
+        self.nap = most.min(self.nap + self.nap / 8 + 2);
         self.pause_for(progress, if self.nap < Self::LEAST_NAP { 0 } else { self.nap })
     }
 
@@ -157,17 +186,5 @@ impl Wait<'_> {
             return Ok(());
         }
         Err(WaitError(self.what))
-    }
-
-    /// Polls a condition that shows no progress until it holds.
-    #[inline(always)]
-    #[track_caller]
-    pub fn until<T>(mut self, mut poll: impl FnMut() -> Option<T>) -> Result<T, WaitError> {
-        loop {
-            if let Some(value) = poll() {
-                return Ok(value);
-            }
-            self.pause(0)?;
-        }
     }
 }

@@ -122,16 +122,37 @@ pub unsafe fn load_pair(at: *mut u64) -> [u64; 2] {
     [low, high]
 }
 
-/// Loads 16 bytes of global memory as one relaxed access. Needs [`super::sm90`].
+/// Loads 16 bytes as one access. Any target has it, from PTX 8.3 on.
 #[inline(always)]
-pub unsafe fn load_wide(at: *mut u64) -> [u64; 2] {
+pub unsafe fn load_128(at: *mut u64, how: How) -> [u64; 2] {
+    let at = address(at, how);
     let (low, high);
     // SAFETY: the caller vouches for the address.
     unsafe {
-        asm!("{{ .reg .b128 w; ld.relaxed.gpu.global.b128 w, [{2}]; mov.b128 {{{0}, {1}}}, w; }}",
-            out(reg64) low, out(reg64) high, in(reg64) at, options(nostack));
+        qualified!(how, "{{ .reg .b128 w; ld", [".acquire", Relaxed => ".relaxed"],
+            ".b128 w, [{2}]; mov.b128 {{{0}, {1}}}, w; }}",
+            (out(reg64) low, out(reg64) high, in(reg64) at, options(nostack)));
     }
     [low, high]
+}
+
+/// Stores 16 bytes as one access, likewise.
+#[inline(always)]
+pub unsafe fn store_128(at: *mut u64, [low, high]: [u64; 2], how: How) {
+    let at = address(at, how);
+    // SAFETY: the caller vouches for the address.
+    unsafe {
+        qualified!(how, "{{ .reg .b128 w; mov.b128 w, {{{0}, {1}}}; st", [".release", Relaxed => ".relaxed"],
+            ".b128 [{2}], w; }}",
+            (in(reg64) low, in(reg64) high, in(reg64) at, options(nostack)));
+    }
+}
+
+/// Loads 16 bytes of global memory as one relaxed access. Needs [`super::sm90`].
+#[inline(always)]
+pub unsafe fn load_wide(at: *mut u64) -> [u64; 2] {
+    // SAFETY: the caller vouches for the address.
+    unsafe { load_128(at, How(Order::Relaxed, Scope::Device, Space::Global)) }
 }
 
 /// A relaxed compare-and-swap of 16 bytes of global memory. Needs [`super::sm90`].

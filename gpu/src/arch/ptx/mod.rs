@@ -5,7 +5,7 @@ mod macros;
 mod memory;
 mod threads;
 
-pub use atomic::{cas_wide, fence, load_pair, load_wide};
+pub use atomic::{cas_wide, fence, load_128, load_pair, load_wide, store_128};
 pub use memory::{copy, dynamic_shared, out_of_bounds, read, read_constant, shared_anchor, write};
 pub use threads::*;
 

@@ -1,0 +1,93 @@
+//! A value of 8 or 16 bytes that is one atomic access.
+
+use bytemuck::{Pod, bytes_of};
+
+use super::site::{Extent, Primitive, primitive, value_at, word_of};
+use super::watch::{For, WaitError};
+use crate::arch::{self, How};
+use crate::atomic::{LoadOrdering, StoreOrdering};
+
+primitive! {
+    /// A value of 8 or 16 bytes, such as two or four floats, that never tears.
+    ///
+    /// Any thread may call it. A marker and a payload that share a cell arrive
+    /// together even when relaxed, which makes it the fastest message there is.
+    /// A kernel crate with a 16-byte cell needs a driver for CUDA 12.3 or later.
+    ///
+    /// ```
+    /// use interwarp_gpu::atomic::Relaxed;
+    /// use interwarp_gpu::sync::{CellView, WaitError};
+    ///
+    /// fn position_at(step: f32, cell: CellView<'_, [f32; 4]>) -> Result<[f32; 3], WaitError> {
+    ///     let [_, x, y, z] = cell.wait_until(Relaxed, |[marker, ..]| marker == step)?;
+    ///     Ok([x, y, z])
+    /// }
+    /// ```
+    CellView, BlockCell<T>(value: T)
+}
+
+impl<T: Pod, E> Primitive for CellView<'_, T, E> {
+    type Initial = T;
+    type State = T;
+    const WORDS: usize = {
+        assert!(matches!(size_of::<T>(), 8 | 16), "a cell holds 8 or 16 bytes; use a mailbox");
+        size_of::<T>() / 8
+    };
+    const ALIGN: usize = size_of::<T>();
+
+    #[inline(always)]
+    fn initial_word(value: &T, index: usize) -> u64 {
+        word_of(bytes_of(value), index)
+    }
+
+    #[inline(always)]
+    fn state(words: &[u64]) -> T {
+        value_at(words, 0)
+    }
+}
+
+impl<T: Pod, E: Extent> CellView<'_, T, E> {
+    /// Reads the value. Wait-free.
+    #[inline(always)]
+    #[track_caller]
+    pub fn load<O: LoadOrdering>(self, order: O) -> T {
+        if size_of::<T>() == 8 {
+            return Self::state(&[self.site.word(0).load(order, E::SCOPE)]);
+        }
+        // SAFETY: the cell is 16 aligned bytes in this space.
+        Self::state(&unsafe {
+            arch::load_128(self.site.address(0), How(O::ORDER, E::SCOPE, E::SPACE))
+        })
+    }
+
+    /// Writes the value. Wait-free.
+    #[inline(always)]
+    #[track_caller]
+    pub fn store<O: StoreOrdering>(self, value: T, order: O) {
+        let words = [0, 1].map(|index| word_of(bytes_of(&value), index));
+        if size_of::<T>() == 8 {
+            return self.site.word(0).store(words[0], order, E::SCOPE);
+        }
+        // SAFETY: the cell is 16 aligned bytes in this space.
+        unsafe { arch::store_128(self.site.address(0), words, How(O::ORDER, E::SCOPE, E::SPACE)) }
+    }
+
+    /// Loads until `accept` takes the value. Blocking; the deadline counts from
+    /// the call. A value that is soon overwritten can be missed.
+    #[inline(always)]
+    #[track_caller]
+    pub fn wait_until<O: LoadOrdering>(
+        self,
+        order: O,
+        mut accept: impl FnMut(T) -> bool,
+    ) -> Result<T, WaitError> {
+        let mut wait = self.site.wait(For::Cell);
+        loop {
+            let value = self.load(order);
+            if accept(value) {
+                return Ok(value);
+            }
+            wait.pause(0)?;
+        }
+    }
+}

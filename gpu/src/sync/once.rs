@@ -1,0 +1,93 @@
+//! A value that is written once.
+
+use bytemuck::{Pod, bytes_of};
+
+use super::site::{Extent, Primitive, primitive, value_at};
+use super::watch::{For, WaitError};
+use crate::atomic::{Acquire, Relaxed, Release};
+
+/// The words: one of the states below, then the value.
+const STATE: usize = 0;
+const VALUE: usize = 1;
+
+const EMPTY: u64 = 0;
+const WRITING: u64 = 1;
+const READY: u64 = 2;
+
+primitive! {
+    /// A value that the first thread to ask makes, and all others then read.
+    ///
+    /// Any thread may call it. Reading the value acquires all that its maker did
+    /// before it was stored.
+    ///
+    /// ```
+    /// use interwarp_gpu::grid;
+    /// use interwarp_gpu::sync::{OnceCellView, WaitError};
+    ///
+    /// fn is_leader(leader: OnceCellView<'_, usize>) -> Result<bool, WaitError> {
+    ///     Ok(leader.get_or_init(grid::rank)? == grid::rank())
+    /// }
+    /// ```
+    OnceCellView, BlockOnceCell<T>()
+}
+
+impl<T: Pod, E> Primitive for OnceCellView<'_, T, E> {
+    type Initial = ();
+    type State = Option<T>;
+    const WORDS: usize = VALUE + size_of::<T>().div_ceil(8);
+
+    #[inline(always)]
+    fn initial_word((): &(), _: usize) -> u64 {
+        EMPTY
+    }
+
+    fn state(words: &[u64]) -> Option<T> {
+        (words[STATE] == READY).then(|| value_at(words, 8 * VALUE))
+    }
+}
+
+impl<T: Pod, E: Extent> OnceCellView<'_, T, E> {
+    #[inline(always)]
+    #[track_caller]
+    fn state(self) -> u64 {
+        // Pairs with the release in `get_or_init`.
+        self.site.word(STATE).load(Acquire, E::SCOPE)
+    }
+
+    /// The value, if it is there yet. Wait-free.
+    #[inline(always)]
+    #[track_caller]
+    pub fn get(self) -> Option<T> {
+        (self.state() == READY).then(|| self.site.load(VALUE))
+    }
+
+    /// Waits until some thread has made the value. Blocking.
+    #[inline(always)]
+    #[track_caller]
+    pub fn wait(self) -> Result<T, WaitError> {
+        let mut wait = self.site.wait(For::Once);
+        loop {
+            match self.state() {
+                READY => return Ok(self.site.load(VALUE)),
+                state => wait.pause(state)?,
+            }
+        }
+    }
+
+    /// The value. Exactly one caller runs its `make`, and the others wait for it. Blocking.
+    #[inline(always)]
+    #[track_caller]
+    pub fn get_or_init(self, make: impl FnOnce() -> T) -> Result<T, WaitError> {
+        let state = self.site.word(STATE);
+        match self.state() {
+            READY => return Ok(self.site.load(VALUE)),
+            EMPTY if state.compare_exchange(EMPTY, WRITING, Relaxed, E::SCOPE).is_ok() => {
+                self.site.store_bytes(VALUE, bytes_of(&make()));
+                state.store(READY, Release, E::SCOPE);
+            }
+            _ => {}
+        }
+        // The maker comes this way too, so no lane waits in a branch that it has yet to take.
+        self.wait()
+    }
+}

@@ -1,0 +1,303 @@
+//! Where a primitive lives, and what all primitives share.
+//!
+//! A primitive is a few 64-bit words. Even its value is read and written with
+//! relaxed atomics, so no use of it from safe code is a data race.
+
+use core::marker::PhantomData;
+
+use bytemuck::Pod;
+
+use super::watch::{For, Wait, WatchdogView};
+use crate::arch::{self, Space};
+use crate::atomic::{Atomic, Relaxed, Scope};
+use crate::kernel::Region;
+use crate::view::Span;
+use crate::{AtomicView, KernelArg, Shared, block};
+
+mod sealed {
+    pub trait Extent: Copy {
+        const SCOPE: crate::arch::Scope;
+        const SPACE: crate::arch::Space;
+    }
+}
+
+/// The threads that a primitive serves: [`DeviceWide`] or [`BlockWide`].
+///
+/// ```
+/// use interwarp_gpu::sync::{Extent, MutexView, WaitError};
+/// fn increment<E: Extent>(counter: MutexView<'_, u32, E>) -> Result<(), WaitError> {
+///     counter.lock().map(|mut count| *count += 1)
+/// }
+/// ```
+pub trait Extent: sealed::Extent {}
+
+/// The [`Extent`] of a primitive in global memory.
+#[derive(Clone, Copy, Debug)]
+pub enum DeviceWide {}
+
+/// The [`Extent`] of a primitive in shared memory.
+#[derive(Clone, Copy, Debug)]
+pub enum BlockWide {}
+
+impl Extent for DeviceWide {}
+impl sealed::Extent for DeviceWide {
+    const SCOPE: Scope = Scope::Device;
+    const SPACE: Space = Space::Global;
+}
+
+impl Extent for BlockWide {}
+impl sealed::Extent for BlockWide {
+    const SCOPE: Scope = Scope::Block;
+    const SPACE: Space = Space::Shared;
+}
+
+/// The words of one primitive, or of several in a row.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct Site<'a, E> {
+    words: Span<'a, u64>,
+    watchdog: WatchdogView<'a>,
+    _extent: PhantomData<E>,
+}
+
+impl<'a, E: Extent> Site<'a, E> {
+    /// Callers pass an index below their own [`Primitive::WORDS`].
+    #[inline(always)]
+    pub(super) fn address(self, index: usize) -> *mut u64 {
+        self.words.start.wrapping_add(index)
+    }
+
+    #[inline(always)]
+    pub(super) fn word(self, index: usize) -> Atomic<'a, u64> {
+        // SAFETY: a view's site has all its words, in the space of its extent.
+        unsafe { Atomic::new(self.address(index), E::SPACE) }
+    }
+
+    #[inline(always)]
+    pub(super) fn wait(self, what: For) -> Wait<'a> {
+        self.watchdog.begin(what)
+    }
+
+    /// Loads the words from `first` on, relaxed.
+    #[inline(always)]
+    #[track_caller]
+    pub(super) fn load_bytes(self, first: usize, bytes: &mut [u8]) {
+        for (index, piece) in bytes.chunks_mut(8).enumerate() {
+            let word = self.word(first + index).load(Relaxed, E::SCOPE);
+            piece.copy_from_slice(&word.to_le_bytes()[..piece.len()]);
+        }
+    }
+
+    #[inline(always)]
+    #[track_caller]
+    pub(super) fn load<T: Pod>(self, first: usize) -> T {
+        let mut value = T::zeroed();
+        self.load_bytes(first, bytemuck::bytes_of_mut(&mut value));
+        value
+    }
+
+    /// Stores to the words from `first` on, relaxed.
+    #[inline(always)]
+    #[track_caller]
+    pub(super) fn store_bytes(self, first: usize, bytes: &[u8]) {
+        for index in 0..bytes.len().div_ceil(8) {
+            self.word(first + index).store(word_of(bytes, index), Relaxed, E::SCOPE);
+        }
+    }
+
+    pub(super) fn regions(&self, visit: &mut dyn FnMut(Region)) {
+        // SAFETY: the view only describes the words.
+        unsafe { AtomicView::from_raw_parts(self.words.start, self.words.len) }.regions(visit);
+        self.watchdog.regions(visit);
+    }
+}
+
+/// Word `index` of `bytes`, which go on as zeros.
+#[inline(always)]
+pub(super) fn word_of(bytes: &[u8], index: usize) -> u64 {
+    let piece = &bytes[bytes.len().min(8 * index)..bytes.len().min(8 * index + 8)];
+    let mut word = [0; 8];
+    word[..piece.len()].copy_from_slice(piece);
+    u64::from_le_bytes(word)
+}
+
+/// The `T` that starts `offset` bytes into `words`.
+pub(super) fn value_at<T: Pod>(words: &[u64], offset: usize) -> T {
+    bytemuck::pod_read_unaligned(&bytemuck::cast_slice(words)[offset..][..size_of::<T>()])
+}
+
+/// How a primitive lies in its words, for whoever sets them up or reads them at rest.
+pub trait Primitive {
+    /// What it starts from.
+    type Initial: Copy;
+    /// What it holds at rest.
+    type State;
+    /// Its length.
+    const WORDS: usize;
+    /// The alignment of its first word.
+    const ALIGN: usize = 8;
+
+    /// One of its words at the start.
+    fn initial_word(initial: &Self::Initial, index: usize) -> u64;
+    /// What its words mean.
+    fn state(words: &[u64]) -> Self::State;
+}
+
+/// A view that is a [`Site`] and nothing more.
+pub trait Sited<'a>: Primitive + Copy {
+    type Extent: Extent;
+
+    fn site(self) -> Site<'a, Self::Extent>;
+    fn from_site(site: Site<'a, Self::Extent>) -> Self;
+}
+
+/// Several primitives of one kind, which share a deadline.
+///
+/// ```
+/// use interwarp_gpu::sync::{Many, MutexView, WaitError};
+/// fn tally(buckets: Many<MutexView<'_, u64>>, key: usize) -> Result<(), WaitError> {
+///     buckets.at(key % buckets.len()).lock().map(|mut count| *count += 1)
+/// }
+/// ```
+#[derive(Clone, Copy, Debug)]
+#[repr(transparent)]
+pub struct Many<P>(P);
+
+// SAFETY: the layout is that of `P`, whose site spans them all.
+unsafe impl<P: KernelArg> KernelArg for Many<P> {
+    fn regions(&self, visit: &mut dyn FnMut(Region)) {
+        self.0.regions(visit);
+    }
+}
+
+impl<'a, P: Sited<'a>> Many<P> {
+    /// # Safety
+    ///
+    /// The words are aligned for `P`, lie in the space of its extent, and stay
+    /// valid for the lifetime.
+    #[doc(hidden)]
+    #[inline(always)]
+    pub unsafe fn new(start: *mut u64, words: usize, watchdog: WatchdogView<'a>) -> Self {
+        Self(P::from_site(Site { words: Span::new(start, words), watchdog, _extent: PhantomData }))
+    }
+
+    /// How many there are.
+    #[inline(always)]
+    pub fn len(self) -> usize {
+        self.0.site().words.len / P::WORDS
+    }
+
+    /// Whether there are none.
+    #[inline(always)]
+    pub fn is_empty(self) -> bool {
+        self.len() == 0
+    }
+
+    /// One of them. On the host, an index out of bounds panics.
+    #[inline(always)]
+    #[track_caller]
+    pub fn at(self, index: usize) -> P {
+        if index >= self.len() {
+            arch::out_of_bounds(index, self.len());
+        }
+        let site = self.0.site();
+        P::from_site(Site { words: Span::new(site.address(index * P::WORDS), P::WORDS), ..site })
+    }
+}
+
+impl<'a, P: Sited<'a, Extent = BlockWide>> Many<P> {
+    #[inline(always)]
+    #[track_caller]
+    pub(super) fn in_block(
+        words: Shared<u64>,
+        initial: P::Initial,
+        watchdog: WatchdogView<'a>,
+    ) -> Self {
+        assert!(words.start().addr().is_multiple_of(P::ALIGN), "the words are misaligned");
+        // Ends the earlier uses of the words.
+        block::sync();
+        let mut first = block::rank() as usize * P::WORDS;
+        while first + P::WORDS <= words.len() {
+            for index in 0..P::WORDS {
+                words.at(first + index).store(
+                    P::initial_word(&initial, index),
+                    Relaxed,
+                    Scope::Block,
+                );
+            }
+            first += block::threads() as usize * P::WORDS;
+        }
+        block::sync();
+        // SAFETY: the words are aligned, and live as long as the block.
+        unsafe { Self::new(words.start(), words.len(), watchdog) }
+    }
+}
+
+/// Declares a view, and its twin in shared memory. Named arguments are those of
+/// the twin's constructors, and make its [`Primitive::Initial`].
+macro_rules! primitive {
+    ($(#[$doc:meta])* $view:ident, $twin:ident $(<$item:ident>)? ($($initial:ident: $type:ty)?)) => {
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug)]
+        #[repr(transparent)]
+        pub struct $view<'a, $($item,)? E = super::DeviceWide> {
+            site: super::site::Site<'a, E>,
+            _value: core::marker::PhantomData<($($item,)?)>,
+        }
+
+        #[doc = concat!("A [`", stringify!($view), "`] in shared memory, for the threads of one block.")]
+        /// The [module](super) has an example of such a twin.
+        pub type $twin<'a $(, $item)?> = $view<'a, $($item,)? super::BlockWide>;
+
+        // SAFETY: the site is `repr(C)`, and reports all that it reaches.
+        unsafe impl$(<$item: bytemuck::Pod>)? crate::KernelArg for $view<'_ $(, $item)?> {
+            fn regions(&self, visit: &mut dyn FnMut(crate::kernel::Region)) {
+                self.site.regions(visit);
+            }
+        }
+
+        impl<'a, $($item: bytemuck::Pod,)? E: Extent> super::site::Sited<'a> for $view<'a, $($item,)? E> {
+            type Extent = E;
+
+            #[inline(always)]
+            fn site(self) -> super::site::Site<'a, E> {
+                self.site
+            }
+
+            #[inline(always)]
+            fn from_site(site: super::site::Site<'a, E>) -> Self {
+                Self { site, _value: core::marker::PhantomData }
+            }
+        }
+
+        impl<'a $(, $item: bytemuck::Pod)?> $twin<'a $(, $item)?> {
+            /// The words of shared memory that one takes.
+            pub const WORDS: usize = <Self as Primitive>::WORDS;
+
+            /// Sets one up in `words`. Every thread of the block calls it, as a barrier.
+            #[inline(always)]
+            #[track_caller]
+            pub fn new(
+                words: crate::Shared<u64>,
+                $($initial: $type,)?
+                watchdog: super::WatchdogView<'a>,
+            ) -> Self {
+                Self::many(words.slice(..Self::WORDS), $($initial,)? watchdog).at(0)
+            }
+
+            /// The same for as many as fit in `words`.
+            #[inline(always)]
+            #[track_caller]
+            #[allow(unused_parens, reason = "they make `()` where there is no argument")]
+            pub fn many(
+                words: crate::Shared<u64>,
+                $($initial: $type,)?
+                watchdog: super::WatchdogView<'a>,
+            ) -> super::Many<Self> {
+                super::Many::in_block(words, ($($initial)?), watchdog)
+            }
+        }
+    };
+}
+
+pub(super) use primitive;

@@ -1,0 +1,85 @@
+//! The owners of the barriers between blocks.
+
+use interwarp_gpu::sync::{GridBarrierView, GroupBarrierView};
+
+use super::{Watchdog, watched};
+use crate::{Buffer, Device, Error, Result};
+
+/// The owner of a [`GridBarrierView`]. A launch that takes it is cooperative:
+/// its grid is what can be resident, and a larger one is [`Error::GridTooLarge`].
+///
+/// ```
+/// let mut barrier = interwarp::GridBarrier::new(&interwarp::Device::simulated())?;
+/// let argument = barrier.view();
+/// # Ok::<(), interwarp::Error>(())
+/// ```
+#[derive(Debug)]
+pub struct GridBarrier {
+    words: Buffer<u64>,
+    watchdog: Watchdog,
+}
+
+impl GridBarrier {
+    /// One for any number of launches, of any grid.
+    pub fn new(device: &Device) -> Result<Self> {
+        Self::for_groups(device, 1, 1)
+    }
+
+    fn for_groups(device: &Device, barriers: usize, blocks: u32) -> Result<Self> {
+        let words = Buffer::for_container(device, GridBarrierView::words_for(barriers))?;
+        words.allocation.set_group(blocks);
+        Ok(Self { words, watchdog: Watchdog::new(device)? })
+    }
+
+    /// The argument for a kernel. Launches that take it never overlap.
+    pub fn view(&mut self) -> GridBarrierView<'_> {
+        // SAFETY: the words started zeroed, and their record makes launches cooperative.
+        unsafe { GridBarrierView::new(self.words.atomic_view(), self.watchdog.view()) }
+    }
+
+    /// Ends its poisoning.
+    pub fn reset(&mut self) -> Result<()> {
+        self.words.zero()?;
+        self.watchdog.reset()
+    }
+
+    watched!(watchdog);
+}
+
+/// The owner of a [`GroupBarrierView`]. A launch that takes it is cooperative,
+/// as with a [`GridBarrier`], and its default grid is rounded down to whole groups.
+///
+/// ```
+/// let mut pairs = interwarp::GroupBarrier::new(&interwarp::Device::simulated(), 2)?;
+/// assert_eq!(pairs.view().blocks(), 2);
+/// # Ok::<(), interwarp::Error>(())
+/// ```
+#[derive(Debug)]
+pub struct GroupBarrier {
+    all: GridBarrier,
+    blocks: u32,
+}
+
+impl GroupBarrier {
+    /// A barrier for each group of `blocks` blocks.
+    pub fn new(device: &Device, blocks: u32) -> Result<Self> {
+        let groups = device.properties().max_resident_blocks.checked_div(blocks as usize);
+        let groups = groups.ok_or_else(|| Error::InvalidLaunch {
+            reason: "a group needs at least one block".to_owned(),
+        })?;
+        Ok(Self { all: GridBarrier::for_groups(device, groups, blocks)?, blocks })
+    }
+
+    /// The argument for a kernel. Launches that take it never overlap.
+    pub fn view(&mut self) -> GroupBarrierView<'_> {
+        // SAFETY: the record of the words gives launches whole groups.
+        unsafe { GroupBarrierView::new(self.all.view(), self.blocks) }
+    }
+
+    /// Ends its poisoning.
+    pub fn reset(&mut self) -> Result<()> {
+        self.all.reset()
+    }
+
+    watched!(all);
+}
