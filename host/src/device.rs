@@ -2,6 +2,7 @@
 
 use std::ffi::c_void;
 use std::fmt;
+use std::sync::Arc;
 
 use interwarp_gpu::{Kernel, KernelArgs};
 use interwarp_kernels::queue::queue_len;
@@ -10,7 +11,7 @@ use interwarp_sim::Simulation;
 use crate::backend::Properties;
 use crate::backend::sim::Simulator;
 use crate::memory::Memory;
-use crate::{Error, Grid, LaunchOptions, Result, Stream};
+use crate::{Error, Grid, LaunchOptions, Result, Scratch, Stream};
 
 /// A GPU, or the simulator. Clones are cheap, and any thread may use one.
 ///
@@ -25,6 +26,7 @@ use crate::{Error, Grid, LaunchOptions, Result, Stream};
 pub struct Device {
     /// Where the calls that wait do their work.
     pub(crate) stream: Stream,
+    pub(crate) scratch: Arc<Scratch>,
 }
 
 impl Device {
@@ -32,7 +34,7 @@ impl Device {
     /// gives handles that share their buffers.
     pub fn open(ordinal: u32) -> Result<Self> {
         let stream = Stream::create(gpu_memory(ordinal)?, false)?;
-        Ok(Self { stream })
+        Ok(Self::on(stream))
     }
 
     /// Opens GPU 0. If the machine has no GPU or no driver, tells `explain` why,
@@ -62,7 +64,11 @@ impl Device {
     pub fn simulated_with(simulation: Simulation) -> Self {
         let stream = Stream::create(Memory::new(Simulator::new(simulation)), false);
         let stream = stream.expect("the host has 50 KB of memory for a stream");
-        Self { stream }
+        Self::on(stream)
+    }
+
+    fn on(stream: Stream) -> Self {
+        Self { scratch: Scratch::new(stream.memory(), None), stream }
     }
 
     /// A handle on the same device that runs the sm_75 code, even on a newer
@@ -70,7 +76,7 @@ impl Device {
     #[must_use]
     pub fn baseline(&self) -> Self {
         let stream = self.stream.clone().into_baseline();
-        Self { stream }
+        Self { stream, ..self.clone() }
     }
 
     pub(crate) fn properties(&self) -> &Properties {
@@ -139,9 +145,9 @@ impl fmt::Debug for Device {
 }
 
 #[cfg(feature = "cuda")]
-fn gpu_memory(ordinal: u32) -> Result<std::sync::Arc<Memory>> {
+fn gpu_memory(ordinal: u32) -> Result<Arc<Memory>> {
     use std::collections::BTreeMap;
-    use std::sync::{Arc, Mutex, Weak};
+    use std::sync::{Mutex, Weak};
 
     static OPEN: Mutex<BTreeMap<u32, Weak<Memory>>> = Mutex::new(BTreeMap::new());
     let mut open = crate::memory::lock(&OPEN);
@@ -154,6 +160,6 @@ fn gpu_memory(ordinal: u32) -> Result<std::sync::Arc<Memory>> {
 }
 
 #[cfg(not(feature = "cuda"))]
-fn gpu_memory(_: u32) -> Result<std::sync::Arc<Memory>> {
+fn gpu_memory(_: u32) -> Result<Arc<Memory>> {
     Err(Error::CudaDisabled)
 }

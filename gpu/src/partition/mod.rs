@@ -1,1 +1,159 @@
-//! Partitioning rows by hash, for the bulk calls.
+//! Sorts rows into bins, so that a bulk call can work on one slice of a table at a time.
+//!
+//! [`count`] sizes the bins, [`offsets`] lays them end to end, and [`scatter`]
+//! moves the rows. A block scatters to as many bins as it has threads. More bins
+//! take two passes: the first by runs of bins, the second within each run.
+//!
+//! Blocks are whole warps along x, and a call has fewer than 2^31 rows.
+
+#![allow(clippy::needless_range_loop, reason = "the rows of a thread lie in several arrays")]
+
+mod scatter;
+
+use bytemuck::Pod;
+
+pub use self::scatter::{Move, Pass, scatter, scatter_shared_bytes};
+use crate::atomic::{Relaxed, Scope};
+use crate::{AtomicView, Output, Shared, View, arch, block, grid};
+
+/// The rows that a thread holds at a time.
+pub const ROWS: usize = 8;
+
+/// This thread's rows of a tile, which is [`ROWS`] rows for each thread of the
+/// block. They are 32 apart, so that a warp reads whole lines.
+#[derive(Clone, Copy)]
+pub(crate) struct Share {
+    first: usize,
+    /// How many rows lie from `first` to the end of the input, up to a warp's share.
+    left: u32,
+}
+
+impl Share {
+    /// The rows of a tile.
+    #[inline(always)]
+    pub fn tile() -> usize {
+        block::shape()[0] as usize * ROWS
+    }
+
+    /// Of the tile at `start`, which may be cut short by `end`.
+    #[inline(always)]
+    pub fn new(start: usize, end: usize) -> Self {
+        let me = block::thread_index()[0];
+        let first = start + (me / 32 * 32 * ROWS as u32 + me % 32) as usize;
+        Self { first, left: end.saturating_sub(first).min(32 * ROWS) as u32 }
+    }
+
+    #[inline(always)]
+    pub fn has(self, nth: usize) -> bool {
+        (32 * nth as u32) < self.left
+    }
+
+    #[inline(always)]
+    pub fn row(self, nth: usize) -> usize {
+        self.first + 32 * nth
+    }
+
+    /// Its elements of `column`, with zero for the rows that it does not have.
+    #[inline(always)]
+    #[track_caller]
+    pub fn load<T: Pod>(self, column: View<'_, T>) -> [T; ROWS] {
+        if self.left != 0 && self.first + self.left as usize > column.len() {
+            arch::out_of_bounds(self.first + self.left as usize, column.len());
+        }
+        let mut elements = [T::zeroed(); ROWS];
+        for (nth, element) in elements.iter_mut().enumerate() {
+            if self.has(nth) {
+                // SAFETY: the row is in bounds, as checked above, and nobody writes a view.
+                *element = unsafe { arch::read_constant(column.as_ptr().add(self.row(nth))) };
+            }
+        }
+        elements
+    }
+}
+
+/// Calls `visit` on each index below `len` in one thread of the block.
+#[inline(always)]
+pub(crate) fn across_block(len: u32, mut visit: impl FnMut(usize)) {
+    let mut index = block::thread_index()[0];
+    while index < len {
+        visit(index as usize);
+        index += block::shape()[0];
+    }
+}
+
+/// Calls `visit` on each key in one thread of the grid.
+#[inline(always)]
+pub(crate) fn across_grid<K: Pod>(keys: View<'_, K>, mut visit: impl FnMut(K)) {
+    let mut start = grid::block_index()[0] as usize * Share::tile();
+    while start < keys.len() {
+        let share = Share::new(start, keys.len());
+        let held = share.load(keys);
+        for nth in 0..ROWS {
+            if share.has(nth) {
+                visit(held[nth]);
+            }
+        }
+        start += grid::shape()[0] as usize * Share::tile();
+    }
+}
+
+/// Adds the size of each bin to `counts`. It needs 4 bytes of dynamic shared memory for each.
+#[inline(always)]
+pub fn count<K: Pod>(keys: View<'_, K>, counts: AtomicView<'_, u32>, bin_of: impl Fn(K) -> u32) {
+    let (local, bins) = (Shared::<u32>::dynamic(), counts.len() as u32);
+    across_block(bins, |bin| local.at(bin).store(0, Relaxed, Scope::Block));
+    block::sync();
+    across_grid(keys, |key| _ = local.at(bin_of(key) as usize).fetch_add(1, Relaxed, Scope::Block));
+    block::sync();
+    across_block(bins, |bin| {
+        let count = local.at(bin).load(Relaxed, Scope::Block);
+        if count != 0 {
+            counts.at(bin).fetch_add(count, Relaxed, Scope::Device);
+        }
+    });
+}
+
+/// In one block, turns `counts` into the start of each bin. `offsets` gets a copy
+/// and then the total, and `runs` the start of each run of `1 << shift` bins.
+///
+/// # Safety
+///
+/// The grid is one block.
+#[inline(always)]
+pub unsafe fn offsets(
+    counts: Output<'_, u32>,
+    offsets: Output<'_, u32>,
+    runs: Output<'_, u32>,
+    shift: u32,
+) {
+    let share = offsets.len().div_ceil(block::threads() as usize);
+    let first = block::rank() as usize * share;
+    let mine = first..offsets.len().min(first + share);
+    // SAFETY: each bin belongs to one thread.
+    let count = |bin| if bin < counts.len() { unsafe { counts.read(bin) } } else { 0 };
+    let total = mine.clone().map(count).sum::<u32>();
+    let mut start = block::scan(total, |a, b| a + b).inclusive - total;
+    for bin in mine {
+        let end = start + count(bin);
+        // SAFETY: each bin belongs to one thread, and so does each run's first.
+        unsafe {
+            offsets.write(bin, start);
+            if bin < counts.len() {
+                counts.write(bin, start);
+                if bin >> shift << shift == bin {
+                    runs.write(bin >> shift, start);
+                }
+            }
+        }
+        start = end;
+    }
+}
+
+/// The hash of a table with this seed.
+#[inline(always)]
+pub fn hash<K: Pod>(key: K, seed: u64) -> u64 {
+    let mut words = [0u64; 2];
+    bytemuck::bytes_of_mut(&mut words)[..size_of::<K>()].copy_from_slice(bytemuck::bytes_of(&key));
+    let hash = (words[0] ^ seed).wrapping_mul(0xA24B_AED4_963E_E407) ^ words[1];
+    (hash ^ hash >> 32).wrapping_mul(0x9FB2_1C65_1E98_DF25)
+}

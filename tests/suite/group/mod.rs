@@ -1,5 +1,7 @@
 //! The aggregator and `group_by`.
 
+mod partition;
+
 use std::collections::BTreeMap;
 
 use anyhow::{Result, bail};
@@ -14,6 +16,7 @@ use crate::numbers::{Sample, printed, stats_of};
 use crate::support::{assert_error, assert_same, exactly};
 
 pub fn register(suite: &mut Suite) {
+    partition::register(suite);
     suite.everywhere(
         2,
         tests![

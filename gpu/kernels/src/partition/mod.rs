@@ -1,1 +1,65 @@
-//! Partitions rows by hash.
+//! The three steps of partitioning rows by their keys' hashes.
+
+use interwarp_gpu::partition::{self, Move, Pass};
+use interwarp_gpu::{AtomicView, Item, Output, Pod, View, kernel};
+
+use crate::family::family;
+
+/// Equal ranges of a table's hashes, in order.
+#[derive(Clone, Copy, Debug, Item)]
+#[repr(C)]
+pub struct Bins {
+    /// The table's seed.
+    pub seed: u64,
+    /// How many ranges there are. It need not be a power of two.
+    pub count: u32,
+}
+
+impl Bins {
+    /// The bin of `key`.
+    #[inline(always)]
+    pub fn of<K: Pod>(self, key: K) -> u32 {
+        ((u128::from(partition::hash(key, self.seed)) * u128::from(self.count)) >> 64) as u32
+    }
+}
+
+family! {
+    /// Adds the size of each bin to `counts`.
+    pub fn partition_count<K: Pod>(keys: View<'_, K>, counts: AtomicView<'_, u32>, bins: Bins) {
+        partition::count(keys, counts, |key| bins.of(key));
+    }
+    class [size_of::<K>(), 0];
+    partition_count_4<u32> partition_count_8<u64> partition_count_16<[u64; 2]>
+}
+
+/// Turns the sizes of the bins into their starts.
+#[kernel]
+pub fn partition_offsets(
+    counts: Output<'_, u32>,
+    offsets: Output<'_, u32>,
+    runs: Output<'_, u32>,
+    shift: u32,
+) {
+    // SAFETY: the host launches one block.
+    unsafe { partition::offsets(counts, offsets, runs, shift) };
+}
+
+family! {
+    /// Moves one tile of rows with each block.
+    pub fn partition_scatter<K: Pod>(
+        keys: View<'_, K>,
+        payload: View<'_, u32>,
+        moved_keys: Output<'_, K>,
+        moved_payload: Output<'_, u32>,
+        cursors: AtomicView<'_, u32>,
+        bins: Bins,
+        pass: Pass,
+    ) {
+        let keys = Move { from: keys, to: moved_keys };
+        let payload = Move { from: payload, to: moved_payload };
+        // SAFETY: the cursors come from counting these keys, and the host aligns its buffers.
+        unsafe { partition::scatter(keys, payload, cursors, pass, |key| bins.of(key)) };
+    }
+    class [size_of::<K>(), 0];
+    partition_scatter_4<u32> partition_scatter_8<u64> partition_scatter_16<[u64; 2]>
+}

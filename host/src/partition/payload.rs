@@ -1,0 +1,62 @@
+//! A column whose type is known only by its size.
+
+use std::ops::Range;
+
+use bytemuck::Pod;
+use interwarp_gpu::View;
+
+use crate::buffer::absent;
+
+/// What travels with each key: a column of 0, 4, 8 or 16 bytes a row, or the row's number.
+#[doc(hidden)]
+#[derive(Clone, Copy, Debug)]
+pub struct Payload<'a> {
+    words: View<'a, u32>,
+    width: usize,
+}
+
+impl<'a> Payload<'a> {
+    pub fn none() -> Self {
+        Self::from_words(absent(), 0)
+    }
+
+    /// Each row's number in its chunk, as a `u32`.
+    pub fn row_numbers() -> Self {
+        Self::from_words(absent(), 4)
+    }
+
+    pub fn of<P: Pod>(column: View<'a, P>) -> Self {
+        const { assert!(matches!(size_of::<P>(), 0 | 4 | 8 | 16)) };
+        let len = column.len() * size_of::<P>() / 4;
+        // SAFETY: they are the same bytes, and buffers are aligned to 8.
+        let words = unsafe { View::from_raw_parts(column.as_ptr().cast(), len) };
+        Self::from_words(words, size_of::<P>())
+    }
+
+    pub(super) fn from_words(words: View<'a, u32>, width: usize) -> Self {
+        Self { words, width }
+    }
+
+    /// The bytes of a row.
+    pub fn width(self) -> usize {
+        self.width
+    }
+
+    pub fn words(self) -> View<'a, u32> {
+        self.words
+    }
+
+    /// The column as `rows` elements of a type of its width.
+    pub fn typed<P: Pod>(self, rows: usize) -> View<'a, P> {
+        assert_eq!((size_of::<P>(), rows * self.width), (self.width, 4 * self.words.len()));
+        assert!(self.words.as_ptr().cast::<P>().is_aligned());
+        // SAFETY: they are the same bytes, and aligned.
+        unsafe { View::from_raw_parts(self.words.as_ptr().cast(), rows) }
+    }
+
+    #[must_use]
+    pub fn slice(self, rows: Range<usize>) -> Self {
+        let per_row = if self.words.is_empty() { 0 } else { self.width / 4 };
+        Self { words: self.words.slice(rows.start * per_row..rows.end * per_row), ..self }
+    }
+}

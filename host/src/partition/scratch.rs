@@ -1,0 +1,146 @@
+//! The memory that bulk calls sort rows in, and the choice of their path.
+
+use std::fmt;
+use std::sync::{Arc, Mutex, MutexGuard};
+
+use crate::memory::{Allocation, Memory, lock};
+use crate::{Device, Error, Result};
+
+/// The device memory in which bulk calls on tables sort their rows, which makes
+/// large calls several times faster. A [`Device`] and its clones share one.
+///
+/// A call that waits enlarges it as needed, to 2.5 times the size of its input
+/// at most, and leaves it for the next. An `_async` call uses what is there.
+/// With too little, a call works in chunks or does without, and is only slower.
+///
+/// ```
+/// let device = interwarp::Device::simulated();
+/// let scratch = device.scratch();
+/// scratch.set_limit(1 << 20);
+/// scratch.reserve(1 << 30)?;
+/// assert_eq!(scratch.bytes(), 1 << 20);
+/// scratch.release();
+/// assert_eq!(scratch.bytes(), 0);
+/// # Ok::<(), interwarp::Error>(())
+/// ```
+pub struct Scratch {
+    memory: Arc<Memory>,
+    /// Held while a call is being queued, and never while waiting for the device.
+    state: Mutex<State>,
+    forced: Option<BulkPath>,
+}
+
+pub(super) struct State {
+    /// With its size.
+    held: Option<(Allocation, usize)>,
+    limit: usize,
+}
+
+impl State {
+    /// The address and the size.
+    pub fn extent(&self) -> (usize, usize) {
+        self.held.as_ref().map_or((0, 0), |(allocation, bytes)| (allocation.address, *bytes))
+    }
+}
+
+/// A way to run a bulk call. A call that lacks the one named chooses for itself.
+#[doc(hidden)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum BulkPath {
+    /// Each row goes to the table by itself.
+    Direct,
+    /// Blocks gather rows in shared memory.
+    Shared,
+    /// The rows are first sorted into bins, in one pass.
+    Partitioned,
+    /// The same in two passes.
+    PartitionedTwice,
+}
+
+impl Scratch {
+    pub(crate) fn new(memory: &Arc<Memory>, forced: Option<BulkPath>) -> Arc<Self> {
+        let state = Mutex::new(State { held: None, limit: usize::MAX });
+        Arc::new(Self { memory: memory.clone(), state, forced })
+    }
+
+    pub(super) fn lock(&self) -> MutexGuard<'_, State> {
+        lock(&self.state)
+    }
+
+    /// Its present size.
+    pub fn bytes(&self) -> usize {
+        self.lock().extent().1
+    }
+
+    /// Caps its size, and releases it if it is larger. `usize::MAX` lifts the cap.
+    pub fn set_limit(&self, bytes: usize) {
+        self.lock().limit = bytes;
+        self.release_if(|held| held > bytes);
+    }
+
+    /// Makes it at least this large, or as large as the cap allows. Use it ahead
+    /// of `_async` calls. If that fails, it is left empty.
+    pub fn reserve(&self, bytes: usize) -> Result<()> {
+        let bytes = bytes.min(self.lock().limit);
+        if bytes <= self.bytes() {
+            return Ok(());
+        }
+        self.release_if(|held| held < bytes);
+        let mut spare = Some((Allocation::new(&self.memory, bytes)?, bytes));
+        let mut state = self.lock();
+        // Another thread may have come between.
+        if state.extent().1 < bytes && bytes <= state.limit {
+            std::mem::swap(&mut state.held, &mut spare);
+        }
+        drop(state);
+        Ok(())
+    }
+
+    /// Frees it, once the queued work that uses it is done.
+    pub fn release(&self) {
+        self.release_if(|_| true);
+    }
+
+    fn release_if(&self, is_unfit: impl FnOnce(usize) -> bool) {
+        let unfit = self.lock().held.take_if(|(_, bytes)| is_unfit(*bytes));
+        drop(unfit);
+    }
+
+    /// Reserves what a waiting call wants, or less where memory is short.
+    pub(super) fn provide(&self, wanted: usize, input_bytes: usize) -> Result<()> {
+        let mut bytes = wanted.min(input_bytes.saturating_mul(5) / 2);
+        loop {
+            match self.reserve(bytes) {
+                Err(Error::OutOfMemory { .. }) => bytes /= 2,
+                outcome => return outcome,
+            }
+        }
+    }
+}
+
+impl fmt::Debug for Scratch {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Scratch").field("bytes", &self.bytes()).finish()
+    }
+}
+
+impl Device {
+    /// The scratch memory of its bulk calls.
+    pub fn scratch(&self) -> &Scratch {
+        &self.scratch
+    }
+
+    /// For tests: a handle with scratch memory of its own, whose tables take
+    /// `path` at any size, provided that the scratch memory holds a row.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn forcing(&self, path: impl Into<Option<BulkPath>>) -> Self {
+        Self { scratch: Scratch::new(&self.scratch.memory, path.into()), ..self.clone() }
+    }
+
+    /// What [`Self::forcing`] was given.
+    #[doc(hidden)]
+    pub fn forced_path(&self) -> Option<BulkPath> {
+        self.scratch.forced
+    }
+}
