@@ -40,7 +40,7 @@ impl Target {
         format!("sm_{}.ptx", self.capability())
     }
 
-    /// The lowest PTX version that has every instruction used.
+    /// The lowest PTX version that has every instruction used, except `.b128` on the baseline.
     fn ptx_version(self) -> u32 {
         match self {
             Self::Sm75 => 70,

@@ -67,7 +67,8 @@ impl Builder {
         let artifact = files.filter_map(Value::as_str).rfind(|file| file.ends_with(".ptx"));
         let artifact = artifact.ok_or_else(|| self.failure("cargo reported no PTX file".into()))?;
         let ptx = fs::read_to_string(artifact).map_err(Error::io(artifact))?;
-        let ptx = format!("// Compiled by {}\n{}", self.backend.describe()?, tidy(&ptx));
+        let ptx = admit_128_bits(tidy(&ptx));
+        let ptx = format!("// Compiled by {}\n{ptx}", self.backend.describe()?);
         Ok((ptx, Inputs::of(Path::new(artifact), &messages, &self.target_dir)))
     }
 
@@ -136,4 +137,32 @@ impl Builder {
 fn tidy(ptx: &str) -> String {
     let code = ptx.lines().map(|line| line.split("//").next().unwrap_or_default().trim_end());
     code.filter(|line| !line.is_empty()).flat_map(|line| [line, "\n"]).collect()
+}
+
+/// Raises the PTX version to 8.3 if the module has `.b128`. Others keep theirs,
+/// so that older drivers read them.
+fn admit_128_bits(ptx: String) -> String {
+    let version = ptx.lines().find_map(|line| line.strip_prefix(".version "));
+    let is_older = |version: &&str| version.parse().is_ok_and(|number: f64| number < 8.3);
+    match version.filter(is_older) {
+        Some(old) if ptx.contains(".b128") => {
+            ptx.replacen(&format!(".version {old}"), ".version 8.3", 1)
+        }
+        _ => ptx,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_128_bits_raise_the_version() {
+        for (old, code, new) in
+            [("7.0", "ld.b128", "8.3"), ("7.0", "ld.b64", "7.0"), ("10.0", "ld.b128", "10.0")]
+        {
+            let module = |version| format!(".version {version}\n{code}\n");
+            assert_eq!(admit_128_bits(module(old)), module(new));
+        }
+    }
 }
