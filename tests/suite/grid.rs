@@ -14,7 +14,6 @@ pub fn register(suite: &mut Suite) {
             every_block_shape_reduces_in_order,
             grids_larger_than_resident_reduce_in_order,
             float_sums_repeat_exactly,
-            primes_are_counted,
         ],
     );
 }
@@ -77,7 +76,7 @@ fn float_sums_repeat_exactly(case: &Case) -> Result<()> {
     Ok(())
 }
 
-fn primes_are_counted(case: &Case) -> Result<()> {
+pub fn primes_are_counted(case: &Case) -> Result<()> {
     let known = [(0, 0), (3, 1), (100_000, 9_592), (1_000_000, 78_498), (10_000_000, 664_579)];
     let mut reducer = Reducer::new(&case.device)?;
     for &(limit, primes) in &known[..case.size(3, 5)] {

@@ -20,6 +20,7 @@ mod errors;
 mod freeze;
 mod grid;
 mod group;
+mod hazards;
 mod launches;
 mod map;
 mod numbers;
@@ -30,6 +31,7 @@ mod scheduler;
 mod simulator;
 mod streams;
 mod support;
+mod sync;
 mod warp;
 
 use std::process::ExitCode;
@@ -45,6 +47,8 @@ fn main() -> ExitCode {
     warp::register(&mut suite);
     suite.also_checked(block::register);
     suite.also_checked(grid::register);
+    suite.also_checked(sync::register);
+    suite.also_checked(hazards::register);
     freeze::register(&mut suite);
     suite.also_checked(queue::register);
     suite.also_checked(map::register);

@@ -6,6 +6,7 @@ mod measure;
 mod queue;
 mod reduce;
 mod scheduler;
+mod sync;
 
 use std::fs::File;
 use std::io::Write;
@@ -42,7 +43,9 @@ struct Options {
 
 fn main() -> Result<()> {
     let options = Options::parse();
-    let cases = [map::CASES, queue::CASES, reduce::CASES, group::CASES, scheduler::CASES].concat();
+    let cases =
+        [map::CASES, queue::CASES, reduce::CASES, sync::CASES, group::CASES, scheduler::CASES]
+            .concat();
     let names = |prefix: &String, case: &Case| case.0.starts_with(prefix.as_str());
     for prefix in &options.cases {
         ensure!(cases.iter().any(|case| names(prefix, case)), "no case starts with {prefix}");

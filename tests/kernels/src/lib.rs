@@ -9,12 +9,14 @@ pub mod atomics;
 pub mod collectives;
 pub mod faults;
 pub mod group;
+pub mod hazards;
 pub mod history;
 pub mod launches;
 pub mod litmus;
 pub mod map;
 pub mod queue;
 pub mod scheduler;
+pub mod sync;
 pub mod tables;
 
 interwarp_gpu::kernel_module!("../ptx");

@@ -5,6 +5,7 @@
 pub mod group;
 pub mod map;
 pub mod scheduler;
+pub mod sync;
 
 use interwarp_gpu::atomic::{Relaxed, Scope};
 use interwarp_gpu::queue::QueueView;

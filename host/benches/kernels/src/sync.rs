@@ -1,0 +1,74 @@
+//! The kernels of the `sync.*` cases.
+
+use interwarp_gpu::atomic::{Relaxed, Scope};
+use interwarp_gpu::sync::{CellView, GridBarrierView, MailboxView, Many, MutexView, WaitError};
+use interwarp_gpu::{AtomicView, block, grid, kernel};
+
+/// Passes `rounds` barriers. Each block counts its arrival at the last one, and
+/// then in word 1 whether it sees all the arrivals.
+#[kernel]
+pub fn pass_barriers(barrier: GridBarrierView<'_>, rounds: u32, words: AtomicView<'_, u32>) {
+    let is_first = block::rank() == 0;
+    let passed = (1..rounds).try_for_each(|_| barrier.wait());
+    if is_first && passed.is_ok() {
+        words.at(0).fetch_add(1, Relaxed, Scope::Device);
+    }
+    if barrier.wait().is_ok()
+        && is_first
+        && words.at(0).load(Relaxed, Scope::Device) as usize == grid::blocks()
+    {
+        words.at(1).fetch_add(1, Relaxed, Scope::Device);
+    }
+}
+
+/// The first thread of each block adds one under the lock, `rounds` times.
+#[kernel]
+pub fn increment(count: MutexView<'_, u32>, rounds: u32) {
+    if block::rank() == 0 {
+        let _ = (0..rounds).try_for_each(|_| count.lock().map(|mut count| *count += 1));
+    }
+}
+
+/// Block 0 serves, and block 1 returns. Each adds one to the four words of the
+/// ball. Each leaves the sum of the last that it got in `out`.
+#[inline(always)]
+fn rally(
+    rounds: u32,
+    out: AtomicView<'_, u32>,
+    send: impl Fn(usize, [u32; 4]) -> Result<(), WaitError>,
+    receive: impl Fn(usize, u32) -> Result<[u32; 4], WaitError>,
+) -> Result<(), WaitError> {
+    let (me, mut ball) = (grid::block_rank(), [0; 4]);
+    for _ in 0..rounds {
+        if me == 0 {
+            send(1, ball.map(|word| word + 1))?;
+        }
+        ball = receive(me, ball[0])?;
+        if me == 1 {
+            send(0, ball.map(|word| word + 1))?;
+        }
+    }
+    out.at(me).store(ball.iter().sum(), Relaxed, Scope::Device);
+    Ok(())
+}
+
+/// A rally through two cells.
+#[kernel]
+pub fn rally_by_cells(cells: Many<CellView<'_, [u32; 4]>>, rounds: u32, out: AtomicView<'_, u32>) {
+    let send = |to, ball| {
+        cells.at(to).store(ball, Relaxed);
+        Ok(())
+    };
+    let receive = |me, last| cells.at(me).wait_until(Relaxed, |ball| ball[0] != last);
+    let _ = rally(rounds, out, send, receive);
+}
+
+/// A rally through two mailboxes.
+#[kernel]
+pub fn rally_by_mail(
+    boxes: Many<MailboxView<'_, [u32; 4]>>,
+    rounds: u32,
+    out: AtomicView<'_, u32>,
+) {
+    let _ = rally(rounds, out, |to, ball| boxes.at(to).send(ball), |me, _| boxes.at(me).receive());
+}
