@@ -119,7 +119,7 @@ impl<T: Pod> Shared<T> {
     #[track_caller]
     pub unsafe fn read(self, index: usize) -> T {
         // SAFETY: the index is in bounds, and the caller rules out a race.
-        unsafe { arch::read(self.span.at(index)) }
+        unsafe { arch::read_shared(self.span.at(index)) }
     }
 
     /// Writes one element.
@@ -131,7 +131,7 @@ impl<T: Pod> Shared<T> {
     #[track_caller]
     pub unsafe fn write(self, index: usize, value: T) {
         // SAFETY: the index is in bounds, and the caller rules out a race.
-        unsafe { arch::write(self.span.at(index), value) }
+        unsafe { arch::write_shared(self.span.at(index), value) }
     }
 
     /// The same memory as elements of another type, for which it must be aligned.

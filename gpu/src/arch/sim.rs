@@ -182,6 +182,8 @@ pub unsafe fn write<T: Copy>(at: *mut T, value: T) {
     thread::changed();
 }
 
+pub use self::{read as read_shared, write as write_shared};
+
 #[track_caller]
 pub unsafe fn copy(from: *const u8, to: *mut u8, bytes: usize) {
     thread::access(from.addr(), bytes, 1, false);

@@ -36,14 +36,10 @@ macro_rules! atom {
 /// The address within its state space. A global one is its generic address.
 #[inline(always)]
 fn address<T>(at: *mut T, how: How) -> usize {
-    let mut address = at as usize;
-    if let Space::Shared = how.2 {
-        // SAFETY: this is arithmetic on an address.
-        unsafe {
-            asm!("cvta.to.shared.u64 {0}, {0};", inout(reg64) address, options(pure, nomem, nostack))
-        };
+    match how.2 {
+        Space::Global => at as usize,
+        Space::Shared => super::memory::shared_address(at) as usize,
     }
-    address
 }
 
 macro_rules! word {

@@ -15,6 +15,65 @@ pub unsafe fn write<T: Copy>(at: *mut T, value: T) {
     unsafe { at.write(value) }
 }
 
+/// The address within shared memory. As a difference, unlike with `cvta.to`, the
+/// compiler can work it out in 32 bits, which saves four instructions an access.
+#[inline(always)]
+pub(super) fn shared_address<T>(at: *const T) -> u32 {
+    let window: u64;
+    // SAFETY: this is arithmetic on an address.
+    unsafe { asm!("cvta.shared.u64 {}, 0;", out(reg64) window, options(pure, nomem, nostack)) };
+    (at as usize as u32).wrapping_sub(window as u32)
+}
+
+/// Reads shared memory. The compilers would make it a generic load, which is slower.
+#[inline(always)]
+pub unsafe fn read_shared<T: Copy>(at: *const T) -> T {
+    let address = shared_address(at);
+    // SAFETY: the caller vouches for the address, and each arm reads exactly one `T`.
+    unsafe {
+        match (size_of::<T>(), align_of::<T>()) {
+            (4, 4) => {
+                let word: u32;
+                asm!("ld.shared.b32 {}, [{}];", out(reg32) word, in(reg32) address, options(nostack));
+                transmute_copy(&word)
+            }
+            (8, 8) => {
+                let word: u64;
+                asm!("ld.shared.b64 {}, [{}];", out(reg64) word, in(reg32) address, options(nostack));
+                transmute_copy(&word)
+            }
+            (16, 16) => {
+                let (low, high): (u64, u64);
+                asm!("ld.shared.v2.b64 {{{}, {}}}, [{}];", out(reg64) low, out(reg64) high,
+                    in(reg32) address, options(nostack));
+                transmute_copy(&[low, high])
+            }
+            _ => at.read(),
+        }
+    }
+}
+
+/// Writes shared memory. `T` has no padding.
+#[inline(always)]
+pub unsafe fn write_shared<T: Copy>(at: *mut T, value: T) {
+    let address = shared_address(at);
+    // SAFETY: the caller vouches for the address, and each arm writes exactly one `T`.
+    unsafe {
+        match (size_of::<T>(), align_of::<T>()) {
+            (4, 4) => asm!("st.shared.b32 [{}], {};", in(reg32) address,
+                in(reg32) transmute_copy::<T, u32>(&value), options(nostack)),
+            (8, 8) => asm!("st.shared.b64 [{}], {};", in(reg32) address,
+                in(reg64) transmute_copy::<T, u64>(&value), options(nostack)),
+            (16, 16) => {
+                let [low, high]: [u64; 2] = transmute_copy(&value);
+                asm!("st.shared.v2.b64 [{}], {{{}, {}}};", in(reg32) address,
+                    in(reg64) low, in(reg64) high, options(nostack));
+            }
+            _ => at.write(value),
+        }
+    }
+}
+
 /// Reads global memory that nobody writes during the launch.
 #[inline(always)]
 pub unsafe fn read_constant<T: Copy>(at: *const T) -> T {

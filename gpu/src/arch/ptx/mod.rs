@@ -6,7 +6,10 @@ mod memory;
 mod threads;
 
 pub use atomic::{cas_wide, fence, load_128, load_pair, load_wide, store_128};
-pub use memory::{copy, dynamic_shared, out_of_bounds, read, read_constant, shared_anchor, write};
+pub use memory::{
+    copy, dynamic_shared, out_of_bounds, read, read_constant, read_shared, shared_anchor, write,
+    write_shared,
+};
 pub use threads::*;
 
 /// Whether `redux` and 128-bit atomics exist.
