@@ -112,12 +112,20 @@ pub fn plain(address: usize, bytes: usize, writes: bool) {
     check(|checker, seat| checker.plain(seat, address..address + bytes, writes, site));
 }
 
-/// The same for an atomic access to memory that holds `newest`. Returns the
-/// value that it reads, which for a load under the checker may be an older one.
+/// The same for an atomic access to memory that holds `newest`; `op` says what it
+/// does with a value. Returns the value that it reads, which under the checker
+/// may be an older one, and the value that memory must hold afterwards.
 #[track_caller]
-pub fn atomic(address: usize, bytes: usize, op: AtomicOp, how: Semantics, newest: u128) -> u128 {
+pub fn atomic(
+    address: usize,
+    bytes: usize,
+    op: impl Fn(u128) -> AtomicOp,
+    how: Semantics,
+    newest: u128,
+) -> (u128, u128) {
     let (range, site) = (address..address + bytes, Location::caller());
-    check(|checker, seat| checker.atomic(seat, range, (op, how), newest, site)).unwrap_or(newest)
+    check(|checker, seat| checker.atomic(seat, range, (&op, how), newest, site))
+        .unwrap_or_else(|| (newest, op(newest).written().unwrap_or(newest)))
 }
 
 /// Reports a fence.

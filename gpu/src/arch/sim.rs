@@ -37,17 +37,15 @@ fn narrow<T: Pod>(value: u128) -> T {
     pod_read_unaligned(&value.to_le_bytes()[..size_of::<T>()])
 }
 
-/// Does what `op` makes of the newest value, and returns the value read. The
-/// access has been announced.
+/// Does what `op` makes of the value read, and returns that value. The access
+/// has been announced.
 #[track_caller]
-unsafe fn perform<T: Pod>(at: *mut T, how: How, op: impl FnOnce(T) -> AtomicOp) -> T {
+unsafe fn perform<T: Pod>(at: *mut T, how: How, op: impl Fn(T) -> AtomicOp) -> T {
     // SAFETY: the caller vouches for the address, and the simulator has checked it.
-    let old = unsafe { at.read() };
-    let (op, newest) = (op(old), widen(old));
-    let read = thread::atomic(at.addr(), size_of::<T>(), op, semantics(how.0, how.1), newest);
-    if let AtomicOp::Store(new) | AtomicOp::Update(Some(new)) = op
-        && new != newest
-    {
+    let newest = widen(unsafe { at.read() });
+    let (op, how) = (|value| op(narrow(value)), semantics(how.0, how.1));
+    let (read, new) = thread::atomic(at.addr(), size_of::<T>(), op, how, newest);
+    if new != newest {
         // SAFETY: as above.
         unsafe { at.write(narrow(new)) };
         thread::changed();
@@ -56,13 +54,13 @@ unsafe fn perform<T: Pod>(at: *mut T, how: How, op: impl FnOnce(T) -> AtomicOp) 
 }
 
 #[track_caller]
-unsafe fn atomic<T: Pod>(at: *mut T, how: How, op: impl FnOnce(T) -> AtomicOp) -> T {
+unsafe fn atomic<T: Pod>(at: *mut T, how: How, op: impl Fn(T) -> AtomicOp) -> T {
     announce(at, true);
     // SAFETY: the caller vouches for the address.
     unsafe { perform(at, how, op) }
 }
 
-fn exchange<T: Pod + PartialEq>(expected: T, new: T) -> impl FnOnce(T) -> AtomicOp {
+fn exchange<T: Pod + PartialEq>(expected: T, new: T) -> impl Fn(T) -> AtomicOp {
     move |old| AtomicOp::Update((old == expected).then(|| widen(new)))
 }
 

@@ -33,6 +33,16 @@ pub enum AtomicOp {
     Update(Option<u128>),
 }
 
+impl AtomicOp {
+    pub(crate) fn written(self) -> Option<u128> {
+        match self {
+            Self::Load => None,
+            Self::Store(value) => Some(value),
+            Self::Update(value) => value,
+        }
+    }
+}
+
 /// Where an atomic access was made, and how far it reaches.
 #[derive(Clone, Copy)]
 pub(super) struct Reach {

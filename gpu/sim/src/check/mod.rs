@@ -12,10 +12,10 @@ mod order;
 mod races;
 mod report;
 
-use std::collections::HashMap;
 use std::ops::Range;
 
 use fastrand::Rng;
+use rustc_hash::FxHashMap;
 
 use self::clock::{Height, Past};
 use self::event::Reach;
@@ -39,7 +39,7 @@ struct Granule {
 }
 
 /// Granules by number.
-type Shadow = HashMap<usize, Granule>;
+type Shadow = FxHashMap<usize, Granule>;
 
 #[derive(Default)]
 struct Resident {
@@ -91,7 +91,7 @@ impl Checker {
             height: Height::for_threads(threads),
             stale_one_in: [1, 1, 2, 8][rng.usize(..4)],
             rng,
-            global: Shadow::new(),
+            global: Shadow::default(),
             residents: (0..resident).map(|_| Resident::default()).collect(),
             started: Vec::new(),
             fences: Past::default(),
@@ -151,10 +151,11 @@ impl Checker {
         &mut self,
         seat: Seat,
         range: Range<usize>,
-        (op, how): (AtomicOp, Semantics),
+        (op, how): (&dyn Fn(u128) -> AtomicOp, Semantics),
         newest: u128,
         site: Site,
-    ) -> Result<u128, Mistake> {
+    ) -> Result<(u128, u128), Mistake> {
+        let op = op(newest);
         let (action, written) = match op {
             AtomicOp::Load | AtomicOp::Update(None) => (Action::Read, None),
             AtomicOp::Store(value) => (Action::Write, Some(value)),
@@ -191,7 +192,7 @@ impl Checker {
             }
         }
         granule.accesses.add(kind, Record { epoch, block: reach.block, serial, site });
-        Ok(value)
+        Ok((value, written.unwrap_or(newest)))
     }
 
     /// Fails if the access races, or reads shared memory that nobody wrote.
