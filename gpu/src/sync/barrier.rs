@@ -8,61 +8,85 @@
 use super::watch::{For, WaitError, WatchdogView};
 use crate::atomic::{AcqRel, Acquire, Atomic, Relaxed, Scope::Device};
 use crate::kernel::Region;
-use crate::{AtomicView, KernelArg, block, grid, shared};
+use crate::{AtomicView, KernelArg, arch, block, grid, shared};
 
-const ROUND: u64 = 1 << 32;
-const ARRIVAL: u64 = 1 << 2;
-const MARKS: u64 = ARRIVAL - 1;
+const ROUND: u32 = 1 << 18;
+const ARRIVAL: u32 = 1 << 2;
+const MARKS: u32 = ARRIVAL - 1;
+
+/// How many polls are made without a look at the deadline, which costs time.
+const QUICK_POLLS: u32 = 64;
 
 /// The words from one group's barrier to the next.
-const SPACING: usize = 32;
+const SPACING: usize = 64;
 
 shared! {
     fn verdict() -> [u32; 1];
 }
 
-/// One block's arrival, and its wait for the `blocks - 1` others.
-#[inline(always)]
-#[track_caller]
-fn arrive(
-    word: Atomic<'_, u64>,
-    is_first: bool,
+/// The blocks that meet at one word.
+#[derive(Clone, Copy)]
+struct Meeting<'a> {
+    all: GridBarrierView<'a>,
+    word: usize,
+    /// Fewer than 2^15, as all are resident.
     blocks: u32,
-    watchdog: WatchdogView<'_>,
+    is_first: bool,
     what: For,
-) -> bool {
-    let share = if is_first { ROUND - u64::from(blocks - 1) * ARRIVAL } else { ARRIVAL };
-    // Releases to, and as the last one acquires from, this same add in the other blocks.
-    let before = word.fetch_add(share, AcqRel, Device);
-    if before & MARKS != 0 {
-        return false;
-    }
-    let (round, mut seen) = (before / ROUND, before.wrapping_add(share));
-    let mark = 1 << (round % 2);
-    let mut wait = watchdog.begin(what);
-    while seen / ROUND == round && seen & mark == 0 {
-        // A round is marked only while it is open, so all its blocks agree on its outcome.
-        if wait.pause(seen).is_err() {
-            let _ = word.compare_exchange(seen, seen | mark, Relaxed, Device);
-        }
-        // Pairs with the add above in the other blocks.
-        seen = word.load(Acquire, Device);
-    }
-    seen & mark == 0
 }
 
-/// The block's part: its first thread arrives for all, and tells them the outcome.
-#[inline(always)]
-#[track_caller]
-fn meet(what: For, arrive: impl FnOnce() -> bool) -> Result<(), WaitError> {
-    block::sync();
-    if block::rank() == 0 {
-        // SAFETY: the barrier above follows the last call's reads.
-        unsafe { verdict().write(0, arrive().into()) };
+impl Meeting<'_> {
+    /// The block's first thread arrives for all, and tells them the outcome.
+    #[inline(always)]
+    #[track_caller]
+    fn attend(self) -> Result<(), WaitError> {
+        // The first thread's index is zero. Not knowing that, ptxas does not spend
+        // time on sharing the add among lanes.
+        let word = self.word + block::thread_index()[0] as usize;
+        let share = if self.is_first { ROUND - (self.blocks - 1) * ARRIVAL } else { ARRIVAL };
+        block::sync();
+        if block::rank() == 0 {
+            let has_passed = self.arrive(self.all.words.at(word), share);
+            // SAFETY: the barrier above follows the last call's reads.
+            unsafe { verdict().write(0, has_passed.into()) };
+        }
+        block::sync();
+        // SAFETY: the barrier above follows the write.
+        if unsafe { verdict().read(0) } == 0 { Err(WaitError(self.what)) } else { Ok(()) }
     }
-    block::sync();
-    // SAFETY: the barrier above follows the write.
-    if unsafe { verdict().read(0) } == 0 { Err(WaitError(what)) } else { Ok(()) }
+
+    #[inline(always)]
+    #[track_caller]
+    fn arrive(self, word: Atomic<'_, u32>, share: u32) -> bool {
+        // Releases to, and as the last one acquires from, this same add in the other blocks.
+        let before = word.fetch_add(share, AcqRel, Device);
+        // Pairs with that add too.
+        let poll = || word.load(Acquire, Device);
+        let is_open = |seen: u32| (seen ^ before) < ROUND && seen & MARKS == 0;
+        let mut seen = before.wrapping_add(share);
+        for _ in 0..QUICK_POLLS {
+            if (seen ^ before) >= ROUND {
+                break;
+            }
+            // Polls hold up the adds, so sleep through a part of those still to come.
+            let arrivals = seen % ROUND / ARRIVAL;
+            let missing = self.blocks.wrapping_sub(arrivals).min(ROUND / ARRIVAL - arrivals);
+            if missing >= 128 {
+                arch::sleep(missing / 4);
+            }
+            seen = poll();
+        }
+        let mark = 1 << (before / ROUND % 2);
+        let mut wait = self.all.watchdog.begin(self.what);
+        while is_open(seen) {
+            // A round is marked only while it is open, so all its blocks agree on its outcome.
+            if wait.pause(seen.into()).is_err() {
+                let _ = word.compare_exchange(seen, seen | mark, Relaxed, Device);
+            }
+            seen = poll();
+        }
+        (before & MARKS | seen & mark) == 0
+    }
 }
 
 /// A barrier for every thread of the grid, which can be used any number of
@@ -82,7 +106,7 @@ fn meet(what: For, arrive: impl FnOnce() -> bool) -> Result<(), WaitError> {
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
 pub struct GridBarrierView<'a> {
-    words: AtomicView<'a, u64>,
+    words: AtomicView<'a, u32>,
     watchdog: WatchdogView<'a>,
 }
 
@@ -105,7 +129,7 @@ impl<'a> GridBarrierView<'a> {
     ///
     /// `words` started zeroed, and every launch that takes it is cooperative.
     #[doc(hidden)]
-    pub unsafe fn new(words: AtomicView<'a, u64>, watchdog: WatchdogView<'a>) -> Self {
+    pub unsafe fn new(words: AtomicView<'a, u32>, watchdog: WatchdogView<'a>) -> Self {
         Self { words, watchdog }
     }
 
@@ -114,10 +138,8 @@ impl<'a> GridBarrierView<'a> {
     #[inline(always)]
     #[track_caller]
     pub fn wait(self) -> Result<(), WaitError> {
-        let (is_first, blocks) = (grid::block_rank() == 0, grid::blocks() as u32);
-        meet(For::GridBarrier, || {
-            arrive(self.words.at(0), is_first, blocks, self.watchdog, For::GridBarrier)
-        })
+        let (is_first, blocks) = (grid::block_rank() as u32 == 0, grid::blocks() as u32);
+        Meeting { all: self, word: 0, blocks, is_first, what: For::GridBarrier }.attend()
     }
 }
 
@@ -180,10 +202,8 @@ impl<'a> GroupBarrierView<'a> {
     #[inline(always)]
     #[track_caller]
     pub fn wait(self) -> Result<(), WaitError> {
-        let (word, is_first) =
-            (self.all.words.at(self.group() as usize * SPACING), self.rank() == 0);
-        meet(For::GroupBarrier, || {
-            arrive(word, is_first, self.blocks, self.all.watchdog, For::GroupBarrier)
-        })
+        let (word, is_first) = (self.group() as usize * SPACING, self.rank() == 0);
+        Meeting { all: self.all, word, blocks: self.blocks, is_first, what: For::GroupBarrier }
+            .attend()
     }
 }

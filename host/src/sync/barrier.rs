@@ -15,7 +15,7 @@ use crate::{Buffer, Device, Error, Result};
 /// ```
 #[derive(Debug)]
 pub struct GridBarrier {
-    words: Buffer<u64>,
+    words: Buffer<u32>,
     watchdog: Watchdog,
 }
 
