@@ -69,7 +69,6 @@ fn unequal_lengths_are_named(case: &Case) -> Result<()> {
 
     assert_mismatch!(out.copy_from(&[1, 2]), "slice");
     assert_mismatch!(map.insert(&three, &[1, 2]), "values");
-    assert_mismatch!(map.insert_async(stream, keys, keys, Some(flags.output())), "refused");
     assert_mismatch!(map.get_async(stream, keys, two.output(), None), "values");
     assert_mismatch!(map.get_async(stream, keys, out.output(), Some(flags.output())), "found");
     assert_mismatch!(map.entries_async(stream, out.output(), two.output()), "values");

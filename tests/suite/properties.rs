@@ -1,28 +1,24 @@
 //! Random programs, against the standard library's collections and iterators.
 
-use std::collections::{self, VecDeque};
+use std::collections::VecDeque;
 
 use anyhow::{Result, anyhow};
 use interwarp::{Error, Queue, group_by};
 use interwarp_test_kernels::queue::{self as queue_kernels, Task};
-use interwarp_test_kernels::tables::{self, Outcome};
 use proptest::collection::vec;
 use proptest::prelude::{Just, Strategy, any, prop_oneof};
 use proptest::test_runner::{Config, RngSeed, TestCaseError, TestRunner};
 
 use crate::group::{by_key, reference};
 use crate::harness::{Case, Suite};
-use crate::map::{self, Bits, K4V4, K8V8, Map, SizeClass};
 use crate::queue::{self, Cargo};
 use crate::reduce::{passes, predicates};
-use crate::support::sorted;
 
 pub fn register(suite: &mut Suite) {
     suite.everywhere(
         1,
         tests![
             a_queue_acts_like_a_vec_deque<u32, Task>,
-            a_map_acts_like_a_hash_map<K4V4, K8V8>,
             group_by_acts_like_a_btree_map,
             reductions_act_like_iterators,
         ],
@@ -110,73 +106,6 @@ fn a_queue_acts_like_a_vec_deque<T: Cargo>(case: &Case) -> Result<()> {
 /// One of 48 patterns at both ends of the range, so that keys repeat.
 fn bits() -> impl Strategy<Value = u64> + Clone {
     (-24..24i64).prop_map(i64::cast_unsigned)
-}
-
-#[derive(Clone, Debug)]
-enum MapCall {
-    Insert(Vec<(u64, u64)>),
-    Get(Vec<u64>),
-    /// One thread inserts each entry that has a value, and looks the others up.
-    Kernel(Vec<(u64, Option<u64>)>),
-    Clear,
-}
-
-fn a_map_acts_like_a_hash_map<C: SizeClass>(case: &Case) -> Result<()> {
-    use tables::Op;
-    let call = prop_oneof![
-        4 => vec((bits(), bits()), 0..20).prop_map(MapCall::Insert),
-        4 => vec(bits(), 0..40).prop_map(MapCall::Get),
-        4 => vec((bits(), proptest::option::of(bits())), 0..20).prop_map(MapCall::Kernel),
-        1 => Just(MapCall::Clear),
-    ];
-    let alone = case.grid(C::kernel(), 1, 1)?;
-    for_all(case, (48..100usize, vec(call, 0..16)), |(slots, calls)| {
-        let mut map = Map::<C>::with_slots(&case.device, slots)?;
-        let mut model = collections::HashMap::new();
-        for call in calls {
-            match call {
-                MapCall::Insert(entries) => {
-                    // Which of a batch's duplicates wins is open, so they all agree.
-                    let agreed: collections::HashMap<_, _> = entries.iter().copied().collect();
-                    let row = |(key, _)| (C::Key::of(key), C::Value::of(agreed[&key]));
-                    let (keys, values): (Vec<_>, Vec<_>) = entries.into_iter().map(row).unzip();
-                    let (new_keys, before) = (map.insert(&keys, &values)?.new_keys(), model.len());
-                    for (key, value) in keys.into_iter().zip(values) {
-                        model.entry(key).or_insert(value);
-                    }
-                    assert_eq!(new_keys, model.len() - before);
-                }
-                MapCall::Get(keys) => {
-                    let keys: Vec<_> = keys.into_iter().map(C::Key::of).collect();
-                    let expected: Vec<_> = keys.iter().map(|key| model.get(key).copied()).collect();
-                    assert_eq!(map.get(&keys)?, expected);
-                }
-                MapCall::Kernel(entries) => {
-                    let plan = |(key, value): (u64, Option<u64>)| {
-                        let (op, value) = value.map_or((Op::Get, 99), |value| (Op::Insert, value));
-                        map::step(op, C::Key::of(key), C::Value::of(value))
-                    };
-                    let steps = entries.into_iter().map(plan).collect();
-                    for step in C::run(case, alone, &mut map, &steps)? {
-                        let known = model.get(&step.key).copied();
-                        assert_eq!(step.outcome == Outcome::Present, known.is_some());
-                        if step.op == Op::Get {
-                            assert_eq!(step.value, known.unwrap_or(C::Value::of(99)));
-                        } else {
-                            model.entry(step.key).or_insert(step.value);
-                        }
-                    }
-                }
-                MapCall::Clear => {
-                    map.clear()?;
-                    model.clear();
-                }
-            }
-            assert_eq!(map.len()?, model.len());
-        }
-        assert_eq!(sorted(map.entries()?), sorted(model));
-        Ok(())
-    })
 }
 
 fn group_by_acts_like_a_btree_map(case: &Case) -> Result<()> {

@@ -30,6 +30,7 @@ waits! {
     Message => "a mailbox's message",
     GridBarrier => "a grid barrier",
     GroupBarrier => "a group barrier",
+    Entry => "another writer of a map's key",
     Task => "a scheduler's tasks",
 }
 

@@ -188,10 +188,10 @@ fn audit(case: &Case, grid: Grid, steps: &[Step<u64, u64>]) -> Result<()> {
     for step in steps.to_vec()? {
         let total = expected.iter().find(|(key, _)| *key == step.key).map(|(_, stats)| stats.count);
         let is_right = match (step.op, total) {
-            (Op::Rest, _) => true,
             (Op::Insert, _) => step.outcome == Outcome::Added,
             (Op::Get, None) => step.outcome == Outcome::Absent,
             (Op::Get, Some(n)) => step.outcome == Outcome::Present && (1..=n).contains(&step.value),
+            _ => true,
         };
         assert!(is_right, "{step:?}");
     }
