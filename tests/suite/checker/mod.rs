@@ -1,12 +1,15 @@
-//! Checks the checker. These kernels have no PTX, and run on the simulator alone.
+//! Checks the checker, and a GPU against the same memory model. Kernels
+//! declared here have no PTX, and run on the simulator alone.
 
 mod litmus;
 mod program;
 mod reports;
+mod stress;
 
 use crate::harness::Suite;
 
 pub fn register(suite: &mut Suite) {
     litmus::register(suite);
     reports::register(suite);
+    stress::register(suite);
 }

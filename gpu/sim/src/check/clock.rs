@@ -2,6 +2,7 @@
 //! visits only the parts in which two clocks differ.
 
 use std::array;
+use std::iter::zip;
 use std::rc::Rc;
 
 const LEAF_BITS: u32 = 5;
@@ -69,30 +70,71 @@ impl Clock {
         }
     }
 
-    /// The later time of each thread. It shares every node that it can.
-    fn joined(&self, other: &Self) -> Self {
-        let (Some(mine), Some(theirs)) = (&self.0, &other.0) else {
-            return Self(self.0.clone().or_else(|| other.0.clone()));
-        };
-        if Rc::ptr_eq(mine, theirs) {
-            return self.clone();
+    /// Takes the later time of each thread.
+    fn join(&mut self, other: &Self) {
+        match self.joined(other) {
+            Joined::Mine => {}
+            Joined::Theirs => *self = other.clone(),
+            Joined::New(node) => self.0 = Some(node),
         }
-        let (is_mine, is_theirs, node) = match (&**mine, &**theirs) {
-            (Node::Leaf(a), Node::Leaf(b)) => {
-                let times = array::from_fn(|i| a[i].max(b[i]));
-                (times == *a, times == *b, Node::Leaf(times))
+    }
+
+    #[inline]
+    fn joined(&self, other: &Self) -> Joined {
+        match (&self.0, &other.0) {
+            (None, _) => Joined::Theirs,
+            (Some(_), None) => Joined::Mine,
+            (Some(mine), Some(theirs)) if Rc::ptr_eq(mine, theirs) => Joined::Theirs,
+            (Some(mine), Some(theirs)) => mine.joined(theirs),
+        }
+    }
+}
+
+/// The result of a join, which shares every node that it can.
+enum Joined {
+    Mine,
+    /// Also if the two are equal, so that they come to be one node.
+    Theirs,
+    New(Rc<Node>),
+}
+
+impl Node {
+    fn joined(&self, other: &Self) -> Joined {
+        match (self, other) {
+            (Self::Leaf(a), Self::Leaf(b)) => {
+                let leads =
+                    |a: &[u32], b: &[u32]| zip(a, b).fold(false, |any, (a, b)| any | (a > b));
+                if !leads(a, b) {
+                    Joined::Theirs
+                } else if !leads(b, a) {
+                    Joined::Mine
+                } else {
+                    Joined::New(Rc::new(Self::Leaf(array::from_fn(|i| a[i].max(b[i])))))
+                }
             }
-            (Node::Branch(height, a), Node::Branch(_, b)) => {
-                let parts = array::from_fn(|i| a[i].joined(&b[i]));
-                let equals = |side: &[Self]| parts.iter().zip(side).all(|(x, y)| x.is(y));
-                (equals(a), equals(b), Node::Branch(*height, parts))
+            (Self::Branch(height, a), Self::Branch(_, b)) => {
+                // A bit for each part that only one side has, and a copy once one is new.
+                let (mut mine, mut theirs, mut new) = (0u32, 0u32, None);
+                for (i, (x, y)) in zip(a, b).enumerate().filter(|(_, (x, y))| !x.is(y)) {
+                    match x.joined(y) {
+                        Joined::Mine => mine |= 1 << i,
+                        Joined::Theirs => theirs |= 1 << i,
+                        Joined::New(node) => {
+                            new.get_or_insert_with(|| a.clone())[i] = Clock(Some(node));
+                        }
+                    }
+                }
+                let mut parts = match new {
+                    None if mine == 0 => return Joined::Theirs,
+                    None if theirs == 0 => return Joined::Mine,
+                    new => new.unwrap_or_else(|| a.clone()),
+                };
+                for i in (0..parts.len()).filter(|i| theirs >> i & 1 == 1) {
+                    parts[i] = b[i].clone();
+                }
+                Joined::New(Rc::new(Self::Branch(*height, parts)))
             }
             _ => unreachable!("the clocks of a launch have one height"),
-        };
-        match (is_mine, is_theirs) {
-            (_, true) => other.clone(),
-            (true, _) => self.clone(),
-            _ => Self(Some(Rc::new(node))),
         }
     }
 }
@@ -119,6 +161,11 @@ impl Past {
         self.wide().covers(epoch)
     }
 
+    /// Whether a narrow scope may have kept something out of it.
+    pub fn lacks_scope(&self) -> bool {
+        self.widened.is_some()
+    }
+
     fn wide(&self) -> &Clock {
         self.widened.as_ref().unwrap_or(&self.actual)
     }
@@ -138,9 +185,9 @@ impl Past {
     }
 
     pub fn join(&mut self, other: &Self) {
-        if self.widened.is_some() || other.widened.is_some() {
-            self.widened = Some(self.wide().joined(other.wide()));
+        if self.lacks_scope() || other.lacks_scope() {
+            self.widened.get_or_insert_with(|| self.actual.clone()).join(other.wide());
         }
-        self.actual = self.actual.joined(&other.actual);
+        self.actual.join(&other.actual);
     }
 }

@@ -29,7 +29,7 @@ pub enum AtomicOp {
     Load,
     /// Writes this value.
     Store(u128),
-    /// Reads the newest value, and writes this one. A failed exchange writes none.
+    /// Reads a value, and writes this one next after it. A failed exchange writes none.
     Update(Option<u128>),
 }
 

@@ -1,14 +1,14 @@
-//! The recent values of one atomic location, and which of them a load may return.
+//! The recent values of one atomic location, and which of them an access may see.
 
 use std::collections::VecDeque;
 
 use fastrand::Rng;
 
 use super::clock::{Epoch, Past};
-use super::event::Reach;
+use super::event::{AtomicOp, Reach};
 use super::order::{Message, Strand};
 
-/// How many values a location remembers. Forgetting one only makes loads fresher.
+/// How many values a location remembers. Forgetting one only makes accesses fresher.
 const VERSIONS: usize = 8;
 /// Once more threads than this have seen a value, all older ones are forgotten.
 const WITNESSES: usize = 64;
@@ -30,8 +30,9 @@ struct Near {
 
 struct Version {
     value: u128,
-    /// Numbers the atomic writes of the launch in order.
+    /// Rises along the coherence order. Even, unless the write was slipped in before another.
     serial: u64,
+    is_update: bool,
     /// `None` for the value that the first atomic write found.
     writer: Option<Reach>,
     releases: Releases,
@@ -39,55 +40,70 @@ struct Version {
     witnesses: Vec<Epoch>,
 }
 
-/// Values in coherence order, which is the order in which the writes ran.
+/// Values in coherence order.
 pub(super) struct History(VecDeque<Version>);
-
-/// What a read found.
-pub(super) struct Found {
-    pub value: u128,
-    pub serial: u64,
-    pub message: Message,
-}
 
 impl History {
     pub fn new(value: u128) -> Self {
         let (releases, witnesses) = Default::default();
-        Self([Version { value, serial: 0, writer: None, releases, witnesses }].into())
+        Self(
+            [Version { value, serial: 0, is_update: false, writer: None, releases, witnesses }]
+                .into(),
+        )
     }
 
     pub fn newest(&self) -> usize {
         self.0.len() - 1
     }
 
-    /// Any version that `reader` may still see.
-    pub fn any_visible(&self, reader: &Strand, rng: &mut Rng) -> usize {
-        let is_known = |&index: &usize| self.0[index].witnesses.iter().any(|&w| reader.follows(w));
-        let oldest = (1..self.0.len()).rfind(is_known).unwrap_or(0);
-        rng.usize(oldest..self.0.len())
+    pub fn value(&self, index: usize) -> u128 {
+        self.0[index].value
     }
 
-    pub fn read(&mut self, index: usize, reader: Epoch, reach: Reach) -> Found {
-        let Version { value, serial, writer, releases, witnesses } = &mut self.0[index];
+    /// Any version that `strand` may still read, or write next after. No write
+    /// can come between an update and the value that it has read.
+    pub fn any_visible(
+        &self,
+        strand: &Strand,
+        op: &dyn Fn(u128) -> AtomicOp,
+        rng: &mut Rng,
+    ) -> usize {
+        let is_known = |&index: &usize| self.0[index].witnesses.iter().any(|&w| strand.follows(w));
+        let oldest = (1..self.0.len()).rfind(is_known).unwrap_or(0);
+        let index = rng.usize(oldest..self.0.len());
+        let is_taken = self.0.get(index + 1).is_some_and(|next| next.is_update);
+        if is_taken && op(self.value(index)).written().is_some() { self.newest() } else { index }
+    }
+
+    /// Returns the serial of a version, and what it carries for `reach`.
+    pub fn carried(&self, index: usize, reach: Reach) -> (u64, Message) {
+        let Version { serial, writer, releases, .. } = &self.0[index];
         let mut message = Message::default();
         if writer.is_some_and(|writer| writer.meets(reach)) {
             let near = releases.near.iter().find(|near| near.block == reach.block);
             message.near = near.map(|near| near.past.clone()).unwrap_or_default();
             message.far = releases.far.clone();
         }
-        let found = Found { value: *value, serial: *serial, message };
+        (*serial, message)
+    }
+
+    /// Notes a read that wrote nothing.
+    pub fn witness(&mut self, index: usize, reader: Epoch) {
+        let witnesses = &mut self.0[index].witnesses;
         if index > 0 && witnesses.iter().all(|witness| witness.thread != reader.thread) {
             witnesses.push(reader);
             if witnesses.len() > WITNESSES {
                 self.0.drain(..index);
             }
         }
-        found
     }
 
-    /// Appends a value. An update continues the release sequence, and a store ends it.
-    pub fn write(&mut self, write: Write) {
+    /// Puts a value next after version `index`, and returns its serial. An update
+    /// continues the release sequence, and a store ends it.
+    pub fn write(&mut self, index: usize, write: Write) -> u64 {
         let Write { value, serial, epoch, slot, reach, is_update, message } = write;
-        let last = &self.0[self.newest()];
+        let serial = self.0.get(index + 1).map_or(serial, |next| (next.serial - 1) | 1);
+        let last = &self.0[index];
         let continues = is_update && last.writer.is_some_and(|writer| writer.meets(reach));
         let mut releases = if continues { last.releases.clone() } else { Releases::default() };
         releases.far.join(&message.far);
@@ -97,17 +113,19 @@ impl History {
             releases.near.retain(|near| near.slot != slot);
             releases.near.push(Near { slot, block: reach.block, past: message.near });
         }
-        if self.0.len() == VERSIONS {
+        let (writer, witnesses) = (Some(reach), vec![epoch]);
+        self.0.insert(index + 1, Version { value, serial, is_update, writer, releases, witnesses });
+        if self.0.len() > VERSIONS {
             self.0.pop_front();
         }
-        let (writer, witnesses) = (Some(reach), vec![epoch]);
-        self.0.push_back(Version { value, serial, writer, releases, witnesses });
+        serial
     }
 }
 
 /// An atomic write.
 pub(super) struct Write {
     pub value: u128,
+    /// Even, and above all before it.
     pub serial: u64,
     pub epoch: Epoch,
     pub slot: usize,

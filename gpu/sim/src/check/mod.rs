@@ -2,7 +2,7 @@
 //!
 //! Memory itself always holds the newest values. The checker keeps a shadow of
 //! it, with the accesses that a later one could race with and the older values
-//! that a load could still return. Each launch starts with an empty shadow, so
+//! that an atomic access could still see. Each launch starts with an empty shadow, so
 //! it follows all earlier launches.
 
 mod clock;
@@ -61,7 +61,8 @@ pub(crate) struct Checker {
     block_size: u32,
     height: Height,
     rng: Rng,
-    /// The odds that a load picks among all the values that it may see.
+    /// The odds that a load picks among all the values that it may see. Other
+    /// atomic accesses do so half as often.
     stale_one_in: u32,
     global: Shadow,
     residents: Vec<Resident>,
@@ -69,7 +70,8 @@ pub(crate) struct Checker {
     started: Vec<u64>,
     /// The `fence.sc`s at device scope.
     fences: Past,
-    atomic_writes: u64,
+    /// Rises by two with each atomic access.
+    serial: u64,
     /// Left here by the thread that made it, for the scheduler.
     pub mistake: Option<Mistake>,
 }
@@ -95,7 +97,7 @@ impl Checker {
             residents: (0..resident).map(|_| Resident::default()).collect(),
             started: Vec::new(),
             fences: Past::default(),
-            atomic_writes: 0,
+            serial: 0,
             mistake: None,
         }
     }
@@ -118,8 +120,17 @@ impl Checker {
         strands[seat.rank as usize].fence(how, fences, &mut self.fences);
     }
 
-    fn is_shared(&self, address: usize) -> bool {
-        !self.memory.iter().any(|range| range.contains(&address))
+    fn visit(&mut self, Seat { slot, rank }: Seat, address: usize) -> Visit<'_> {
+        let is_shared = !self.memory.iter().any(|range| range.contains(&address));
+        let Resident { strands, shared, .. } = &mut self.residents[slot];
+        let shadow = if is_shared { shared } else { &mut self.global };
+        Visit {
+            granule: shadow.entry(address / GRANULE).or_default(),
+            strand: &mut strands[rank as usize],
+            is_shared,
+            started: &self.started,
+            block_size: self.block_size,
+        }
     }
 
     pub fn plain(
@@ -132,21 +143,21 @@ impl Checker {
         if range.is_empty() {
             return Ok(());
         }
-        let is_shared = self.is_shared(range.start);
         let action = if writes { Action::Write } else { Action::Read };
         for number in range.start / GRANULE..range.end.div_ceil(GRANULE) {
             let kind = Kind { action, bytes: bytes_of(number, &range), scope: None };
-            let (granule, strand) = self.admit(seat, is_shared, number, kind, site)?;
-            let record = Record { epoch: strand.now, block: strand.block, serial: 0, site };
-            granule.accesses.add(kind, record);
+            let mut visit = self.visit(seat, range.start.max(number * GRANULE));
+            let record = visit.admit(kind, site)?;
+            visit.granule.accesses.add(kind, record);
             if writes {
-                granule.histories.retain(|(bytes, _)| bytes & kind.bytes == 0);
+                visit.granule.histories.retain(|(bytes, _)| bytes & kind.bytes == 0);
             }
         }
         Ok(())
     }
 
-    /// Returns the value that the access reads. Memory holds `newest` before it.
+    /// Returns the value that the access reads, and the newest value after it.
+    /// Memory holds `newest` before it.
     pub fn atomic(
         &mut self,
         seat: Seat,
@@ -155,83 +166,98 @@ impl Checker {
         newest: u128,
         site: Site,
     ) -> Result<(u128, u128), Mistake> {
-        let op = op(newest);
-        let (action, written) = match op {
-            AtomicOp::Load | AtomicOp::Update(None) => (Action::Read, None),
-            AtomicOp::Store(value) => (Action::Write, Some(value)),
-            AtomicOp::Update(value) => (Action::Update, value),
+        let (address, bytes) = (range.start, bytes_of(range.start / GRANULE, &range));
+        let odds = self.stale_one_in * if let AtomicOp::Load = op(newest) { 1 } else { 2 };
+        let mut lag = (self.rng.u32(..odds) == 0).then(|| self.rng.fork());
+        self.serial += 2;
+        let next_serial = self.serial;
+
+        let mut visit = self.visit(seat, address);
+        let known = visit.granule.histories.iter().position(|(own, _)| *own == bytes);
+        let (index, value) = known.map_or((0, newest), |known| {
+            let history = &visit.granule.histories[known].1;
+            let stale = lag.as_mut().map(|rng| history.any_visible(visit.strand, op, rng));
+            let index = stale.unwrap_or(history.newest());
+            (index, history.value(index))
+        });
+        let op = op(value);
+        let action = match op {
+            AtomicOp::Load | AtomicOp::Update(None) => Action::Read,
+            AtomicOp::Store(_) => Action::Write,
+            AtomicOp::Update(Some(_)) => Action::Update,
         };
-        let (address, number) = (range.start, range.start / GRANULE);
-        let (is_shared, bytes) = (self.is_shared(address), bytes_of(number, &range));
         let kind = Kind { action, bytes, scope: Some(how.scope) };
-        let may_lag = matches!(op, AtomicOp::Load) && self.rng.u32(..self.stale_one_in) == 0;
-        self.atomic_writes += u64::from(written.is_some());
-        let (mut rng, next_serial) = (self.rng.fork(), self.atomic_writes);
+        let record = visit.admit(kind, site)?;
 
-        let (granule, strand) = self.admit(seat, is_shared, number, kind, site)?;
+        let Visit { granule: Granule { histories, accesses, .. }, strand, .. } = visit;
         let (epoch, reach) = (strand.now, Reach { block: strand.block, scope: how.scope });
-        let histories = &mut granule.histories;
-        if written.is_some() && histories.iter().all(|(own, _)| *own != bytes) {
-            histories.retain(|(other, _)| other & bytes == 0);
-            histories.push((bytes, History::new(newest)));
+        let mut serial = 0;
+        if action != Action::Write {
+            let message;
+            (serial, message) =
+                known.map(|known| histories[known].1.carried(index, reach)).unwrap_or_default();
+            strand.read(address, &message, how);
         }
-        let (mut value, mut serial) = (newest, 0);
-        if let Some((_, history)) = histories.iter_mut().find(|(own, _)| *own == bytes) {
-            if action != Action::Write {
-                let index =
-                    if may_lag { history.any_visible(strand, &mut rng) } else { history.newest() };
-                let found = history.read(index, epoch, reach);
-                strand.read(address, &found.message, how);
-                (value, serial) = (found.value, found.serial);
-            }
-            if let Some(value) = written {
-                let (message, is_update) = (strand.write(address, how), action == Action::Update);
-                serial = next_serial;
-                let slot = seat.slot;
-                history.write(Write { value, serial, epoch, slot, reach, is_update, message });
-            }
+        let mut after = newest;
+        if let Some(value) = op.written() {
+            let known = known.unwrap_or_else(|| {
+                histories.retain(|(other, _)| other & bytes == 0);
+                histories.push((bytes, History::new(newest)));
+                histories.len() - 1
+            });
+            let (history, slot) = (&mut histories[known].1, seat.slot);
+            let (message, is_update) = (strand.write(address, how), action == Action::Update);
+            let write =
+                Write { value, serial: next_serial, epoch, slot, reach, is_update, message };
+            serial = history.write(index, write);
+            after = history.value(history.newest());
+        } else if let Some(known) = known {
+            histories[known].1.witness(index, epoch);
         }
-        granule.accesses.add(kind, Record { epoch, block: reach.block, serial, site });
-        Ok((value, written.unwrap_or(newest)))
+        accesses.add(kind, record.with_serial(serial));
+        Ok((value, after))
     }
+}
 
+/// One thread at one granule.
+struct Visit<'a> {
+    granule: &'a mut Granule,
+    strand: &'a mut Strand,
+    is_shared: bool,
+    started: &'a [u64],
+    block_size: u32,
+}
+
+impl Visit<'_> {
     /// Fails if the access races, or reads shared memory that nobody wrote.
-    fn admit(
-        &mut self,
-        Seat { slot, rank }: Seat,
-        is_shared: bool,
-        number: usize,
-        kind: Kind,
-        site: Site,
-    ) -> Result<(&mut Granule, &mut Strand), Mistake> {
-        let Resident { strands, shared, .. } = &mut self.residents[slot];
-        let strand = &mut strands[rank as usize];
-        let (shadow, space) =
-            if is_shared { (shared, "shared") } else { (&mut self.global, "global") };
-        let granule = shadow.entry(number).or_default();
+    fn admit(&mut self, kind: Kind, site: Site) -> Result<Record, Mistake> {
+        let Self { granule, strand, is_shared, started, block_size } = self;
+        let blame =
+            |fault: FaultKind, detail| Err(fault.by(strand.now.thread % *block_size, detail));
         if let Some((theirs, rival)) = granule.accesses.rival(kind, strand) {
             let detail = format!(
-                "its {} in {space} memory at {site} races with the {} by block {}, thread {} at \
+                "its {} in {} memory at {site} races with the {} by block {}, thread {} at \
                  {}; missing {}",
                 report::describe(kind),
+                if *is_shared { "shared" } else { "global" },
                 report::describe(theirs),
-                self.started[rival.block as usize],
-                rival.epoch.thread % self.block_size,
+                started[rival.block as usize],
+                rival.epoch.thread % *block_size,
                 rival.site,
                 report::missing(strand, kind, (theirs, rival)),
             );
-            return Err(FaultKind::DataRace.by(rank, detail));
+            return blame(FaultKind::DataRace, detail);
         }
         if kind.action == Action::Write {
             granule.written |= kind.bytes;
-        } else if is_shared && kind.bytes & !granule.written != 0 {
+        } else if *is_shared && kind.bytes & !granule.written != 0 {
             let detail = format!(
                 "its {} at {site} finds bytes that no thread of the block has written; write \
                  them first, with a barrier in between",
                 report::describe(kind)
             );
-            return Err(FaultKind::UnwrittenShared.by(rank, detail));
+            return blame(FaultKind::UnwrittenShared, detail);
         }
-        Ok((granule, strand))
+        Ok(Record::new(strand, site))
     }
 }

@@ -1,6 +1,6 @@
 //! Happens-before: what each thread knows, releases and acquires.
 
-use std::collections::HashMap;
+use rustc_hash::FxHashMap;
 
 use super::clock::{Epoch, Height, Past};
 use super::event::{Scope, Semantics};
@@ -23,6 +23,14 @@ impl Message {
         self.near.join(&other.near);
         self.far.join(&other.far);
     }
+
+    /// Adds a later release of the same thread, which at device scope has it all.
+    fn renew(&mut self, later: &Self, scope: Scope) {
+        match scope {
+            Scope::Device => self.clone_from(later),
+            Scope::Block => self.join(later),
+        }
+    }
 }
 
 /// One thread's part in happens-before.
@@ -35,9 +43,9 @@ pub(super) struct Strand {
     /// Its release fences, which every later atomic write carries.
     fenced: Message,
     /// Its releasing writes by address, which its later writes there carry too.
-    released: HashMap<usize, Message>,
+    released: FxHashMap<usize, Message>,
     /// What its reads found, by address, for a later fence or a later acquire there.
-    unacquired: HashMap<usize, Message>,
+    unacquired: FxHashMap<usize, Message>,
 }
 
 impl Strand {
@@ -48,8 +56,8 @@ impl Strand {
             past: Past::default(),
             height,
             fenced: Message::default(),
-            released: HashMap::new(),
-            unacquired: HashMap::new(),
+            released: FxHashMap::default(),
+            unacquired: FxHashMap::default(),
         }
     }
 
@@ -76,11 +84,21 @@ impl Strand {
             Scope::Device => past.join(&message.far),
             Scope::Block => past.join(&message.far.out_of_scope()),
         }
-        past.join(&message.near);
+        // With no release at block scope, `far` has all of `near`.
+        if scope == Scope::Block || message.far.lacks_scope() {
+            past.join(&message.near);
+        }
     }
 
     /// An atomic read of `address` has found a value that carries `message`.
     pub fn read(&mut self, address: usize, message: &Message, how: Semantics) {
+        if how.acquire && how.scope == Scope::Device {
+            Self::acquire(&mut self.past, message, how.scope);
+            if let Some(earlier) = self.unacquired.remove(&address) {
+                Self::acquire(&mut self.past, &earlier, how.scope);
+            }
+            return;
+        }
         if !message.is_empty() {
             self.unacquired.entry(address).or_default().join(message);
         }
@@ -88,9 +106,6 @@ impl Strand {
             && let Some(found) = self.unacquired.get(&address)
         {
             Self::acquire(&mut self.past, found, how.scope);
-            if how.scope == Scope::Device {
-                self.unacquired.remove(&address);
-            }
         }
     }
 
@@ -98,7 +113,7 @@ impl Strand {
     pub fn write(&mut self, address: usize, how: Semantics) -> Message {
         if how.release {
             let message = self.release(how.scope);
-            self.released.entry(address).or_default().join(&message);
+            self.released.entry(address).or_default().renew(&message, how.scope);
         }
         let mut message = self.fenced.clone();
         if let Some(released) = self.released.get(&address) {
@@ -124,7 +139,7 @@ impl Strand {
         }
         if how.release {
             let message = self.release(how.scope);
-            self.fenced.join(&message);
+            self.fenced.renew(&message, how.scope);
             if how.sequential {
                 block.join(&message.near);
                 device.join(&message.far);

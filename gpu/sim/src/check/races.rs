@@ -31,8 +31,35 @@ pub(super) struct Record {
     pub epoch: Epoch,
     pub block: u32,
     /// For an atomic access, the serial of the value that it wrote, or else read.
-    pub serial: u64,
+    serial: u64,
+    /// When the thread first made an access of this kind, and first one with this serial.
+    first_times: (u32, u32),
     pub site: Site,
+}
+
+impl Record {
+    pub fn new(strand: &Strand, site: Site) -> Self {
+        let (epoch, block) = (strand.now, strand.block);
+        Self { epoch, block, serial: 0, first_times: (epoch.time, epoch.time), site }
+    }
+
+    pub fn with_serial(self, serial: u64) -> Self {
+        Self { serial, ..self }
+    }
+
+    /// Makes it stand for an earlier access of its thread too.
+    fn absorb(&mut self, earlier: &Self) {
+        self.first_times.0 = self.first_times.0.min(earlier.first_times.0);
+        if self.serial == earlier.serial {
+            self.first_times.1 = self.first_times.1.min(earlier.first_times.1);
+        }
+    }
+
+    /// The earliest that the thread may have seen write `serial`, if it has.
+    fn saw(&self, serial: u64) -> Option<Epoch> {
+        let time = if self.serial == serial { self.first_times.1 } else { self.first_times.0 };
+        (self.serial >= serial).then_some(Epoch { time, ..self.epoch })
+    }
 }
 
 /// Accesses of one kind. Most new accesses are cleared against a whole group at once.
@@ -47,13 +74,21 @@ struct Group {
 }
 
 impl Group {
-    fn push(&mut self, record: Record) {
+    fn push(&mut self, mut record: Record) {
         self.block = self.block.filter(|&block| block == record.block);
         let records = &mut self.records;
-        records.pop_if(|last| last.epoch.thread == record.epoch.thread);
+        if let Some(last) = records.pop_if(|last| last.epoch.thread == record.epoch.thread) {
+            record.absorb(&last);
+        }
         if records.len() >= 64 && records.len() == records.capacity() {
             records.sort_by_key(|one| (one.epoch.thread, Reverse((one.epoch.time, one.serial))));
-            records.dedup_by_key(|one| one.epoch.thread);
+            records.dedup_by(|earlier, latest| {
+                let is_same = earlier.epoch.thread == latest.epoch.thread;
+                if is_same {
+                    latest.absorb(earlier);
+                }
+                is_same
+            });
             records.reserve(records.len());
         }
         records.push(record);
@@ -97,9 +132,8 @@ impl Accesses {
         kind.action != Action::Read
             && readers.any(|group| {
                 group.records.iter().rev().any(|read| {
-                    read.serial >= write.serial
+                    read.saw(write.serial).is_some_and(|epoch| strand.follows(epoch))
                         && are_atomic((kind, write.block), (group.kind, read.block))
-                        && strand.follows(read.epoch)
                 })
             })
     }
