@@ -15,7 +15,11 @@ pub(crate) struct Table {
 }
 
 impl Table {
-    pub fn new(device: &Device, slots: usize, shape: fn(usize) -> Option<Shape>) -> Result<Self> {
+    pub fn new(
+        device: &Device,
+        slots: usize,
+        shape: impl FnOnce(usize) -> Option<Shape>,
+    ) -> Result<Self> {
         let shape = shape(slots).ok_or(Error::TooLarge {
             what: "a slot count",
             requested: slots,

@@ -1,23 +1,29 @@
-//! The three kinds of slot, and the atomic accesses to each.
+//! The four kinds of slot, and the atomic accesses to each.
 
-use crate::atomic::{Relaxed, Scope::Device};
-use crate::{AtomicView, arch};
+use super::memory::{Memory, Place};
+use crate::arch;
 
 /// Words in a cache line, the unit of probing.
-pub(crate) const LINE_WORDS: usize = 16;
+pub const LINE_WORDS: usize = 16;
 pub(crate) const LINE_PAIRS: usize = LINE_WORDS / 2;
 
-/// What a slot holds. A key is held as its code, which is zero in an empty slot
-/// and never changes once it is set.
-#[derive(Clone, Copy, Default)]
+/// The code of a slot that has never held a key.
+pub(crate) const EMPTY: u64 = 0;
+/// The code of a slot whose key was removed. It never changes again.
+pub(crate) const ERASED: u64 = 1;
+/// The least code that stands for a key.
+pub(crate) const FIRST_CODE: u64 = 2;
+
+/// What a slot holds. A key is held as its code.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub(crate) struct Slot {
     pub code: u64,
     pub value: u64,
 }
 
 /// A constant wherever it is used, so that each `match` on it folds away.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Format {
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Format {
     /// One word: a 32-bit value above a 32-bit code.
     Packed,
     /// One word: the code alone.
@@ -25,9 +31,13 @@ pub(crate) enum Format {
     /// Two words: the code, then the value. sm_90 always accesses them as one,
     /// and the baseline always as two, so a launch never mixes sizes.
     Wide,
+    /// One word: a code of 32 bits of the hash, above the state of an entry that
+    /// lies elsewhere. Two keys can share a code. The slot's value is the whole word.
+    Tagged,
 }
 
 impl Format {
+    /// The slots in 128 bytes.
     #[inline(always)]
     pub const fn slots_per_line(self) -> usize {
         match self {
@@ -36,56 +46,102 @@ impl Format {
         }
     }
 
+    /// The slots in 16 bytes, the most that one atomic load can read.
+    #[inline(always)]
+    pub(crate) const fn slots_per_pair(self) -> usize {
+        self.slots_per_line() / LINE_PAIRS
+    }
+
+    /// The first word of a slot, counted from the first line.
+    #[inline(always)]
+    pub(crate) fn word(self, index: usize) -> usize {
+        index * (2 / self.slots_per_pair())
+    }
+
     /// The bits that a code has.
     #[inline(always)]
-    pub fn code_mask(self) -> u64 {
+    pub(crate) fn code_mask(self) -> u64 {
         match self {
-            Self::Packed => u32::MAX.into(),
+            Self::Packed | Self::Tagged => u32::MAX.into(),
             _ => u64::MAX,
         }
     }
 
+    /// Whether a slot's two words change one at a time.
     #[inline(always)]
-    fn unpack(self, word: u64) -> Slot {
-        let value = if self == Self::Packed { word >> 32 } else { 0 };
-        let code = word & self.code_mask();
-        Slot { code, value }
+    pub(crate) fn is_split<M: Memory>(self) -> bool {
+        self == Self::Wide && M::PLACE == Place::Global && !arch::sm90()
     }
 
-    /// The slots in 16 bytes, the most that one atomic load can read.
     #[inline(always)]
-    pub const fn slots_per_pair(self) -> usize {
-        self.slots_per_line() / LINE_PAIRS
+    fn is_one_wide_access<M: Memory>(self) -> bool {
+        self == Self::Wide && M::PLACE == Place::Global && arch::sm90()
+    }
+
+    /// A slot's first word.
+    #[inline(always)]
+    pub(crate) fn pack(self, Slot { code, value }: Slot) -> u64 {
+        match self {
+            Self::Packed => value << 32 | code,
+            Self::Tagged => code << 32 | value,
+            Self::Key | Self::Wide => code,
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn unpack(self, word: u64) -> Slot {
+        match self {
+            Self::Packed => Slot { code: word & self.code_mask(), value: word >> 32 },
+            Self::Tagged => Slot { code: word >> 32, value: word },
+            Self::Key | Self::Wide => Slot { code: word, value: 0 },
+        }
     }
 
     /// Loads one pair of words. Only the first [`Self::slots_per_pair`] results count.
     #[inline(always)]
     #[track_caller]
-    pub fn load(self, words: AtomicView<'_, u64>, pair: usize) -> [Slot; 2] {
-        let whole = self == Self::Wide && arch::sm90();
-        let [low, high] = if whole { words.load_wide(pair) } else { words.load_pair(pair) };
+    pub(crate) fn load<M: Memory>(self, words: M, pair: usize) -> [Slot; 2] {
+        let whole = self.is_one_wide_access::<M>();
+        let [low, high] =
+            if whole { words.global().load_wide(pair) } else { words.load_pair(pair) };
         match self {
             Self::Wide => [Slot { code: low, value: high }; 2],
             _ => [self.unpack(low), self.unpack(high)],
         }
     }
 
-    /// Fills the slot if it is empty, and returns what it held. On the baseline,
-    /// a wide slot gets only its code, and reports a value of zero.
+    /// Writes `new` to the slot at `word` if it holds `expected`, and returns what it
+    /// held. Of a split slot it sees only the code, and reports a value of zero.
     #[inline(always)]
     #[track_caller]
-    pub fn fill(self, words: AtomicView<'_, u64>, index: usize, new: Slot) -> Slot {
-        let (word, bits) = match self {
-            Self::Wide if arch::sm90() => {
-                arch::count("map.cas128");
-                let [code, value] = words.cas_wide(index, [0, 0], [new.code, new.value]);
-                return Slot { code, value };
+    pub(crate) fn replace<M: Memory>(
+        self,
+        words: M,
+        word: usize,
+        expected: Slot,
+        new: Slot,
+    ) -> Slot {
+        if !self.is_one_wide_access::<M>() {
+            return self.unpack(words.cas(word, self.pack(expected), self.pack(new)));
+        }
+        arch::count("map.cas128");
+        let [expected, new] = [[expected.code, expected.value], [new.code, new.value]];
+        let [code, value] = words.global().cas_wide(word / 2, expected, new);
+        Slot { code, value }
+    }
+
+    /// Fills the slot at `word` if it is empty, and returns what it held.
+    #[inline(always)]
+    #[track_caller]
+    pub(crate) fn fill<M: Memory>(self, words: M, word: usize, new: Slot) -> Slot {
+        let mut expected = Slot::default();
+        loop {
+            let old = self.replace(words, word, expected, new);
+            // A side slot that the baseline has emptied keeps its last value.
+            if !self.is_one_wide_access::<M>() || old.code != EMPTY || old == expected {
+                return old;
             }
-            Self::Wide => (2 * index, new.code),
-            Self::Key => (index, new.code),
-            Self::Packed => (index, new.value << 32 | new.code),
-        };
-        let (Ok(old) | Err(old)) = words.at(word).compare_exchange(0, bits, Relaxed, Device);
-        self.unpack(old)
+            expected = old;
+        }
     }
 }

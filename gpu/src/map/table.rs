@@ -1,144 +1,23 @@
-//! The open-addressing core of the map and the aggregator. All zero is the empty table.
+//! The open-addressing core of the maps and the aggregator. All zero is the empty table.
 //!
-//! A key's home line is given by the top bits of its hash, so a range of hashes
-//! is a contiguous slice of the table. It tries a line's 16-byte pairs in the order
-//! `home ^ 0`, `home ^ 1`, ..., which stays in one sector for as long as it can.
-//! It tries [`NEAR`] lines in a row, and then strides through all lines by a step
-//! of its own; their number is prime. It takes the first empty slot, and slots
-//! are never emptied, so no key is there twice.
+//! A key takes the first empty slot of its [sequence](super::probe). No slot outside
+//! the side line ever becomes empty again, or passes to another key, so no key is
+//! there twice.
+//!
+//! In global memory two hints end the search for an absent key early. A key that
+//! passes its first eight slots sets a *mark* of its home line. One that passes
+//! [`NEAR`] lines raises that line's *reach*. A mark needs no fence: every call
+//! that finds a key behind it has seen it or set it.
 
 use super::InsertError;
-use super::slot::{Format, LINE_PAIRS, LINE_WORDS, Slot};
-use crate::atomic::{Acquire, Atomic, Relaxed, Release, Scope::Device, fence};
+use super::memory::{Memory, Place};
+use super::probe::{NEAR, Probe, scale};
+pub(crate) use super::shape::Shape;
+use super::shape::{self, LINES_PER_REACH, TALLIES, TALLY_SPACING};
+use super::slot::{EMPTY, FIRST_CODE, Format, Slot};
+use crate::atomic::{Acquire, Relaxed, Release, Scope::Device};
 use crate::warp::Lanes;
 use crate::{AtomicView, arch, block, grid};
-
-/// How many lines a key tries in a row.
-const NEAR: u64 = 4;
-/// How many home lines share a record of how far their keys have gone.
-const LINES_PER_REACH: usize = 8;
-/// How many counters share the count of full slots, and the words from one to
-/// the next. Fewer or closer ones slow inserts down.
-const TALLIES: usize = 64;
-const TALLY_SPACING: usize = 32;
-/// How many pairs an insert loads at a time. A lookup is fastest with one.
-const INSERT_PAIRS: usize = 2;
-/// Codes below this mark a slot: 0 is empty, and 1 is kept for erased. The keys
-/// that would have those codes live in a side line, with their code plus this.
-const MARKS: u64 = 2;
-
-/// A table's dimensions. Its words are the lines, the side line, the tallies and
-/// the side line's tally, the reaches, and then the owner's extra bits.
-#[derive(Clone, Copy, Debug)]
-pub struct Shape {
-    lines: usize,
-    slots: usize,
-    words: usize,
-}
-
-impl Shape {
-    /// The most slots that a table can have.
-    pub const MAX_SLOTS: usize = 1 << 40;
-
-    pub(crate) fn new(slots: usize, format: Format, extra_bits: usize) -> Option<Self> {
-        if slots > Self::MAX_SLOTS {
-            return None;
-        }
-        let has_no_factor = |n: &usize| (2..=n.isqrt()).all(|factor| !n.is_multiple_of(factor));
-        let per_line = format.slots_per_line();
-        let lines = (slots.div_ceil(per_line).max(1)..).find(has_no_factor)?;
-        Some(Self {
-            lines,
-            slots: lines * per_line,
-            words: extra_start(lines) + ((lines + 1) * per_line * extra_bits).div_ceil(64),
-        })
-    }
-
-    /// The number of slots, without the side line.
-    pub fn slots(self) -> usize {
-        self.slots
-    }
-
-    /// The words whose sum is the number of keys, when no insert is in flight.
-    pub fn tallies(self) -> core::ops::Range<usize> {
-        (self.lines + 1) * LINE_WORDS..reach_start(self.lines)
-    }
-
-    /// The length of the storage.
-    pub fn words(self) -> usize {
-        self.words
-    }
-}
-
-#[inline(always)]
-fn reach_start(lines: usize) -> usize {
-    (lines + 1) * LINE_WORDS + (TALLIES + 1) * TALLY_SPACING
-}
-
-#[inline(always)]
-fn extra_start(lines: usize) -> usize {
-    (reach_start(lines) + lines / LINES_PER_REACH + 1).next_multiple_of(LINE_WORDS)
-}
-
-#[inline(always)]
-fn scale(hash: u64, range: usize) -> usize {
-    ((u128::from(hash) * range as u128) >> 64) as usize
-}
-
-/// Where one key is in its sequence of lines.
-#[derive(Clone, Copy)]
-struct Probe {
-    code: u64,
-    hash: u64,
-    line: usize,
-    /// How many lines it has left behind.
-    distance: u64,
-    /// How many pairs of this line it has left behind.
-    step: u32,
-}
-
-impl Probe {
-    #[inline(always)]
-    fn new(format: Format, key: u64, lines: usize) -> Self {
-        let hash = key.wrapping_mul(0xA24B_AED4_963E_E407);
-        let hash = (hash ^ hash >> 32).wrapping_mul(0x9FB2_1C65_1E98_DF25);
-        let code = !key & format.code_mask();
-        // The side line never fills, so its two keys never move on.
-        let (code, line) =
-            if code < MARKS { (code + MARKS, lines) } else { (code, scale(hash, lines)) };
-        Self { code, hash, line, distance: 0, step: 0 }
-    }
-
-    /// The pair that it tries after `ahead` more steps in this line.
-    #[inline(always)]
-    fn pair(self, ahead: usize) -> usize {
-        let home = (self.hash >> 28) as u32;
-        self.line * LINE_PAIRS + (home ^ (self.step + ahead as u32)) as usize % LINE_PAIRS
-    }
-
-    #[inline(always)]
-    fn is_far(self) -> bool {
-        self.distance >= NEAR
-    }
-
-    /// Moves on by `pairs`, and says whether that led to another line.
-    #[inline(always)]
-    fn advance(&mut self, pairs: usize, lines: usize) -> bool {
-        self.step = (self.step + pairs as u32) % LINE_PAIRS as u32;
-        if self.step != 0 {
-            return false;
-        }
-        self.distance += 1;
-        self.line += 1;
-        if self.is_far() {
-            self.line += scale(self.hash.rotate_left(32), lines - 1);
-        }
-        if self.line >= lines {
-            self.line -= lines;
-        }
-        true
-    }
-}
 
 /// The slot that holds a key.
 pub(crate) struct Claim {
@@ -150,22 +29,51 @@ pub(crate) struct Claim {
     pub value: u64,
 }
 
-#[derive(Clone, Copy, Debug)]
-#[repr(C)]
-pub(crate) struct Table<'a> {
-    pub words: AtomicView<'a, u64>,
-    lines: usize,
+/// The two words of a tally.
+#[derive(Clone, Copy)]
+pub(crate) enum Tally {
+    /// The slots outside the side line that are not empty.
+    Used,
+    /// The number of keys, less that.
+    Balance,
 }
 
-impl<'a> Table<'a> {
-    pub fn new(words: AtomicView<'a, u64>, Shape { lines, .. }: Shape) -> Self {
-        Self { words, lines }
-    }
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub(crate) struct Core<M> {
+    pub words: M,
+    pub lines: usize,
+    pub salt: u64,
+}
 
+/// A table in global memory.
+pub(crate) type Table<'a> = Core<AtomicView<'a, u64>>;
+
+impl<'a> Table<'a> {
     /// The owner's extra bits.
     #[inline(always)]
     pub fn extra(self) -> AtomicView<'a, u64> {
-        self.words.slice(extra_start(self.lines)..)
+        self.words.slice(self.extra_start()..)
+    }
+}
+
+impl<M: Memory> Core<M> {
+    const HAS_HINTS: bool = !matches!(M::PLACE, Place::Block);
+
+    pub fn new(words: M, Shape { lines, salt, .. }: Shape) -> Self {
+        Self { words, lines, salt }
+    }
+
+    /// The first word of the owner's extra bits.
+    #[inline(always)]
+    pub fn extra_start(self) -> usize {
+        shape::extra_start(M::PLACE, self.lines)
+    }
+
+    /// The number of slots, without the side line.
+    #[inline(always)]
+    pub fn slots(self, format: Format) -> usize {
+        self.lines * format.slots_per_line()
     }
 
     /// The number of slots, with the side line.
@@ -174,41 +82,93 @@ impl<'a> Table<'a> {
         (self.lines + 1) * format.slots_per_line()
     }
 
+    /// The first word of a slot.
     #[inline(always)]
-    fn tally(self, index: usize) -> Atomic<'a, u64> {
-        self.words.at((self.lines + 1) * LINE_WORDS + index * TALLY_SPACING)
+    pub fn word(self, format: Format, index: usize) -> usize {
+        shape::lines_start(M::PLACE) + format.word(index)
     }
 
-    /// A distance that no key with this probe's home has gone past. It ends the
-    /// search for an absent key in a table with few empty slots or none.
-    #[inline(always)]
-    fn reach(self, probe: Probe) -> Atomic<'a, u64> {
-        let home = scale(probe.hash, self.lines);
-        self.words.at(reach_start(self.lines) + home / LINES_PER_REACH)
-    }
-
-    /// The full slots outside the side line. It may miss inserts in flight.
-    #[inline(always)]
-    fn filled(self) -> u64 {
-        // The compiler cannot see the bound, so it keeps this rare loop rolled up.
-        let tallies = TALLIES.min(self.words.len());
-        (0..tallies).map(|index| self.tally(index).load(Relaxed, Device)).sum()
-    }
-
-    /// The first slot of the next `PAIRS` pairs that is empty or holds the key.
     #[inline(always)]
     #[track_caller]
-    fn scan<const PAIRS: usize>(self, format: Format, probe: Probe) -> Option<(usize, Slot)> {
+    fn load(self, format: Format, pair: usize) -> [Slot; 2] {
+        format.load(self.words, shape::lines_start(M::PLACE) / 2 + pair)
+    }
+
+    #[inline(always)]
+    pub fn probe(self, format: Format, key: u64) -> Probe {
+        Probe::of_key(format, key, self.salt, self.lines)
+    }
+
+    /// The word that holds a distance that no key with this probe's home has gone past.
+    #[inline(always)]
+    fn reach(self, probe: Probe) -> usize {
+        shape::reach_start(self.lines) + scale(probe.hash, self.lines) / LINES_PER_REACH
+    }
+
+    #[inline(always)]
+    fn is_marked(self, probe: Probe) -> bool {
+        let (word, bit) = probe.mark(self.lines);
+        self.words.load(shape::marks_start(self.lines) + word) & bit != 0
+    }
+
+    #[inline(always)]
+    pub fn set_mark(self, probe: Probe) {
+        let (word, bit) = probe.mark(self.lines);
+        let word = shape::marks_start(self.lines) + word;
+        self.words.global().at(word).fetch_or(bit, Relaxed, Device);
+    }
+
+    /// The sum of [`Tally::Used`]. It may miss inserts in flight.
+    #[inline(always)]
+    fn used(self) -> u64 {
+        // The compiler cannot see the bound, so it keeps this rare loop rolled up.
+        (0..TALLIES.min(self.words.words()))
+            .map(|index| self.words.load(index * TALLY_SPACING))
+            .sum()
+    }
+
+    /// Adds to the tally of this warp.
+    #[inline(always)]
+    pub fn add(self, tally: Tally, amount: i64) {
+        let spread = grid::block_index()[0] as usize * 5 + block::rank() as usize / 32;
+        let word = spread % TALLIES * TALLY_SPACING + tally as usize;
+        self.words.global().at(word).fetch_add(amount as u64, Relaxed, Device);
+    }
+
+    /// Adds 1 or -1, together with the lanes that do the same. A block keeps no tallies.
+    #[inline(always)]
+    pub fn count(self, tally: Tally, sign: i64) {
+        if Self::HAS_HINTS {
+            let which = self.words.global().at(tally as usize).id() + u64::from(sign < 0);
+            let lanes = Lanes::converged(which);
+            if lanes.rank() == 0 {
+                self.add(tally, sign * i64::from(lanes.count()));
+            }
+        }
+    }
+
+    /// The first slot of the next `PAIRS` pairs that is empty or has the probe's
+    /// code. It passes over `rejected`, and the slot before it in its pair.
+    #[inline(always)]
+    #[track_caller]
+    fn scan<const PAIRS: usize>(
+        self,
+        format: Format,
+        probe: Probe,
+        rejected: Option<usize>,
+    ) -> Option<(usize, Slot)> {
         let mut pairs = [[Slot::default(); 2]; PAIRS];
         for (ahead, slots) in pairs.iter_mut().enumerate() {
-            *slots = format.load(self.words, probe.pair(ahead));
+            *slots = self.load(format, probe.pair(ahead));
         }
         let mut first = None;
         for ahead in (0..PAIRS).rev() {
             for offset in (0..format.slots_per_pair()).rev() {
                 let slot = pairs[ahead][offset];
-                if slot.code == 0 || slot.code == probe.code {
-                    first = Some((probe.pair(ahead) * format.slots_per_pair() + offset, slot));
+                let index = probe.pair(ahead) * format.slots_per_pair() + offset;
+                let is_behind = rejected.is_some_and(|last| last == index || last == index | 1);
+                if (slot.code == EMPTY || slot.code == probe.code) && !is_behind {
+                    first = Some((index, slot));
                 }
             }
         }
@@ -219,93 +179,142 @@ impl<'a> Table<'a> {
     #[inline(always)]
     #[track_caller]
     pub fn claim(self, format: Format, key: u64, value: u64) -> Result<Claim, InsertError> {
-        let mut probe = Probe::new(format, key, self.lines);
+        let probe = self.probe(format, key);
+        // Loading a whole sector at a time pays in an insert, but not in a lookup.
+        if Self::HAS_HINTS {
+            self.claim_if::<2>(format, probe, value, |_, value| Ok(Some(value)))
+        } else {
+            self.claim_if::<1>(format, probe, value, |_, value| Ok(Some(value)))
+        }
+    }
+
+    /// The same where a slot with the right code may hold another key. `confirm`
+    /// takes its index and value, and gives a newer value if it is the right one.
+    /// It may reject a slot only if `PAIRS` is 1.
+    #[inline(always)]
+    #[track_caller]
+    pub fn claim_if<const PAIRS: usize>(
+        self,
+        format: Format,
+        mut probe: Probe,
+        value: u64,
+        mut confirm: impl FnMut(usize, u64) -> Result<Option<u64>, InsertError>,
+    ) -> Result<Claim, InsertError> {
         let code = probe.code;
-        let mut last = NEAR + self.lines as u64;
+        let is_far = |probe: Probe| Self::HAS_HINTS && probe.is_far();
+        let mut last = self.lines as u64 + if Self::HAS_HINTS { NEAR } else { 0 };
+        let mut rejected = None;
         let (index, old) = loop {
             let (index, mut seen) = loop {
-                if let Some(found) = self.scan::<INSERT_PAIRS>(format, probe) {
+                if let Some(found) = self.scan::<PAIRS>(format, probe, rejected) {
                     break found;
                 }
-                if probe.advance(INSERT_PAIRS, self.lines) && probe.is_far() {
-                    let slots = (self.lines * format.slots_per_line()) as u64;
-                    if probe.distance % 256 == NEAR && self.filled() == slots {
+                let left_line = probe.advance(PAIRS, self.lines, Self::HAS_HINTS);
+                if Self::HAS_HINTS && probe.is_at_mark(format) && !self.is_marked(probe) {
+                    self.set_mark(probe);
+                }
+                if left_line && (is_far(probe) || !Self::HAS_HINTS) {
+                    let is_due = Self::HAS_HINTS && probe.distance() % 256 == NEAR;
+                    if is_due && self.used() == self.slots(format) as u64 {
                         // Pairs with the release below: the reach covers every tallied key.
-                        fence(Acquire, Device);
-                        last = self.reach(probe).load(Relaxed, Device);
+                        self.words.fence(Acquire);
+                        last = self.words.load(self.reach(probe));
                     }
-                    if probe.distance > last {
+                    if probe.distance() > last {
                         return Err(InsertError::Full);
                     }
                 }
             };
-            if seen.code == 0 {
-                if probe.is_far() {
+            if seen.code == EMPTY {
+                if is_far(probe) {
                     arch::count("map.far");
-                    self.reach(probe).fetch_max(probe.distance, Relaxed, Device);
+                    let reach = self.reach(probe);
+                    self.words.global().at(reach).fetch_max(probe.distance(), Relaxed, Device);
                     // Pairs with the two acquire fences here.
-                    fence(Release, Device);
+                    self.words.fence(Release);
                 }
-                seen = format.fill(self.words, index, Slot { code, value });
+                seen = format.fill(self.words, self.word(format, index), Slot { code, value });
             }
-            if seen.code == 0 || seen.code == code {
-                break (index, seen);
+            if seen.code == EMPTY {
+                break (index, None);
             }
-            // Another key took the slot first.
+            if seen.code == code {
+                match confirm(index, seen.value)? {
+                    None => rejected = Some(index),
+                    old => break (index, old),
+                }
+            }
+            // Otherwise another key took the slot first.
         };
-        let is_new = old.code == 0;
-        if is_new {
-            self.count_one(probe);
-        } else if probe.is_far() {
-            // Pairs with the release above, so that later lookups reach this key.
-            fence(Acquire, Device);
-        }
-        Ok(Claim { index, code, is_new, value: old.value })
-    }
-
-    #[inline(always)]
-    fn count_one(self, probe: Probe) {
-        let spread = grid::block_index()[0] as usize * 5 + block::rank() as usize / 32;
-        let tally = self.tally(if probe.line == self.lines { TALLIES } else { spread % TALLIES });
-        if probe.is_far() {
+        match (old, is_far(probe)) {
             // The fence before the fill releases the reach through this add too.
-            tally.fetch_add(1, Relaxed, Device);
-            return;
+            (None, true) => self.add(Tally::Used, 1),
+            (None, false) => {
+                let is_beside = probe.line == self.lines;
+                self.count(if is_beside { Tally::Balance } else { Tally::Used }, 1);
+            }
+            // Pairs with the release above, so that later lookups reach this key.
+            (Some(_), true) => self.words.fence(Acquire),
+            (Some(_), false) => {}
         }
-        let lanes = Lanes::converged(tally.id());
-        if lanes.rank() == 0 {
-            tally.fetch_add(lanes.count().into(), Relaxed, Device);
-        }
+        Ok(Claim { index, code, is_new: old.is_none(), value: old.unwrap_or(0) })
     }
 
     /// The index and the value of the slot of `key`. Wait-free.
     #[inline(always)]
     #[track_caller]
     pub fn find(self, format: Format, key: u64) -> Option<(usize, u64)> {
-        let mut probe = Probe::new(format, key, self.lines);
-        let mut last = NEAR;
+        self.find_if(format, self.probe(format, key), |_, _| true)
+    }
+
+    /// The same where `confirm` must accept a slot's index and value.
+    #[inline(always)]
+    #[track_caller]
+    pub fn find_if(
+        self,
+        format: Format,
+        mut probe: Probe,
+        mut confirm: impl FnMut(usize, u64) -> bool,
+    ) -> Option<(usize, u64)> {
+        let mut last = if Self::HAS_HINTS { NEAR } else { self.lines as u64 };
+        let mut rejected = None;
         loop {
-            if let Some((index, slot)) = self.scan::<1>(format, probe) {
-                return (slot.code != 0).then_some((index, slot.value));
-            }
-            if probe.advance(1, self.lines) && probe.is_far() {
-                if probe.distance == NEAR {
-                    last = self.reach(probe).load(Relaxed, Device);
+            if let Some((index, slot)) = self.scan::<1>(format, probe, rejected) {
+                if slot.code == EMPTY || confirm(index, slot.value) {
+                    return (slot.code != EMPTY).then_some((index, slot.value));
                 }
-                if probe.distance > last {
+                rejected = Some(index);
+                continue;
+            }
+            let left_line = probe.advance(1, self.lines, Self::HAS_HINTS);
+            if Self::HAS_HINTS && probe.is_at_mark(format) && !self.is_marked(probe) {
+                arch::count("map.unmarked");
+                return None;
+            }
+            if left_line {
+                if Self::HAS_HINTS && probe.distance() == NEAR {
+                    last = self.words.load(self.reach(probe)).max(NEAR - 1);
+                }
+                if probe.distance() > last {
                     return None;
                 }
             }
         }
     }
 
-    /// The key and the value in one slot.
+    #[inline(always)]
+    pub fn slot_at(self, format: Format, index: usize) -> Slot {
+        let per_pair = format.slots_per_pair();
+        let [first, second] = self.load(format, index / per_pair);
+        if index.is_multiple_of(per_pair) { first } else { second }
+    }
+
+    /// The key and the value in one slot, of a format that holds its key.
     #[inline(always)]
     pub fn entry_at(self, format: Format, index: usize) -> Option<(u64, u64)> {
-        let per_pair = format.slots_per_pair();
-        let [first, second] = format.load(self.words, index / per_pair);
-        let Slot { code, value } = if index.is_multiple_of(per_pair) { first } else { second };
-        let beside = index >= self.lines * format.slots_per_line();
-        (code >= MARKS).then(|| (!(if beside { code - MARKS } else { code }), value))
+        let Slot { code, value } = self.slot_at(format, index);
+        let beside = index.checked_sub(self.slots(format));
+        let key = !beside.map_or(code, |index| (index / format.slots_per_pair()) as u64);
+        (code >= FIRST_CODE).then_some((key & format.code_mask(), value))
     }
 }

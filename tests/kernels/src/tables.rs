@@ -1,7 +1,6 @@
-//! Runs scripts on the map and the aggregator.
+//! Scripts for the maps and the aggregator.
 
 use interwarp_gpu::group::AggregatorView;
-use interwarp_gpu::map::MapView;
 use interwarp_gpu::{Item, Output, Pod, kernel};
 
 use crate::history::{Clock, Interval};
@@ -16,6 +15,14 @@ pub enum Op {
     Insert,
     /// Reads a map's value, or an aggregator's count, into the step's value.
     Get,
+    /// A map's `insert_or_assign`.
+    Assign,
+    /// A map's `get_or_insert`, whose result replaces the step's value.
+    GetOrInsert,
+    /// A map's `contains`.
+    Contains,
+    /// A map's `remove`.
+    Remove,
 }
 
 /// What became of a [`Step`].
@@ -32,6 +39,8 @@ pub enum Outcome {
     Absent,
     /// The table had no slot for the key.
     Full,
+    /// A wait gave up.
+    TimedOut,
 }
 
 /// One operation, and afterwards its outcome. Thread `r` of `n` takes steps `r`,
@@ -51,48 +60,21 @@ pub struct Step<K, V> {
     pub value: V,
 }
 
+/// Runs this thread's steps. `act` gives a step's outcome, and the value found if there is one.
 #[inline(always)]
-fn run<K: Pod, V: Pod>(
+pub(crate) fn run<K: Pod, V: Pod>(
     steps: Output<'_, Step<K, V>>,
     clock: Clock<'_>,
-    insert: impl Fn(K, V) -> Outcome,
-    get: impl Fn(K) -> Option<V>,
+    act: impl Fn(Op, K, V) -> (Outcome, Option<V>),
 ) {
     for element in steps.mine() {
         let mut step = element.get();
         step.time.start = clock.now();
-        (step.outcome, step.value) = match step.op {
-            Op::Rest => (Outcome::None, step.value),
-            Op::Insert => (insert(step.key, step.value), step.value),
-            Op::Get => {
-                get(step.key).map_or((Outcome::Absent, step.value), |v| (Outcome::Present, v))
-            }
-        };
+        let (outcome, found) = act(step.op, step.key, step.value);
+        (step.outcome, step.value) = (outcome, found.unwrap_or(step.value));
         step.time.end = clock.now();
         element.set(step);
     }
-}
-
-macro_rules! map_kernels {
-    ($($name:ident: $key:ty, $value:ty;)*) => {$(
-        /// Runs a script on a map of one size class.
-        #[kernel]
-        pub fn $name(map: MapView<'_, $key, $value>, steps: Output<'_, Step<$key, $value>>, clock: Clock<'_>) {
-            let insert = |key, value| match map.insert(key, value) {
-                Ok(true) => Outcome::Added,
-                Ok(false) => Outcome::Present,
-                Err(_) => Outcome::Full,
-            };
-            run(steps, clock, insert, |key| map.get(key));
-        }
-    )*};
-}
-
-map_kernels! {
-    map_4_4: u32, u32;
-    map_4_8: u32, u64;
-    map_8_4: u64, u32;
-    map_8_8: u64, u64;
 }
 
 /// Runs a script on an aggregator.
@@ -102,6 +84,11 @@ pub fn aggregate(
     steps: Output<'_, Step<u64, u64>>,
     clock: Clock<'_>,
 ) {
-    let add = |key, value| table.add(key, value).map_or(Outcome::Full, |()| Outcome::Added);
-    run(steps, clock, add, |key| table.get(key).map(|stats| stats.count));
+    run(steps, clock, |op, key, value| match op {
+        Op::Insert => (table.add(key, value).map_or(Outcome::Full, |()| Outcome::Added), None),
+        Op::Get => table
+            .get(key)
+            .map_or((Outcome::Absent, None), |stats| (Outcome::Present, Some(stats.count))),
+        _ => (Outcome::None, None),
+    });
 }

@@ -2,27 +2,26 @@
 
 use std::collections::BTreeMap;
 
-use anyhow::{Result, bail};
-use interwarp::{Error, HashMap, Stream};
+use anyhow::Result;
+use interwarp::{Error, HashMap, HashSet, Outcome, Stream};
 
-use super::script::{Bits, K4V4, K4V8, K8V4, K8V8, Map, SizeClass};
+use super::script::{Bits, K4V4, K8V0, K8V8, K16V16, Map, SizeClass};
 use crate::harness::{Case, Suite};
 use crate::support::{assert_error, assert_same, sorted};
 
 pub fn register(suite: &mut Suite) {
     suite.everywhere(
-        2,
+        1,
         tests![
-            inserted_keys_are_found_and_no_others<K4V4, K4V8, K8V4, K8V8>,
-            one_of_the_duplicates_wins_and_stays<K4V4, K8V8>,
-            the_last_slot_can_be_filled<K4V4, K4V8, K8V4, K8V8>,
-            refused_rows_are_listed<K4V4, K8V8>,
-            no_key_or_value_is_reserved<K4V4, K4V8, K8V4, K8V8>,
-            tiny_maps_and_empty_batches_work<K4V4, K8V8>,
+            every_size_of_key_and_value_works,
+            one_of_the_duplicates_wins<K4V4, K8V8, K16V16>,
+            the_last_slot_can_be_filled<K4V4, K8V0, K8V8, K16V16>,
+            no_key_or_value_is_reserved<K4V4, K8V0, K8V8, K16V16>,
+            tiny_maps_and_empty_batches_work<K4V4, K16V16>,
             keys_that_differ_in_few_bits_stay_apart,
             any_pod_type_is_compared_by_its_bits,
             queued_calls_fill_the_callers_buffers,
-            queued_refusals_are_flagged,
+            a_sets_queued_calls_report_each_row,
         ],
     );
 }
@@ -31,69 +30,76 @@ fn some<T: Copy>(values: &[T]) -> Vec<Option<T>> {
     values.iter().copied().map(Some).collect()
 }
 
-fn inserted_keys_are_found_and_no_others<C: SizeClass>(case: &Case) -> Result<()> {
-    let len = case.size(700, 500_003);
-    let (keys, values) = (C::Key::sequence(0..2 * len), C::Value::sequence(7..len + 7));
-    let mut map = Map::<C>::with_capacity(&case.device, len)?;
-    assert_eq!(map.insert(&keys[..len], &case.upload(&values)?)?.new_keys(), len);
-    assert_eq!(map.len()?, len);
-    assert_same(&map.get(&keys)?, &[some(&values), vec![None; len]].concat(), "the lookups");
-    let entries = sorted(keys.iter().copied().zip(values));
-    assert_same(&sorted(map.entries()?), &entries, "the entries");
-
-    map.clear()?;
-    assert!(map.is_empty()?);
-    assert_eq!(map.get(&keys[..50])?, [None; 50]);
-    Ok(())
+fn every_size_of_key_and_value_works(case: &Case) -> Result<()> {
+    fn with<K: Bits, V: Bits>(case: &Case) -> Result<()> {
+        let len = case.size(70, 20_003);
+        let (keys, values) = (K::sequence(0..2 * len), V::sequence(7..len + 7));
+        let mut map = HashMap::with_capacity(&case.device, 0)?;
+        assert_eq!(map.insert(&keys[..len], &values)?.new_keys(), len);
+        assert_eq!(map.remove(&keys[len - 9..])?, 9);
+        let expected = [some(&values[..len - 9]), vec![None; len + 9]].concat();
+        assert_same(&map.get(&keys)?, &expected, "the lookups");
+        let entries = sorted(keys.into_iter().zip(values).take(len - 9));
+        assert_same(&sorted(map.entries()?), &entries, "the entries");
+        Ok(())
+    }
+    fn with_key<K: Bits>(case: &Case) -> Result<()> {
+        with::<K, ()>(case)?;
+        with::<K, u32>(case)?;
+        with::<K, u64>(case)?;
+        with::<K, [u64; 2]>(case)
+    }
+    with_key::<u32>(case)?;
+    with_key::<u64>(case)?;
+    with_key::<[u64; 2]>(case)?;
+    with::<u16, [u16; 3]>(case)?;
+    with::<[u32; 3], [u16; 13]>(case)
 }
 
-fn one_of_the_duplicates_wins_and_stays<C: SizeClass>(case: &Case) -> Result<()> {
-    let (rows, distinct) = (case.size(600, 600_000), 25);
-    let keys: Vec<_> = (0..rows).map(|row| C::Key::nth(row % distinct)).collect();
-    let values = C::Value::sequence(0..rows);
+fn one_of_the_duplicates_wins<C: SizeClass>(case: &Case) -> Result<()> {
+    let (stream, rows, distinct) = (Stream::new(&case.device)?, case.size(300, 600_000), 25);
+    let keys = Vec::from_iter((0..rows).map(|row| C::Key::nth(row % distinct)));
+    let (values, others) = (C::Value::sequence(0..rows), C::Value::sequence(rows..2 * rows));
+    let (on_device, mut outcomes) =
+        ((case.upload(&keys)?, case.upload(&values)?), case.upload(&vec![Outcome::Refused; rows])?);
     let mut map = Map::<C>::with_capacity(&case.device, distinct)?;
-    assert_eq!(map.insert(&keys, &values)?.new_keys(), distinct);
-    let winners = map.get(&keys[..distinct])?;
-    for (first_row, &winner) in winners.iter().enumerate() {
-        assert!(values[first_row..].iter().step_by(distinct).any(|&value| Some(value) == winner));
+    let insert =
+        map.insert_async(&stream, on_device.0.view(), on_device.1.view(), Some(outcomes.output()))?;
+    assert_eq!(insert.wait()?.new_keys(), distinct);
+    let winners = outcomes.to_vec()?.into_iter().enumerate().filter(|row| row.1 == Outcome::New);
+    let winners = sorted(winners.map(|(row, _)| (keys[row], values[row])));
+    assert_eq!(sorted(map.entries()?), winners);
+
+    assert_eq!(map.insert(&keys, &others)?.new_keys(), 0);
+    assert_same(&some(&map.get_or_insert(&keys, &others)?), &map.get(&keys)?, "the stored values");
+    assert_eq!(sorted(map.entries()?), winners);
+    assert_eq!(map.insert_or_assign(&keys, &others)?.new_keys(), 0);
+    for (first_row, winner) in map.get(&keys[..distinct])?.into_iter().enumerate() {
+        assert!(others[first_row..].iter().step_by(distinct).any(|&value| Some(value) == winner));
     }
-    assert_eq!(map.insert(&keys, &C::Value::sequence(rows..2 * rows))?.new_keys(), 0);
-    assert_eq!(map.get(&keys[..distinct])?, winners);
+    assert_eq!(map.remove(&keys)?, distinct);
     Ok(())
 }
 
 fn the_last_slot_can_be_filled<C: SizeClass>(case: &Case) -> Result<()> {
-    for asked in [1, 17, 70, case.size(500, 100_000)] {
+    let stream = Stream::new(&case.device)?;
+    for asked in [1, 70, case.size(200, 100_000)] {
         let mut map = Map::<C>::with_slots(&case.device, asked)?;
-        let slots = map.slots();
+        let (slots, rows) = (map.slots(), map.slots() + 9);
         assert!(slots >= asked);
-        let (keys, values) = (C::Key::sequence(0..slots + 1), C::Value::sequence(0..slots + 1));
-        assert_eq!(map.insert(&keys[..slots], &values[..slots])?.new_keys(), slots);
-        assert_error!(
-            map.insert(&keys, &values),
-            Error::TableFull { refused: 1, rows, .. } if rows[..] == [slots],
-            "full"
-        );
-        let expected = [some(&values[..slots]), vec![None]].concat();
-        assert_same(&map.get(&keys)?, &expected, slots);
-        assert_eq!(map.len()?, slots);
+        let values = C::Value::sequence(0..rows);
+        let (keys, on_device) = (case.upload(&C::Key::sequence(0..rows))?, case.upload(&values)?);
+        let mut outcomes = case.upload(&vec![Outcome::Refused; rows])?;
+        for accepted in [Outcome::New, Outcome::Present] {
+            let insert =
+                map.insert_async(&stream, keys.view(), on_device.view(), Some(outcomes.output()))?;
+            assert_error!(insert.wait(), Error::TableFull { refused: 9, .. }, "full");
+            let expected = outcomes.to_vec()?.into_iter().zip(&values);
+            let expected = expected.map(|(outcome, &value)| (outcome == accepted).then_some(value));
+            assert_same(&map.get(&keys)?, &Vec::from_iter(expected), slots);
+            assert_eq!(map.len()?, slots);
+        }
     }
-    Ok(())
-}
-
-fn refused_rows_are_listed<C: SizeClass>(case: &Case) -> Result<()> {
-    let mut map = Map::<C>::with_slots(&case.device, case.size(100, 10_000))?;
-    let slots = map.slots();
-    // Each of twice too many keys comes twice.
-    let keys = C::Key::sequence(0..2 * slots).repeat(2);
-    let values = C::Value::sequence(0..2 * slots).repeat(2);
-    let Err(Error::TableFull { refused, rows, .. }) = map.insert(&keys, &values) else {
-        bail!("the map was not full");
-    };
-    assert_eq!((refused, rows.len(), map.len()?), (2 * slots, 2 * slots, slots));
-    let mut expected = some(&values);
-    rows.into_iter().for_each(|row| expected[row] = None);
-    assert_same(&map.get(&keys)?, &expected, "the lookups");
     Ok(())
 }
 
@@ -106,7 +112,11 @@ fn no_key_or_value_is_reserved<C: SizeClass>(case: &Case) -> Result<()> {
         let (stored, entries) = (some(&values), sorted(keys.into_iter().zip(values)));
         values.rotate_left(1);
         assert_eq!(map.insert(&keys, &values)?.new_keys(), 0);
+        map.compact()?;
         assert_eq!((map.get(&keys)?, sorted(map.entries()?), map.len()?), (stored, entries, 6));
+        map.insert_or_assign(&keys, &values)?;
+        assert_eq!(map.get(&keys)?, some(&values));
+        assert_eq!((map.remove(&keys)?, map.contains(&keys)?, map.len()?), (6, vec![false; 6], 0));
     }
     Ok(())
 }
@@ -115,7 +125,7 @@ fn tiny_maps_and_empty_batches_work<C: SizeClass>(case: &Case) -> Result<()> {
     let (key, value) = (C::Key::nth(0), C::Value::nth(1));
     for capacity in [0, 1] {
         let mut map = Map::<C>::with_capacity(&case.device, capacity)?;
-        assert_eq!(map.insert(&[], &[])?.new_keys(), 0);
+        assert_eq!((map.insert(&[], &[])?.new_keys(), map.remove(&[])?), (0, 0));
         assert_eq!((map.get(&[])?, map.get(&[key])?, map.entries()?), (vec![], vec![None], vec![]));
         map.insert(&[key], &[value])?;
         assert_eq!(map.entries()?, [(key, value)]);
@@ -173,17 +183,26 @@ fn queued_calls_fill_the_callers_buffers(case: &Case) -> Result<()> {
     Ok(())
 }
 
-fn queued_refusals_are_flagged(case: &Case) -> Result<()> {
-    let stream = Stream::new(&case.device)?;
-    let mut map = HashMap::with_slots(&case.device, 40)?;
-    let keys = case.upload(&u32::sequence(0..map.slots() + 9))?;
-    let mut flags = case.upload(&vec![7; keys.len()])?;
-    let insert = map.insert_async(&stream, keys.view(), keys.view(), Some(flags.output()))?;
-    assert_error!(insert.wait(), Error::TableFull { refused: 9, rows, .. } if rows.is_empty());
-    let absent: Vec<_> = map.get(&keys)?.iter().map(|value| u8::from(value.is_none())).collect();
-    assert_eq!(flags.to_vec()?, absent);
+fn a_sets_queued_calls_report_each_row(case: &Case) -> Result<()> {
+    let (stream, keys) = (Stream::new(&case.device)?, case.upload(&[1u32, 2, 3])?);
+    let (mut outcomes, mut flags, mut all) =
+        (case.upload(&[Outcome::Refused; 3])?, case.upload(&[7; 3])?, case.zeroed(3)?);
+    let mut set = HashSet::with_capacity(&case.device, 9)?;
+    set.insert(&[2])?;
+    let short = set.insert_async(&stream, keys.view(), Some(outcomes.output_slice(1..)));
+    assert_error!(short, Error::LengthMismatch { expected: 3, found: 2, .. }, "outcomes");
 
-    let unflagged = map.insert_async(&stream, keys.view(), keys.view(), None)?;
-    assert_error!(unflagged.wait(), Error::TableFull { refused: 9, .. });
+    assert_eq!(
+        set.insert_async(&stream, keys.view(), Some(outcomes.output()))?.wait()?.new_keys(),
+        2
+    );
+    assert_eq!(outcomes.to_vec()?, [Outcome::New, Outcome::Present, Outcome::New]);
+    set.remove(&[1])?;
+    set.contains_async(&stream, keys.view(), flags.output())?.wait()?;
+    assert_eq!(flags.to_vec()?, [0, 1, 1]);
+    set.remove(&[3])?;
+    assert_eq!((set.keys_async(&stream, all.output())?.wait()?, all.to_vec()?), (1, vec![2, 0, 0]));
+    assert_eq!(set.remove_async(&stream, keys.view(), Some(flags.output()))?.wait()?, 1);
+    assert_eq!(flags.to_vec()?, [0, 1, 0]);
     Ok(())
 }

@@ -1,14 +1,26 @@
-//! The hash map, from kernels and from the host.
+//! The hash maps and sets, from kernels and from the host.
 
 mod bulk;
 mod contention;
+mod custom;
+mod growth;
+mod history;
+mod local;
+mod model;
+mod progress;
 mod script;
 
-pub use script::{Bits, K4V4, K8V8, Map, SizeClass, step};
+pub use script::{Bits, step};
 
 use crate::harness::Suite;
 
 pub fn register(suite: &mut Suite) {
     bulk::register(suite);
     contention::register(suite);
+    custom::register(suite);
+    growth::register(suite);
+    history::register(suite);
+    local::register(suite);
+    model::register(suite);
+    progress::register(suite);
 }

@@ -1,0 +1,140 @@
+//! Keys and values whose size is known only at run time.
+
+use interwarp_gpu::__private::Region;
+use interwarp_gpu::{KernelArg, Output, Pod, View};
+
+/// Elements of one size, as words. `B` is a view of their bytes.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct Column<B> {
+    bytes: B,
+    rows: usize,
+    size: u32,
+    /// The bytes of an access: 8, 4 for elements of that size, or else 1.
+    grain: u32,
+}
+
+/// A column to read.
+pub type In<'a> = Column<View<'a, u8>>;
+/// A column to write.
+pub type Out<'a> = Column<Output<'a, u8>>;
+
+// SAFETY: it is `repr(C)`, and reaches only its bytes.
+unsafe impl<B: KernelArg> KernelArg for Column<B> {
+    fn regions(&self, visit: &mut dyn FnMut(Region)) {
+        self.bytes.regions(visit);
+    }
+}
+
+impl<B: Copy> Column<B> {
+    fn new<T>(start: *mut T, rows: usize, view: impl FnOnce(*mut u8, usize) -> B) -> Self {
+        const { assert!(size_of::<T>() < 1 << 24, "a key or a value is under 16 MiB") };
+        let size = size_of::<T>();
+        let grain = match size {
+            4 if start.addr().is_multiple_of(4) => 4,
+            1.. if (start.addr() | size).is_multiple_of(8) => 8,
+            _ => 1,
+        };
+        Self { bytes: view(start.cast(), rows * size), rows, size: size as u32, grain }
+    }
+
+    /// The number of elements.
+    #[inline(always)]
+    pub fn rows(self) -> usize {
+        self.rows
+    }
+
+    /// The bytes of an element.
+    #[inline(always)]
+    pub fn size(self) -> usize {
+        self.size as usize
+    }
+
+    /// The first byte of one word of an element, and how many it has.
+    #[inline(always)]
+    fn piece(self, row: usize, word: usize) -> (usize, u32) {
+        (row * self.size() + 8 * word, (self.size - 8 * word as u32).min(8))
+    }
+}
+
+impl<'a, T: Pod> From<View<'a, T>> for In<'a> {
+    fn from(view: View<'a, T>) -> Self {
+        // SAFETY: they are the same bytes.
+        Self::new(view.as_ptr(), view.len(), |start, len| unsafe {
+            View::from_raw_parts(start, len)
+        })
+    }
+}
+
+impl<'a, T: Pod> From<Output<'a, T>> for Out<'a> {
+    fn from(view: Output<'a, T>) -> Self {
+        // SAFETY: they are the same bytes, and any bytes are a `T`.
+        Self::new(view.as_ptr(), view.len(), |start, len| unsafe {
+            Output::from_raw_parts(start, len)
+        })
+    }
+}
+
+impl<'a> In<'a> {
+    /// The same as numbers of its grain.
+    #[inline(always)]
+    fn grains<T: Pod>(self) -> View<'a, T> {
+        // SAFETY: they are the same bytes, and the grain divides their address.
+        unsafe {
+            View::from_raw_parts(self.bytes.as_ptr().cast(), self.bytes.len() / size_of::<T>())
+        }
+    }
+
+    /// The bytes of an element from `8 * word` on, extended with zeros.
+    #[inline(always)]
+    pub(super) fn word(self, row: usize, word: usize) -> u64 {
+        let (first, mut bytes) = self.piece(row, word);
+        match self.grain {
+            4 => self.grains::<u32>().get(row).into(),
+            8 => self.grains::<u64>().get(first / 8),
+            _ => {
+                let mut word = 0;
+                while bytes != 0 {
+                    bytes -= 1;
+                    word = word << 8 | u64::from(self.bytes.get(first + bytes as usize));
+                }
+                word
+            }
+        }
+    }
+}
+
+impl<'a> Out<'a> {
+    /// The same as numbers of its grain.
+    #[inline(always)]
+    fn grains<T: Pod>(self) -> Output<'a, T> {
+        // SAFETY: they are the same bytes, and the grain divides their address.
+        unsafe {
+            Output::from_raw_parts(self.bytes.as_ptr().cast(), self.bytes.len() / size_of::<T>())
+        }
+    }
+
+    /// Takes a word as [`In::word`] gives it. A column with no bytes ignores it.
+    ///
+    /// # Safety
+    ///
+    /// No other thread accesses the row.
+    #[inline(always)]
+    pub(super) unsafe fn set_word(self, row: usize, word: usize, mut bits: u64) {
+        if self.bytes.is_empty() {
+            return;
+        }
+        let (first, bytes) = self.piece(row, word);
+        // SAFETY: the caller rules out a race.
+        unsafe {
+            match self.grain {
+                4 => self.grains().write(row, bits as u32),
+                8 => self.grains().write(first / 8, bits),
+                _ => (first..first + bytes as usize).for_each(|byte| {
+                    self.bytes.write(byte, bits as u8);
+                    bits >>= 8;
+                }),
+            }
+        }
+    }
+}

@@ -1,0 +1,195 @@
+//! Entries that lie in their slot: a key and a value of at most one word each.
+//!
+//! A removal erases the code. An assignment that loses its CAS, or that lands after
+//! a removal, counts as having come just before the winner, so it never retries.
+//!
+//! The baseline splits a wide slot. The insert that claims the code then writes the
+//! value, which is complemented so that zero means "not yet". The one value that is
+//! stored as zero also sets the slot's extra bit, which says that the word is final.
+//! A split slot of the side line must be emptied and refilled, so it is a [`Cell`].
+
+use super::guarded::Cell;
+use super::memory::Memory;
+use super::raw::Raw;
+use super::slot::{EMPTY, ERASED, Format, Slot};
+use super::table::Tally;
+use super::{InsertError, Mode};
+use crate::arch;
+use crate::atomic::{Acquire, Relaxed, Release, Scope::Device};
+use crate::sync::watch::For;
+
+/// Turns a value into what its slot holds, and back.
+#[inline(always)]
+pub(super) fn flip(format: Format, value: u64) -> u64 {
+    if format == Format::Wide { !value } else { value }
+}
+
+impl<M: Memory> Raw<'_, M> {
+    /// The cell of the slot `index`, if that is a split one of the side line.
+    #[inline(always)]
+    fn side_cell(self, format: Format, index: usize) -> Option<Cell<M>> {
+        let (memory, head) = (self.core.words, self.core.word(format, index));
+        let is_cell = format.is_split::<M>() && index >= self.core.slots(format);
+        is_cell.then_some(Cell { memory, head, value: head + 1, words: 1 })
+    }
+
+    #[inline(always)]
+    fn side_cell_of(self, format: Format, key: u64) -> Option<Cell<M>> {
+        self.side_cell(format, self.core.probe(format, key).pair(0))
+    }
+
+    /// Notes that a value word of zero in this wide slot is final.
+    #[inline(always)]
+    pub(super) fn allow_zero(self, index: usize) {
+        arch::count("map.zero_word");
+        let word = self.core.extra_start() + index / 64;
+        self.core.words.global().at(word).fetch_or(1 << (index % 64), Relaxed, Device);
+    }
+
+    /// What a slot's value word holds, unless its insert has yet to write it.
+    #[inline(always)]
+    fn settled(self, format: Format, index: usize, seen: u64) -> Option<u64> {
+        if !format.is_split::<M>() || seen != 0 {
+            return Some(seen);
+        }
+        let words = self.core.words;
+        // Each of these pairs with one of the two releases in `assign`.
+        words.fence(Acquire);
+        if words.load(self.core.extra_start() + index / 64) >> (index % 64) & 1 == 0 {
+            return None;
+        }
+        words.fence(Acquire);
+        Some(words.load(self.core.word(format, index) + 1))
+    }
+
+    /// Replaces the value of a slot that held `old`.
+    #[inline(always)]
+    #[track_caller]
+    fn assign(self, format: Format, index: usize, old: Slot, value: u64) {
+        let (words, word) = (self.core.words, self.core.word(format, index));
+        if value == old.value {
+            return;
+        }
+        if format == Format::Wide && value == 0 {
+            // Whoever sees the bit sees a written word, and whoever sees zero sees the bit.
+            words.fence(Release);
+            self.allow_zero(index);
+            words.fence(Release);
+        }
+        if format.is_split::<M>() {
+            words.store(word + 1, value);
+        } else {
+            format.replace(words, word, old, Slot { value, ..old });
+        }
+    }
+
+    /// Returns the value that the key had. Under [`Mode::Fetch`] alone, it is exact.
+    #[inline(always)]
+    #[track_caller]
+    pub(super) fn put_inline(
+        self,
+        format: Format,
+        mode: Mode,
+        key: u64,
+        value: u64,
+    ) -> Result<Option<u64>, InsertError> {
+        let value = flip(format, value);
+        if let Some(cell) = self.side_cell_of(format, key) {
+            let mut old = 0;
+            let keep = &mut |_, word| old = word;
+            if !cell.put(cell.look(), mode, |_| value, keep, self.watchdog)? {
+                return Ok(Some(flip(format, old)));
+            }
+            self.core.add(Tally::Balance, 1);
+            return Ok(None);
+        }
+        let claim = self.core.claim(format, key, value)?;
+        let (words, index) = (self.core.words, claim.index);
+        let value_word = self.core.word(format, index) + 1;
+        if claim.is_new {
+            if format == Format::Wide && value == 0 {
+                self.allow_zero(index);
+            } else if format.is_split::<M>() {
+                words.store(value_word, value);
+            }
+            return Ok(None);
+        }
+        let mut old = Slot { code: claim.code, value: claim.value };
+        if format.is_split::<M>() && old.value == 0 {
+            let mut wait = self.watchdog.begin(For::Entry);
+            old.value = loop {
+                match self.settled(format, index, words.load(value_word)) {
+                    Some(value) => break value,
+                    None => wait.pause(0)?,
+                }
+            };
+        }
+        if mode == Mode::Assign {
+            self.assign(format, index, old, value);
+        }
+        Ok(Some(flip(format, old.value)))
+    }
+
+    /// The value of the slot `index`, which had a key and the value word `seen`.
+    #[inline(always)]
+    #[track_caller]
+    fn value_at(self, format: Format, index: usize, seen: u64) -> Option<u64> {
+        let stored = match self.side_cell(format, index) {
+            Some(cell) => read(cell),
+            None => self.settled(format, index, seen),
+        };
+        stored.map(|stored| flip(format, stored))
+    }
+
+    #[inline(always)]
+    #[track_caller]
+    pub(super) fn get_inline(self, format: Format, key: u64) -> Option<u64> {
+        let probe = self.core.probe(format, key);
+        let (index, seen) = match self.side_cell_of(format, key) {
+            Some(_) => (probe.pair(0), 0),
+            None => self.core.find_if(format, probe, |_, _| true)?,
+        };
+        self.value_at(format, index, seen)
+    }
+
+    #[inline(always)]
+    #[track_caller]
+    pub(super) fn remove_inline(self, format: Format, key: u64) -> bool {
+        if let Some(cell) = self.side_cell_of(format, key) {
+            return cell.remove(cell.look());
+        }
+        let probe = self.core.probe(format, key);
+        let Some((index, value)) = self.core.find_if(format, probe, |_, _| true) else {
+            return false;
+        };
+        if self.settled(format, index, value).is_none() {
+            return false;
+        }
+        let code = if index < self.core.slots(format) { ERASED } else { EMPTY };
+        let value = if format.is_split::<M>() { 0 } else { value };
+        let (word, mut expected) =
+            (self.core.word(format, index), Slot { code: probe.code, value });
+        loop {
+            let seen = format.replace(self.core.words, word, expected, Slot { code, value: 0 });
+            if seen == expected || seen.code != expected.code {
+                return seen == expected;
+            }
+            // An assignment came between.
+            expected = seen;
+        }
+    }
+
+    #[inline(always)]
+    #[track_caller]
+    pub(super) fn inline_entry_at(self, format: Format, index: usize) -> Option<(u64, u64)> {
+        let (key, seen) = self.core.entry_at(format, index)?;
+        Some((key, self.value_at(format, index, seen)?))
+    }
+}
+
+#[inline(always)]
+#[track_caller]
+fn read(cell: Cell<impl Memory>) -> Option<u64> {
+    let mut value = 0;
+    cell.read(cell.look(), &mut |_, word| value = word).then_some(value)
+}

@@ -1,0 +1,302 @@
+//! A map whose keys and values are runs of words. Users' kernels know their sizes
+//! at compile time, and the bulk calls only at run time.
+//!
+//! An entry too long for its slot lies among the extra bits: its key, then its value.
+//! The slot is the head of a [`Cell`]. It keeps its key after a removal, so that key
+//! can come back without using up another slot.
+
+use super::guarded::{self, Cell, KEYED, LOCKED};
+use super::memory::{Memory, Place};
+use super::probe::{Probe, mix};
+use super::shape::{Shape, TALLIES, TALLY_SPACING};
+use super::slot::Format;
+use super::table::{Core, Tally};
+use super::{InsertError, Mode};
+use crate::atomic::Acquire;
+use crate::kernel::Region;
+use crate::sync::WatchdogView;
+use crate::sync::watch::For;
+use crate::{KernelArg, arch};
+
+/// How a table holds its entries.
+#[derive(Clone, Copy, Debug)]
+pub struct Layout {
+    /// The kind of slot.
+    pub format: Format,
+    /// The words of a key.
+    pub key_words: usize,
+    /// The words of a value.
+    pub value_words: usize,
+}
+
+impl Layout {
+    /// For keys and values of these sizes, which are or are not compared by their bits.
+    #[inline(always)]
+    pub const fn new(key_bytes: usize, value_bytes: usize, by_bits: bool, place: Place) -> Self {
+        let format = match (by_bits, key_bytes, value_bytes) {
+            (true, ..=8, 0) => Format::Key,
+            (true, ..=4, ..=4) => Format::Packed,
+            (true, ..=8, ..=8) if !matches!(place, Place::Block) => Format::Wide,
+            _ => Format::Tagged,
+        };
+        Self { format, key_words: key_bytes.div_ceil(8), value_words: value_bytes.div_ceil(8) }
+    }
+
+    /// The words that each slot has outside the lines.
+    #[inline(always)]
+    pub(super) const fn entry_words(self) -> usize {
+        match self.format {
+            Format::Tagged => self.key_words + guarded::room(self.value_words),
+            _ => 0,
+        }
+    }
+
+    /// The shape with at least `slots` slots, or `None` if that is too large.
+    pub fn shape(self, slots: usize) -> Option<Shape> {
+        let extra_bits = if self.format == Format::Wide { 1 } else { 64 * self.entry_words() };
+        Shape::new(slots, self.format, extra_bits)
+    }
+}
+
+/// A key to look for. By default it is hashed and compared by its bits.
+pub trait Sought: Copy {
+    /// Its bytes from `8 * index` on, extended with zeros.
+    fn word(self, index: usize) -> u64;
+
+    /// Its hash in a table with this salt.
+    #[inline(always)]
+    fn hash(self, words: usize, salt: u64) -> u64 {
+        hash_words(words, salt, |index| self.word(index))
+    }
+
+    /// Whether it equals the key with the words `stored`.
+    #[inline(always)]
+    fn matches(self, words: usize, stored: impl Fn(usize) -> u64) -> bool {
+        (0..words).fold(0, |differs, index| differs | stored(index) ^ self.word(index)) == 0
+    }
+}
+
+impl<F: Fn(usize) -> u64 + Copy> Sought for F {
+    #[inline(always)]
+    fn word(self, index: usize) -> u64 {
+        self(index)
+    }
+}
+
+#[inline(always)]
+pub(super) fn hash_words(words: usize, salt: u64, word: impl Fn(usize) -> u64) -> u64 {
+    // Turning the hash and salting each step leaves no two keys that collide under every seed.
+    (0..words).fold(0, |hash: u64, index| mix(hash.rotate_left(29) ^ word(index) ^ salt))
+}
+
+/// A table, and the deadline of its waits. Each call takes the table's one [`Layout`].
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct Raw<'a, M> {
+    pub(super) core: Core<M>,
+    pub(super) watchdog: WatchdogView<'a>,
+}
+
+// SAFETY: it is `repr(C)`, and reaches only its words and the watchdog's.
+unsafe impl<M: KernelArg> KernelArg for Raw<'_, M> {
+    fn regions(&self, visit: &mut dyn FnMut(Region)) {
+        self.core.words.regions(visit);
+        self.watchdog.regions(visit);
+    }
+}
+
+impl<'a, M: Memory> Raw<'a, M> {
+    /// # Safety
+    ///
+    /// `words` is aligned to 128 bytes, and as long as `shape` says.
+    pub unsafe fn new(words: M, shape: Shape, watchdog: WatchdogView<'a>) -> Self {
+        Self { core: Core::new(words, shape), watchdog }
+    }
+
+    /// The first word of the key of slot `index`, and the cell of its value.
+    #[inline(always)]
+    fn entry(self, layout: Layout, index: usize) -> (usize, Cell<M>) {
+        let key = self.core.extra_start() + index * layout.entry_words();
+        let (memory, head) = (self.core.words, self.core.word(Format::Tagged, index));
+        (key, Cell { memory, head, value: key + layout.key_words, words: layout.value_words })
+    }
+
+    #[inline(always)]
+    fn probe(self, layout: Layout, key: impl Sought) -> Probe {
+        Probe::of_hash(key.hash(layout.key_words, self.core.salt), self.core.lines)
+    }
+
+    /// Whether the slot `index`, whose head was just seen to be keyed, is that of `key`.
+    #[inline(always)]
+    #[track_caller]
+    fn holds(self, layout: Layout, index: usize, key: impl Sought) -> bool {
+        // Pairs with the release in `Cell::publish`.
+        self.core.words.fence(Acquire);
+        let (stored, _) = self.entry(layout, index);
+        let matches = key.matches(layout.key_words, |word| self.core.words.load(stored + word));
+        if !matches {
+            arch::count("map.same_tag");
+        }
+        matches
+    }
+
+    /// The cell of `key`, and its head. A key that is still being written is not in yet.
+    #[inline(always)]
+    #[track_caller]
+    fn find(self, layout: Layout, key: impl Sought) -> Option<(Cell<M>, u64)> {
+        let confirm = |index, head| head & KEYED != 0 && self.holds(layout, index, key);
+        let (index, head) = self.core.find_if(Format::Tagged, self.probe(layout, key), confirm)?;
+        Some((self.entry(layout, index).1, head))
+    }
+
+    /// Adds the entry and returns true. If the key is there, does what `mode` says,
+    /// and returns false. [`Mode::Fetch`] gives `old` the words of its value.
+    #[inline(always)]
+    #[track_caller]
+    pub fn put(
+        self,
+        layout: Layout,
+        mode: Mode,
+        key: impl Sought,
+        value: impl Fn(usize) -> u64,
+        mut old: impl FnMut(usize, u64),
+    ) -> Result<bool, InsertError> {
+        if layout.format != Format::Tagged {
+            let value = if layout.format == Format::Key { 0 } else { value(0) };
+            let found = self.put_inline(layout.format, mode, key.word(0), value)?;
+            if let (Some(found), Mode::Fetch) = (found, mode) {
+                old(0, found);
+            }
+            return Ok(found.is_none());
+        }
+        let words = self.core.words;
+        let confirm = |index, mut head| {
+            let mut wait = self.watchdog.begin(For::Entry);
+            while head & KEYED == 0 {
+                wait.pause(0)?;
+                head = words.load(self.core.word(Format::Tagged, index));
+            }
+            Ok(self.holds(layout, index, key).then_some(head))
+        };
+        let probe = self.probe(layout, key);
+        let claim = self.core.claim_if::<1>(Format::Tagged, probe, LOCKED, confirm)?;
+        let (stored, cell) = self.entry(layout, claim.index);
+        if claim.is_new {
+            for word in 0..layout.key_words {
+                words.store(stored + word, key.word(word));
+            }
+            cell.publish(claim.code << 32 | LOCKED, KEYED, value);
+            return Ok(true);
+        }
+        let is_back = cell.put(claim.value, mode, value, &mut old, self.watchdog)?;
+        if is_back {
+            self.core.count(Tally::Balance, 1);
+        }
+        Ok(is_back)
+    }
+
+    /// Says whether `key` is there, and gives `value` the words of its value. If
+    /// the table is changing, it may give some more than once, or in vain.
+    #[inline(always)]
+    #[track_caller]
+    pub fn get(self, layout: Layout, key: impl Sought, mut value: impl FnMut(usize, u64)) -> bool {
+        match layout.format {
+            Format::Tagged => {
+                self.find(layout, key).is_some_and(|(cell, head)| cell.read(head, &mut value))
+            }
+            format => self.get_inline(format, key.word(0)).map(|found| value(0, found)).is_some(),
+        }
+    }
+
+    /// Says whether `key` is there.
+    #[inline(always)]
+    #[track_caller]
+    pub fn contains(self, layout: Layout, key: impl Sought) -> bool {
+        match layout.format {
+            Format::Tagged => {
+                self.find(layout, key).is_some_and(|(_, head)| head & guarded::PRESENT != 0)
+            }
+            format => self.get_inline(format, key.word(0)).is_some(),
+        }
+    }
+
+    /// Says whether `key` was there.
+    #[inline(always)]
+    #[track_caller]
+    pub fn remove(self, layout: Layout, key: impl Sought) -> bool {
+        let was_there = match layout.format {
+            Format::Tagged => self.find(layout, key).is_some_and(|(cell, head)| cell.remove(head)),
+            format => self.remove_inline(format, key.word(0)),
+        };
+        if was_there {
+            self.core.count(Tally::Balance, -1);
+        }
+        was_there
+    }
+
+    /// The share of thread `rank` of `threads` in the number of keys, and in the
+    /// number of slots used up. Both wrap.
+    #[inline(always)]
+    pub fn census(self, rank: usize, threads: usize) -> [u64; 2] {
+        let tallies = (rank..TALLIES).step_by(threads);
+        tallies.fold([0; 2], |[len, used]: [u64; 2], index| {
+            let [filled, balance] = self.core.words.load_pair(index * TALLY_SPACING / 2);
+            [len.wrapping_add(filled).wrapping_add(balance), used + filled]
+        })
+    }
+
+    /// One more than the highest index that [`Self::entry_at`] takes.
+    #[inline(always)]
+    pub fn indices(self, layout: Layout) -> usize {
+        match layout.format {
+            Format::Tagged => self.core.slots(Format::Tagged),
+            format => self.core.indices(format),
+        }
+    }
+
+    /// Says whether slot `index` has an entry, and gives its words as [`Self::get`] does.
+    #[inline(always)]
+    #[track_caller]
+    pub fn entry_at(
+        self,
+        layout: Layout,
+        index: usize,
+        mut key: impl FnMut(usize, u64),
+        mut value: impl FnMut(usize, u64),
+    ) -> bool {
+        if layout.format != Format::Tagged {
+            let entry = self.inline_entry_at(layout.format, index);
+            return entry.map(|entry| (key(0, entry.0), value(0, entry.1))).is_some();
+        }
+        let (stored, cell) = self.entry(layout, index);
+        let is_there = cell.read(cell.look(), &mut value);
+        for word in 0..if is_there { layout.key_words } else { 0 } {
+            key(word, self.core.words.load(stored + word));
+        }
+        is_there
+    }
+
+    /// Copies the entry in slot `index` of this frozen table, if it has one, to `to`.
+    #[inline(always)]
+    #[track_caller]
+    pub fn copy_entry(
+        self,
+        layout: Layout,
+        index: usize,
+        to: Raw<'_, impl Memory>,
+    ) -> Result<bool, InsertError> {
+        const { assert!(matches!(M::PLACE, Place::Frozen)) };
+        if layout.format != Format::Tagged {
+            return self.inline_entry_at(layout.format, index).map_or(Ok(false), |(key, value)| {
+                Ok(to.put_inline(layout.format, Mode::Insert, key, value)?.is_none())
+            });
+        }
+        let (words, (stored, cell)) = (self.core.words, self.entry(layout, index));
+        let head = cell.look();
+        if head & guarded::PRESENT == 0 {
+            return Ok(false);
+        }
+        let value = |word| words.load(cell.copy(head) + word);
+        to.put(layout, Mode::Insert, |word| words.load(stored + word), value, |_, _| {})
+    }
+}

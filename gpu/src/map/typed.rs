@@ -1,0 +1,166 @@
+//! The calls that a thread makes on a map.
+
+use core::marker::PhantomData;
+
+use bytemuck::Pod;
+
+use super::keys::{Typed, filling, word_of};
+use super::memory::{Memory, Place};
+use super::raw::{Layout, Raw};
+use super::{Bitwise, InsertError, KeyOps, Mode};
+use crate::kernel::Region;
+use crate::{AtomicView, KernelArg};
+
+/// A kernel's handle on the host's `HashMap` or `CustomMap`. [`Map`] has its calls.
+pub type MapView<'a, K, V, O = Bitwise> = Map<'a, AtomicView<'a, u64>, K, V, O>;
+
+/// A [`MapView`] or a [`BlockMap`](super::BlockMap). The [module](super) has an example.
+///
+/// Any thread may call it, converged or not. Inserts, lookups and removals are
+/// linearizable per key. They are relaxed: to publish other memory through the
+/// map, put a release [`fence`](crate::atomic::fence) before the insert and an
+/// acquire one after the lookup.
+///
+/// An entry is *short* if one CAS can write it: its key is compared by its bits, and
+/// key and value have 4 bytes each at most, or 8 and none. In global memory on
+/// sm_90, 8 bytes each are short too.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct Map<'a, M, K, V, O = Bitwise> {
+    pub(super) raw: Raw<'a, M>,
+    pub(super) ops: O,
+    _entries: PhantomData<(K, V)>,
+}
+
+// SAFETY: it is `repr(C)`, and both fields report their memory.
+unsafe impl<K: Pod, V: Pod, O: KernelArg> KernelArg for MapView<'_, K, V, O> {
+    fn regions(&self, visit: &mut dyn FnMut(Region)) {
+        self.raw.regions(visit);
+        self.ops.regions(visit);
+    }
+}
+
+impl<'a, M: Memory, K: Pod, V: Pod, O: KeyOps<K>> Map<'a, M, K, V, O> {
+    pub(super) const LAYOUT: Layout = {
+        assert!(size_of::<K>() != 0, "a key has at least one byte");
+        Layout::new(size_of::<K>(), size_of::<V>(), O::BY_BITS, M::PLACE)
+    };
+
+    /// `raw` has the layout of these types.
+    #[doc(hidden)]
+    #[inline(always)]
+    pub fn from_raw(raw: Raw<'a, M>, ops: O) -> Self {
+        Self { raw, ops, _entries: PhantomData }
+    }
+
+    #[inline(always)]
+    #[track_caller]
+    fn put(self, mode: Mode, key: K, value: V) -> Result<(V, bool), InsertError> {
+        let (key, mut old) = (Typed(key, self.ops), value);
+        let words = |index| word_of(&value, index);
+        let is_new = self.raw.put(Self::LAYOUT, mode, key, words, filling(&mut old))?;
+        Ok((if is_new { value } else { old }, is_new))
+    }
+
+    /// Adds the entry and returns true, or returns false and leaves the value alone
+    /// if the key is there already.
+    ///
+    /// Lock-free for short entries. Otherwise it may wait for a writer of the same
+    /// key, or of one that shares 32 bits of its hash.
+    #[inline(always)]
+    #[track_caller]
+    pub fn insert(self, key: K, value: V) -> Result<bool, InsertError> {
+        Ok(self.put(Mode::Insert, key, value)?.1)
+    }
+
+    /// As [`Self::insert`], but replaces the value of a key that is there.
+    #[inline(always)]
+    #[track_caller]
+    pub fn insert_or_assign(self, key: K, value: V) -> Result<bool, InsertError> {
+        Ok(self.put(Mode::Assign, key, value)?.1)
+    }
+
+    /// As [`Self::insert`], and also returns the value that the key then has.
+    #[inline(always)]
+    #[track_caller]
+    pub fn get_or_insert(self, key: K, value: V) -> Result<(V, bool), InsertError> {
+        self.put(Mode::Fetch, key, value)
+    }
+
+    /// The value of `key`. Wait-free for short entries, and otherwise lock-free.
+    #[inline(always)]
+    #[track_caller]
+    pub fn get(self, key: K) -> Option<V> {
+        let mut value = V::zeroed();
+        self.raw.get(Self::LAYOUT, Typed(key, self.ops), filling(&mut value)).then_some(value)
+    }
+
+    /// Whether `key` is there. Wait-free for short entries, and otherwise lock-free.
+    #[inline(always)]
+    #[track_caller]
+    pub fn contains(self, key: K) -> bool {
+        self.raw.contains(Self::LAYOUT, Typed(key, self.ops))
+    }
+
+    /// Removes `key`, and says whether it was there. Lock-free. Its slot stays used
+    /// up until the table is cleared, or the host compacts it.
+    #[inline(always)]
+    #[track_caller]
+    pub fn remove(self, key: K) -> bool {
+        self.raw.remove(Self::LAYOUT, Typed(key, self.ops))
+    }
+
+    /// The number of slots. Every one can be filled.
+    #[inline(always)]
+    pub fn slots(self) -> usize {
+        self.raw.core.slots(Self::LAYOUT.format)
+    }
+
+    /// The number of entries, which is exact if every change happened before the
+    /// call. Lock-free. It reads 128 words, or each slot of a block's table.
+    #[inline(always)]
+    #[track_caller]
+    pub fn len(self) -> usize {
+        let mut len = 0;
+        if M::PLACE == Place::Block {
+            self.visit_share(0, 1, |_, _| len += 1);
+            return len;
+        }
+        // A removal can be counted before the insert that it undoes.
+        (self.raw.census(0, 1)[0] as i64).max(0) as usize
+    }
+
+    /// Whether [`Self::len`] is zero.
+    #[inline(always)]
+    #[track_caller]
+    pub fn is_empty(self) -> bool {
+        self.len() == 0
+    }
+
+    /// Calls `visit` on the share of thread `rank`, when `threads` threads go through
+    /// the entries together. The shares cover once each entry that stays throughout.
+    /// Lock-free.
+    #[inline(always)]
+    #[track_caller]
+    pub fn visit_share(self, rank: usize, threads: usize, mut visit: impl FnMut(K, V)) {
+        for index in (rank..self.raw.indices(Self::LAYOUT)).step_by(threads) {
+            let (mut key, mut value) = (K::zeroed(), V::zeroed());
+            if self.raw.entry_at(Self::LAYOUT, index, filling(&mut key), filling(&mut value)) {
+                visit(key, value);
+            }
+        }
+    }
+}
+
+impl<K: Pod, V: Pod, O: KeyOps<K>> MapView<'_, K, V, O> {
+    /// Does the share of thread `rank`, when `threads` threads empty the map together.
+    /// Barriers, or the ends of the launch, must part it from all other calls on the map.
+    #[inline(always)]
+    #[track_caller]
+    pub fn clear_share(self, rank: usize, threads: usize) {
+        let words = self.raw.core.words;
+        for word in (rank..words.len()).step_by(threads) {
+            words.store(word, 0);
+        }
+    }
+}

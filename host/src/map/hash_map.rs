@@ -1,0 +1,158 @@
+//! The owner of a map whose keys are compared by their bits.
+
+use std::marker::PhantomData;
+
+use bytemuck::Pod;
+use interwarp_gpu::map::{Bitwise, MapView, Mode, Outcome};
+use interwarp_gpu::{Output, View};
+
+use super::Insertions;
+use super::calls::no_values;
+use super::owner::{bitwise_calls, entry_calls, table_calls};
+use super::storage::Storage;
+use crate::error::check_len;
+use crate::{Buffer, Completion, Input, Result, Stream};
+
+/// A hash map in device memory.
+///
+/// Keys and values are `Pod` types, and any bits are legal. Keys are compared by
+/// their bits. A call that waits first makes room for all its rows as new keys, so
+/// it inserts all or none. In a kernel, and in an `_async` call, the slots are fixed.
+///
+/// Among the rows of one batch that share a key, one wins, and which is not defined.
+///
+/// ```
+/// use interwarp::{Device, HashMap};
+///
+/// let mut map = HashMap::<u32, f32>::with_capacity(&Device::simulated(), 0)?;
+/// assert_eq!(map.insert(&[1, 2, 1], &[0.5, 1.5, 0.5])?.new_keys(), 2);
+/// map.insert_or_assign(&[2], &[2.5])?;
+/// assert_eq!(map.remove(&[1, 3])?, 1);
+/// assert_eq!(map.get(&[1, 2])?, [None, Some(2.5)]);
+/// # Ok::<(), interwarp::Error>(())
+/// ```
+#[derive(Debug)]
+pub struct HashMap<K, V> {
+    storage: Storage,
+    _entries: PhantomData<(K, V)>,
+}
+
+impl<K: Pod, V: Pod> HashMap<K, V> {
+    table_calls!(V, by_bits: true);
+    bitwise_calls!();
+    entry_calls!();
+
+    /// The argument for a kernel. Copies of it may be in use on several streams at once.
+    pub fn view(&mut self) -> MapView<'_, K, V> {
+        MapView::from_raw(self.storage.raw(), Bitwise)
+    }
+
+    /// Makes room for the rows, and runs `work` on them in device memory.
+    fn with_room<T>(
+        &mut self,
+        keys: impl Input<K>,
+        values: impl Input<V>,
+        work: impl FnOnce(&mut Self, &Stream, View<'_, K>, View<'_, V>) -> Result<T>,
+    ) -> Result<T> {
+        let (device, keys, values) =
+            (self.storage.device().clone(), keys.locate(), values.locate());
+        check_len("`values`", keys.len(), values.len())?;
+        self.reserve(keys.len())?;
+        keys.on(&device, |keys| {
+            values.on(&device, |values| work(self, &device.stream, keys, values))
+        })
+    }
+
+    /// Adds each key that is not there yet, with its value.
+    pub fn insert(&mut self, keys: impl Input<K>, values: impl Input<V>) -> Result<Insertions> {
+        self.with_room(keys, values, |map, stream, keys, values| {
+            map.insert_async(stream, keys, values, None)?.wait()
+        })
+    }
+
+    /// Queues a [`Self::insert`]. `outcomes` gets what became of each row, and the
+    /// value of the one row that is `New` wins. If the slots run out, it completes
+    /// with [`Error::TableFull`](crate::Error::TableFull), and the other rows are in.
+    pub fn insert_async(
+        &mut self,
+        stream: &Stream,
+        keys: View<'_, K>,
+        values: View<'_, V>,
+        outcomes: Option<Output<'_, Outcome>>,
+    ) -> Result<Completion<Insertions>> {
+        check_len("`values`", keys.len(), values.len())?;
+        self.storage.put(stream, Mode::Insert, (keys.into(), values.into()), no_values(), outcomes)
+    }
+
+    /// Gives each key its value, whether or not it is there.
+    pub fn insert_or_assign(
+        &mut self,
+        keys: impl Input<K>,
+        values: impl Input<V>,
+    ) -> Result<Insertions> {
+        self.with_room(keys, values, |map, stream, keys, values| {
+            map.insert_or_assign_async(stream, keys, values, None)?.wait()
+        })
+    }
+
+    /// Queues a [`Self::insert_or_assign`], which reports as [`Self::insert_async`] does.
+    pub fn insert_or_assign_async(
+        &mut self,
+        stream: &Stream,
+        keys: View<'_, K>,
+        values: View<'_, V>,
+        outcomes: Option<Output<'_, Outcome>>,
+    ) -> Result<Completion<Insertions>> {
+        check_len("`values`", keys.len(), values.len())?;
+        self.storage.put(stream, Mode::Assign, (keys.into(), values.into()), no_values(), outcomes)
+    }
+
+    /// As [`Self::insert`], and returns the value that each key then has.
+    pub fn get_or_insert(&mut self, keys: impl Input<K>, values: impl Input<V>) -> Result<Vec<V>> {
+        self.with_room(keys, values, |map, stream, keys, values| {
+            let mut stored = Buffer::zeroed(map.storage.device(), keys.len())?;
+            map.get_or_insert_async(stream, keys, values, stored.output(), None)?.wait()?;
+            stored.to_vec()
+        })
+    }
+
+    /// Queues a [`Self::get_or_insert`], which reports as [`Self::insert_async`] does.
+    /// A refused row leaves its element of `stored` as it was.
+    pub fn get_or_insert_async(
+        &mut self,
+        stream: &Stream,
+        keys: View<'_, K>,
+        values: View<'_, V>,
+        stored: Output<'_, V>,
+        outcomes: Option<Output<'_, Outcome>>,
+    ) -> Result<Completion<Insertions>> {
+        check_len("`values`", keys.len(), values.len())?;
+        check_len("`stored`", keys.len(), stored.len())?;
+        self.storage.put(stream, Mode::Fetch, (keys.into(), values.into()), stored.into(), outcomes)
+    }
+
+    /// The value of each key, in the keys' order.
+    pub fn get(&self, keys: impl Input<K>) -> Result<Vec<Option<V>>> {
+        let device = self.storage.device();
+        keys.locate().on(device, |keys| {
+            let mut values = Buffer::zeroed(device, keys.len())?;
+            let mut found = Buffer::zeroed(device, keys.len())?;
+            self.get_async(&device.stream, keys, values.output(), Some(found.output()))?.wait()?;
+            let rows = values.to_vec()?.into_iter().zip(found.to_vec()?);
+            Ok(rows.map(|(value, found)| (found != 0).then_some(value)).collect())
+        })
+    }
+
+    /// Queues a [`Self::get`]. An absent key leaves its element of `values` as it
+    /// was. `found` gets 1 for each key that is present, else 0.
+    pub fn get_async(
+        &self,
+        stream: &Stream,
+        keys: View<'_, K>,
+        values: Output<'_, V>,
+        found: Option<Output<'_, u8>>,
+    ) -> Result<Completion<()>> {
+        check_len("`values`", keys.len(), values.len())?;
+        self.storage.get(stream, keys.into(), values.into(), found)
+    }
+}

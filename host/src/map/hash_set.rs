@@ -1,0 +1,70 @@
+//! The owner of a set whose keys are compared by their bits.
+
+use std::marker::PhantomData;
+
+use bytemuck::Pod;
+use interwarp_gpu::map::{Bitwise, MapView, Mode, Outcome, SetView};
+use interwarp_gpu::{Output, View};
+
+use super::Insertions;
+use super::calls::no_values;
+use super::owner::{bitwise_calls, table_calls};
+use super::storage::Storage;
+use crate::buffer::absent;
+use crate::{Completion, Input, Result, Stream};
+
+/// A [`HashMap`](crate::HashMap) without values.
+///
+/// ```
+/// use interwarp::{Device, HashSet};
+///
+/// let mut set = HashSet::<u128>::with_capacity(&Device::simulated(), 0)?;
+/// assert_eq!(set.insert(&[7, u128::MAX, 7])?.new_keys(), 2);
+/// assert_eq!(set.contains(&[7, 8])?, [true, false]);
+/// # Ok::<(), interwarp::Error>(())
+/// ```
+#[derive(Debug)]
+pub struct HashSet<K> {
+    storage: Storage,
+    _entries: PhantomData<K>,
+}
+
+impl<K: Pod> HashSet<K> {
+    table_calls!((), by_bits: true);
+    bitwise_calls!();
+
+    /// The argument for a kernel. Copies of it may be in use on several streams at once.
+    pub fn view(&mut self) -> SetView<'_, K> {
+        MapView::from_raw(self.storage.raw(), Bitwise).into()
+    }
+
+    /// Makes room for the keys, and adds those that are not there yet.
+    pub fn insert(&mut self, keys: impl Input<K>) -> Result<Insertions> {
+        let (device, keys) = (self.storage.device().clone(), keys.locate());
+        self.reserve(keys.len())?;
+        keys.on(&device, |keys| self.insert_async(&device.stream, keys, None)?.wait())
+    }
+
+    /// Queues a [`Self::insert`], which reports as the
+    /// [map's](crate::HashMap::insert_async) does.
+    pub fn insert_async(
+        &mut self,
+        stream: &Stream,
+        keys: View<'_, K>,
+        outcomes: Option<Output<'_, Outcome>>,
+    ) -> Result<Completion<Insertions>> {
+        let rows = (keys.into(), absent::<()>().into());
+        self.storage.put(stream, Mode::Insert, rows, no_values(), outcomes)
+    }
+
+    /// All keys, in no particular order.
+    pub fn keys(&self) -> Result<Vec<K>> {
+        Ok(self.storage.entries()?.into_iter().map(|(key, ())| key).collect())
+    }
+
+    /// Queues a copy of all keys into the start of `keys`. It completes with their
+    /// number, or with an error if they do not fit.
+    pub fn keys_async(&self, stream: &Stream, keys: Output<'_, K>) -> Result<Completion<usize>> {
+        self.storage.export(stream, keys.into(), no_values())
+    }
+}
