@@ -62,4 +62,6 @@ pub use {partition::*, scheduler::*};
 #[doc = include_str!("../../README.md")]
 #[doc = include_str!("../../docs/host.md")]
 #[doc = include_str!("../../docs/simulator.md")]
+#[doc = include_str!("../../docs/sync.md")]
 struct Manual;
+
