@@ -101,9 +101,10 @@ impl<T> Completion<T> {
     }
 
     /// Waits for all work queued on the stream so far, and returns this one's result.
+    /// A launch also fails if a wait on one of its arguments has by then given up
+    /// in another launch.
     pub fn wait(self) -> Result<T> {
-        // Each is checked, and so poisoned, even after one has failed.
-        self.alarms.iter().map(|alarm| alarm.check(&self.stream)).fold(Ok(()), Result::and)?;
+        Alarm::check(&self.alarms, &self.stream)?;
         match self.result {
             Pending::Known(value) => self.stream.synchronize().map(|()| value),
             Pending::Reported(report, decode) => decode(report.read()?),

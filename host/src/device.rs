@@ -122,7 +122,8 @@ impl Device {
     }
 
     /// The grid that [`Self::launch_with`] would use. It also loads the kernel,
-    /// which the first launch would otherwise wait for.
+    /// which the first launch would otherwise wait for. For a launch that takes a
+    /// group barrier, give its size to [`LaunchOptions::groups_of`].
     pub fn grid_for<A, K: Kernel<A>>(&self, options: LaunchOptions, _kernel: K) -> Result<Grid> {
         options.resolve(self.stream.backend(), self.stream.entry::<A, K>())
     }

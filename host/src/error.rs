@@ -66,7 +66,7 @@ pub enum Error {
 
     #[error(
         "a kernel gave up waiting for {wait}, after its deadline passed with no progress; reset \
-         that owner, and if the wait is meant to be long, set a longer deadline"
+         each owner whose `check` fails, and if the wait is meant to be long, set a longer deadline"
     )]
     #[non_exhaustive]
     Deadline { wait: &'static str },

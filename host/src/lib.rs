@@ -64,4 +64,3 @@ pub use {partition::*, scheduler::*};
 #[doc = include_str!("../../docs/simulator.md")]
 #[doc = include_str!("../../docs/sync.md")]
 struct Manual;
-

@@ -201,7 +201,7 @@ impl Allocation {
         self.with_record(|record| record.is_fragile = true);
     }
 
-    /// Refuses launches that use it, until `settle_for_overwrite`.
+    /// Refuses the launches that use it.
     pub fn poison(&self) {
         self.with_record(|record| record.is_poisoned = true);
     }
@@ -227,7 +227,7 @@ impl Allocation {
     }
 
     /// Waits for all work that uses it, and forgets its past.
-    pub fn settle_for_overwrite(&self) -> Result<()> {
+    pub fn settle_for_overwrite(&mut self) -> Result<()> {
         self.wait_for_conflicts(Phase::Exclusive)?;
         self.with_record(|record| {
             (record.is_poisoned, record.phase) = (false, Phase::Exclusive);

@@ -180,7 +180,8 @@ pub unsafe fn write<T: Copy>(at: *mut T, value: T) {
     thread::changed();
 }
 
-pub use self::{read as read_shared, write as write_shared};
+/// `read_garbage` reads shared memory that need not have been written, unseen by the checker.
+pub use self::{read as read_shared, read_constant as read_garbage, write as write_shared};
 
 #[track_caller]
 pub unsafe fn copy(from: *const u8, to: *mut u8, bytes: usize) {

@@ -21,7 +21,8 @@ const QUICK_POLLS: u32 = 64;
 const SPACING: usize = 64;
 
 shared! {
-    fn verdict() -> [u32; 1];
+    /// Counts the barriers that the block has passed, from any start.
+    fn passed() -> [u32; 1];
 }
 
 /// The blocks that meet at one word.
@@ -44,15 +45,17 @@ impl Meeting<'_> {
         // time on sharing the add among lanes.
         let word = self.word + block::thread_index()[0] as usize;
         let share = if self.is_first { ROUND - (self.blocks - 1) * ARRIVAL } else { ARRIVAL };
+        // A count, unlike a flag, says "failed" if the first thread has returned.
+        // SAFETY: it is written only between the two barriers.
+        let count = || unsafe { arch::read_garbage(passed().start()) };
+        let before = count();
         block::sync();
-        if block::rank() == 0 {
-            let has_passed = self.arrive(self.all.words.at(word), share);
-            // SAFETY: the barrier above follows the last call's reads.
-            unsafe { verdict().write(0, has_passed.into()) };
+        if block::rank() == 0 && self.arrive(self.all.words.at(word), share) {
+            // SAFETY: as above.
+            unsafe { passed().write(0, before.wrapping_add(1)) };
         }
         block::sync();
-        // SAFETY: the barrier above follows the write.
-        if unsafe { verdict().read(0) } == 0 { Err(WaitError(self.what)) } else { Ok(()) }
+        if count() == before { Err(WaitError(self.what)) } else { Ok(()) }
     }
 
     #[inline(always)]
@@ -65,7 +68,7 @@ impl Meeting<'_> {
         let is_open = |seen: u32| (seen ^ before) < ROUND && seen & MARKS == 0;
         let mut seen = before.wrapping_add(share);
         for _ in 0..QUICK_POLLS {
-            if (seen ^ before) >= ROUND {
+            if !is_open(seen) {
                 break;
             }
             // Polls hold up the adds, so sleep through a part of those still to come.

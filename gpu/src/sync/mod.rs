@@ -23,6 +23,11 @@
 //! A wait that makes no progress for its deadline fails with a [`WaitError`].
 //! Waiting for a thread that has started is sound in any launch. Waiting for one
 //! that may not have, as a latch or a mailbox can, needs a cooperative launch.
+//! The `try_` calls never report a failed wait, so put a loop that retries one
+//! inside [`WatchdogView::wait_for`].
+//!
+//! The card runs a 64-bit add in shared memory as a CAS loop. So in a twin, taking
+//! a ticket, counting down and adding permits are lock-free rather than wait-free.
 
 mod barrier;
 mod cell;

@@ -34,7 +34,7 @@ impl<E> Primitive for SemaphoreView<'_, E> {
 
     #[inline(always)]
     fn initial_word(permits: &u64, index: usize) -> u64 {
-        if index == GRANTED { *permits } else { 0 }
+        if index == GRANTED { (*permits).min(i64::MAX as u64) } else { 0 }
     }
 
     fn state(words: &[u64]) -> u64 {
@@ -76,7 +76,7 @@ impl<'a, E: Extent> SemaphoreView<'a, E> {
         None
     }
 
-    /// Puts new permits in. Wait-free. Fewer than 2^64 may be put in or returned in all.
+    /// Puts new permits in. Wait-free. Up to 2^63 may be put in or returned in all.
     #[inline(always)]
     #[track_caller]
     pub fn add_permits(self, permits: u64) {

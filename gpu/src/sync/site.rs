@@ -1,7 +1,7 @@
 //! Where a primitive lives, and what all primitives share.
 //!
 //! A primitive is a few 64-bit words. Even its value is read and written with
-//! relaxed atomics, so no use of it from safe code is a data race.
+//! relaxed atomics, so safe code that overwrites its words gets only wrong numbers.
 
 use core::marker::PhantomData;
 
@@ -274,7 +274,8 @@ macro_rules! primitive {
             /// The words of shared memory that one takes.
             pub const WORDS: usize = <Self as Primitive>::WORDS;
 
-            /// Sets one up in `words`. Every thread of the block calls it, as a barrier.
+            /// Sets one up in `words`, which nothing else may then use. Every thread
+            /// of the block calls it, as a barrier.
             #[inline(always)]
             #[track_caller]
             pub fn new(

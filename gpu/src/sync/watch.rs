@@ -8,7 +8,7 @@ use crate::{AtomicView, KernelArg, arch};
 
 macro_rules! waits {
     ($($kind:ident => $name:literal,)*) => {
-        /// What a thread waits for. The abort word holds one more than its number.
+        /// What a thread waits for. The abort word's low byte is one more than its number.
         #[derive(Clone, Copy, Debug, PartialEq, Eq)]
         #[allow(dead_code)]
         pub(crate) enum For {
@@ -36,7 +36,9 @@ waits! {
 
 /// A wait gave up: its deadline passed with no progress, or an earlier wait's did.
 ///
-/// The primitive is poisoned and the host gets an error, so a kernel need only return.
+/// The primitive is poisoned and the host gets an error, so a kernel need only
+/// return. If a collective or a barrier lies ahead, its threads must agree first,
+/// as with `block::any(result.is_err())`, and return together.
 ///
 /// ```
 /// use interwarp_gpu::sync::{LatchView, WaitError};
@@ -70,7 +72,7 @@ impl core::error::Error for WaitError {}
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
 pub struct WatchdogView<'a> {
-    /// One word: zero, until a wait gives up.
+    /// One word: zero, until a wait gives up and leaves its kind and the time.
     abort: AtomicView<'a, u64>,
     nanoseconds: u64,
 }
@@ -91,7 +93,7 @@ impl<'a> WatchdogView<'a> {
     /// What the wait that set an abort word to `word` was for.
     #[doc(hidden)]
     pub fn cause(word: u64) -> Option<&'static str> {
-        NAMES.get(word.checked_sub(1)? as usize).copied()
+        NAMES.get((word as u8).checked_sub(1)? as usize).copied()
     }
 
     /// Calls `poll` until it gives a value, and backs off in between. Blocking.
@@ -112,7 +114,7 @@ impl<'a> WatchdogView<'a> {
     /// Costs nothing until the first pause.
     #[inline(always)]
     pub(crate) fn begin(self, what: For) -> Wait<'a> {
-        Wait { watchdog: self, what, nap: 0, unchecked: 0, last: None }
+        Wait { watchdog: self, what, nap: 0, unchecked: 0, last: None, is_overdue: false }
     }
 }
 
@@ -125,6 +127,8 @@ pub(crate) struct Wait<'a> {
     unchecked: u32,
     /// The latest progress, and when it was first seen.
     last: Option<(u64, u64)>,
+    /// Whether the deadline had passed at the last look. One more poll decides.
+    is_overdue: bool,
 }
 
 impl Wait<'_> {
@@ -146,7 +150,7 @@ impl Wait<'_> {
     }
 
     /// The same for a waiter with `ahead` turns before its own. Its sleep is
-    /// shorter than those turns can be, so the line never waits for it.
+    /// shorter than those turns take one after another.
     #[inline(always)]
     #[track_caller]
     pub fn pause_in_line(
@@ -179,11 +183,13 @@ impl Wait<'_> {
         }
         self.unchecked = 0;
         let (abort, now) = (self.watchdog.abort.at(0), arch::clock());
-        let since = self.last.filter(|last| last.0 == progress).map_or(now, |last| last.1);
-        self.last = Some((progress, since));
-        if now.saturating_sub(since) > self.watchdog.nanoseconds {
-            let _ = abort.compare_exchange(0, self.what as u64 + 1, Relaxed, Device);
+        let stalled = self.last.filter(|last| last.0 == progress).map(|last| last.1);
+        if stalled.is_some() && self.is_overdue {
+            let _ = abort.compare_exchange(0, now << 8 | (self.what as u64 + 1), Relaxed, Device);
         } else if abort.load(Relaxed, Device) == 0 {
+            let since = stalled.unwrap_or(now);
+            self.last = Some((progress, since));
+            self.is_overdue = now.saturating_sub(since) > self.watchdog.nanoseconds;
             return Ok(());
         }
         Err(WaitError(self.what))

@@ -25,10 +25,15 @@ impl Row {
         }
         let mut row = Self {
             words: Buffer::for_container(device, len * P::WORDS)?,
-            initial: (0..P::WORDS).map(|index| P::initial_word(&initial, index)).collect(),
+            initial: Vec::new(),
             watchdog: Watchdog::new(device)?,
         };
-        row.reset().map(|()| row)
+        row.reset_to::<P>(initial).map(|()| row)
+    }
+
+    fn reset_to<P: Primitive>(&mut self, initial: P::Initial) -> Result<()> {
+        self.initial = (0..P::WORDS).map(|index| P::initial_word(&initial, index)).collect();
+        self.reset()
     }
 
     fn reset(&mut self) -> Result<()> {
@@ -43,6 +48,15 @@ impl Row {
 
 /// Declares an owner. The named argument is that of its constructors.
 macro_rules! owner {
+    (@reset_to $name:ident $view:ident [$($item:ident)?]) => {};
+    (@reset_to $name:ident $view:ident [$($item:ident)?] $initial:ident: $type:ty) => {
+        impl$(<$item: Pod>)? $name$(<$item>)? {
+            /// A [`Self::reset`] to another start, which later resets keep.
+            pub fn reset_to(&mut self, $initial: $type) -> Result<()> {
+                self.row.reset_to::<$view<'_ $(, $item)?>>($initial)
+            }
+        }
+    };
     (
         $(#[$doc:meta])* $name:ident $(<$item:ident>)? ($($initial:ident: $type:ty)?): $view:ident;
         $(#[$state_doc:meta])* $state:ident -> $state_type:ty
@@ -104,6 +118,8 @@ macro_rules! owner {
 
             watched!(row.watchdog);
         }
+
+        owner!(@reset_to $name $view [$($item)?] $($initial: $type)?);
     };
 }
 
@@ -122,7 +138,8 @@ owner! {
 }
 
 owner! {
-    /// The owner of a [`SemaphoreView`]: a fair counting semaphore.
+    /// The owner of a [`SemaphoreView`]: a fair counting semaphore, which starts with
+    /// up to 2^63 - 1 permits.
     ///
     /// ```
     /// let seats = interwarp::Semaphore::new(&interwarp::Device::simulated(), 4)?;

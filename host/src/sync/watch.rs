@@ -10,30 +10,50 @@ use interwarp_gpu::sync::WatchdogView;
 use crate::memory::Allocation;
 use crate::{Device, Error, Result, Stream};
 
-/// The word in which a wait says that it gave up. A pending launch shares it with its owner.
+/// The word in which a wait says that it gave up. A pending launch shares it with
+/// its owner. It is never lowered, so a reset cannot hide it from that launch.
 pub(crate) struct Alarm(Allocation);
 
 impl Alarm {
-    /// Waits for `stream` alone, so a kernel that still runs elsewhere does not hold it up.
-    pub fn check(&self, stream: &Stream) -> Result<()> {
-        let mut word = 0u64;
-        // SAFETY: both ranges are one word long.
-        unsafe {
-            stream.backend().download(stream.id(), self.0.address, (&raw mut word).cast(), 8)?
-        };
-        let Some(wait) = WatchdogView::cause(word) else {
-            return Ok(());
-        };
-        self.0.poison();
-        Err(Error::Deadline { wait })
+    fn new(stream: &Stream) -> Result<Arc<Self>> {
+        let alarm = Arc::new(Self(Allocation::new(stream.memory(), 8)?));
+        alarm.0.set_alarm(&alarm);
+        // SAFETY: the allocation is one word, and new.
+        unsafe { stream.zero(alarm.0.address, 8)? };
+        stream.synchronize().map(|()| alarm)
+    }
+
+    /// Poisons those that are raised, and names the wait that gave up first. It
+    /// waits for `stream` alone, so a kernel that still runs elsewhere does not hold it up.
+    pub fn check(alarms: &[Arc<Self>], stream: &Stream) -> Result<()> {
+        let mut raised = Vec::new();
+        for Self(allocation) in alarms.iter().map(Arc::as_ref) {
+            let mut word = 0u64;
+            // SAFETY: both ranges are one word long.
+            unsafe {
+                stream.backend().download(
+                    stream.id(),
+                    allocation.address,
+                    (&raw mut word).cast(),
+                    8,
+                )?
+            };
+            if word != 0 {
+                allocation.poison();
+                raised.push(word);
+            }
+        }
+        let first = raised.into_iter().min().and_then(WatchdogView::cause);
+        first.map_or(Ok(()), |wait| Err(Error::Deadline { wait }))
     }
 }
 
 /// A deadline for a kernel's own waits, and for its primitives in shared memory.
 /// Every other owner that can wait has one inside.
 ///
-/// A wait that makes no progress for the deadline fails, and so do all others
-/// under this watchdog. The launch returns [`Error::Deadline`], and later ones
+/// A wait that makes no progress for the deadline fails, and then so does any
+/// under this watchdog that lasts over some tens of microseconds. The launch
+/// returns [`Error::Deadline`]. Once that has been seen, new launches give
 /// [`Error::Poisoned`] until a reset.
 ///
 /// ```
@@ -53,12 +73,8 @@ pub struct Watchdog {
 impl Watchdog {
     /// One with a deadline of ten seconds.
     pub fn new(device: &Device) -> Result<Self> {
-        let alarm = Arc::new(Alarm(Allocation::new(device.stream.memory(), 8)?));
-        alarm.0.set_alarm(&alarm);
-        let deadline = Some(Duration::from_secs(10));
-        let mut watchdog = Self { alarm, deadline, device: device.clone() };
-        watchdog.reset()?;
-        Ok(watchdog)
+        let (alarm, deadline) = (Alarm::new(&device.stream)?, Some(Duration::from_secs(10)));
+        Ok(Self { alarm, deadline, device: device.clone() })
     }
 
     /// Sets how long a wait may go without progress in later launches. `None` is for ever.
@@ -79,15 +95,16 @@ impl Watchdog {
     /// for one whose completion was dropped, or that another library made.
     pub fn check(&self) -> Result<()> {
         self.alarm.0.settle_for_read()?;
-        self.alarm.check(&self.device.stream)
+        Alarm::check(std::slice::from_ref(&self.alarm), &self.device.stream)
     }
 
     /// Waits for the work that uses it, and ends its poisoning.
     pub fn reset(&mut self) -> Result<()> {
-        self.alarm.0.settle_for_overwrite()?;
-        // SAFETY: the allocation is one word, and the borrow keeps kernels away.
-        unsafe { self.device.stream.zero(self.alarm.0.address, 8)? };
-        self.device.stream.synchronize()
+        match self.check() {
+            Err(Error::Deadline { .. }) => self.alarm = Alarm::new(&self.device.stream)?,
+            outcome => outcome?,
+        }
+        Ok(())
     }
 }
 

@@ -7,7 +7,9 @@ use interwarp::{
     Buffer, Cell, Device, Error, FaultKind, GridBarrier, GroupBarrier, Latch, LaunchOptions,
     Mailbox, Mutex, OnceCell, Semaphore, Stream, Watchdog,
 };
-use interwarp_test_kernels::sync::deadlines::{Everything, Wait, come_late, hold_for, wait_twice};
+use interwarp_test_kernels::sync::deadlines::{
+    Everything, Wait, come_late, hold_for, leave_at_a_latch, wait_twice,
+};
 
 use crate::harness::{Case, Suite};
 use crate::support::assert_error;
@@ -24,6 +26,8 @@ pub fn register(suite: &mut Suite) {
         1,
         tests![the_deadline_is_on_time_without_progress, a_wait_without_a_deadline_is_a_deadlock],
     );
+    suite.everywhere(1, tests![the_first_wait_to_give_up_is_named]);
+    suite.gpu(tests![a_barrier_fails_once_the_first_thread_has_returned]);
     suite.everywhere(2, tests![all_blocks_agree_on_a_barrier_that_expires]);
 }
 
@@ -119,6 +123,8 @@ fn a_dropped_completion_leaves_the_error_with_the_owner(case: &Case) -> Result<(
     drop(stream.launch_with(shape(2, 1), wait_twice, args)?);
     let last = stream.launch_with(shape(2, 1), wait_twice, args)?;
     assert_error!(owners.latch.check(), Error::Deadline { wait: "a latch", .. });
+    owners.latch.reset()?;
+    assert_eq!(owners.poisoned(), 0);
     drop(owners);
     assert_error!(last.wait(), Error::Deadline { wait: "a latch", .. });
     Ok(())
@@ -138,6 +144,8 @@ fn the_deadline_is_on_time_without_progress(case: &Case) -> Result<()> {
         mutex.get()
     };
     assert_eq!(hold(40, 1000, short(case))?, 40);
+    // Waiters far back sleep for longer than this deadline.
+    assert_eq!(hold(1024, 10, Some(Duration::from_micros(200)))?, 1024);
     assert_error!(hold(2, 50_000, short(case)), Error::Deadline { .. });
     assert_eq!(hold(2, 50_000, None)?, 2);
     Ok(())
@@ -179,5 +187,28 @@ fn all_blocks_agree_on_a_barrier_that_expires(case: &Case) -> Result<()> {
         barrier.reset()?;
     }
     assert!(outcomes[0] > 0 && outcomes[1] > 0, "{outcomes:?}");
+    Ok(())
+}
+
+/// Returns the launch's result, and how many barriers each thread passed.
+fn leave(case: &Case, blocks: u32, threads: u32) -> Result<(interwarp::Result<()>, Vec<u32>)> {
+    let (mut barrier, mut latch) = (GridBarrier::new(&case.device)?, Latch::new(&case.device, 1)?);
+    latch.set_deadline(short(case));
+    barrier.set_deadline(short(case).map(|deadline| 5 * deadline));
+    let mut out = case.zeroed((blocks * threads) as usize)?;
+    let args = (barrier.view(), latch.view(), out.output());
+    let outcome = case.device.launch_with(shape(blocks, threads), leave_at_a_latch, args);
+    assert!(barrier.check().is_err() && latch.check().is_err());
+    Ok((outcome.map(drop), out.to_vec()?))
+}
+
+fn the_first_wait_to_give_up_is_named(case: &Case) -> Result<()> {
+    assert_error!(leave(case, 2, 1)?.0, Error::Deadline { wait: "a latch", .. });
+    Ok(())
+}
+
+/// The simulator refuses such a kernel, but the card lets the other threads go on.
+fn a_barrier_fails_once_the_first_thread_has_returned(case: &Case) -> Result<()> {
+    assert_eq!(leave(case, 2, 64)?.1, [1; 128]);
     Ok(())
 }

@@ -87,6 +87,7 @@ fn owners_hold_any_number_and_reset(case: &Case) -> Result<()> {
     assert_eq!(Mutex::many(device, 2, [u8::MAX; 13])?.to_vec()?, [[u8::MAX; 13]; 2]);
     assert_eq!(Mutex::new(device, -0.5f64)?.get()?, -0.5);
 
+    assert_eq!(Semaphore::new(device, u64::MAX)?.available()?, i64::MAX as u64);
     let mut none = Semaphore::many(device, 0, 1)?;
     assert!(none.views().is_empty() && none.to_vec()?.is_empty());
     assert_error!(none.available(), Error::LengthMismatch { found: 0, .. });
@@ -100,5 +101,8 @@ fn owners_hold_any_number_and_reset(case: &Case) -> Result<()> {
     assert_eq!(mutexes.to_vec()?, [START, [0, 9, 3, 13], START]);
     mutexes.reset()?;
     assert_eq!(mutexes.to_vec()?, [START; 3]);
+    mutexes.reset_to([1, 2, 3, 4])?;
+    mutexes.reset()?;
+    assert_eq!(mutexes.to_vec()?, [[1, 2, 3, 4]; 3]);
     Ok(())
 }

@@ -12,6 +12,8 @@ pub use memory::{
 };
 pub use threads::*;
 
+pub use self::read_shared as read_garbage;
+
 /// Whether `redux` and 128-bit atomics exist.
 #[inline(always)]
 pub fn sm90() -> bool {

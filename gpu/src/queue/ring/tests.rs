@@ -18,6 +18,7 @@ fn on_ring(script: impl Fn(Ring<'_>)) {
         threads: [1; 3],
         memory: core::slice::from_ref(&memory),
         sm90: true,
+        shared_bytes: 0,
         ordinal: 0,
         body: &|| script(ring),
     };

@@ -118,3 +118,17 @@ pub fn come_late(
     }
     report(out, (0..rounds).map(|round| u32::from(barrier.wait().is_ok()) << round).sum());
 }
+
+/// After the first of three barriers, the first thread waits in vain and returns.
+/// Each thread reports how many it passed.
+#[kernel]
+pub fn leave_at_a_latch(barrier: GridBarrierView<'_>, latch: LatchView<'_>, out: Output<'_, u32>) {
+    let mut passed = 0;
+    while passed < 3 && barrier.wait().is_ok() {
+        passed += 1;
+        if grid::rank() == 0 && latch.wait().is_err() {
+            break;
+        }
+    }
+    report(out, passed);
+}
