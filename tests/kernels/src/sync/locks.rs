@@ -13,7 +13,8 @@ use super::{Team, report, words};
 pub const START: [u32; 4] = [u32::MAX, 7, 0, 9];
 
 /// Under the lock, adds 1, 2, 3 and 4 to its value and 1 to the team's first word,
-/// `rounds` times. Every other round tries first. Reports the value last seen.
+/// `rounds` times. Every other round tries first, and the late ones only try.
+/// Reports the value last seen.
 #[kernel]
 pub fn count_under_mutex(
     mutex: MutexView<'_, [u32; 4]>,
@@ -29,7 +30,13 @@ pub fn count_under_mutex(
     ) -> Result<[u32; 4], WaitError> {
         let mut seen = START;
         for round in team.rank()..team.rank() + rounds {
-            let tried = if round % 2 == 0 { mutex.try_lock() } else { None };
+            let is_late = round - team.rank() > rounds / 2;
+            let tried = if is_late || round % 2 == 0 {
+                team.watchdog
+                    .wait_for(|| mutex.try_lock().map(Some).or((!is_late).then_some(None)))?
+            } else {
+                None
+            };
             let mut value = tried.map_or_else(|| mutex.lock(), Ok)?;
             *value = core::array::from_fn(|index| value[index].wrapping_add(index as u32 + 1));
             team.write(0, team.read(0) + 1);
