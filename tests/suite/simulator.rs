@@ -114,7 +114,7 @@ fn a_launch_cut_short_poisons_its_containers(case: &Case) -> Result<()> {
 
     let mut queue = Queue::with_capacity(device, many.len())?;
     assert_error!(queue.push(&many), Error::Simulator { .. });
-    assert_error!(queue.pop(1), Error::Poisoned, "clear it");
+    assert_error!(queue.pop(1), Error::Poisoned, "clear or reset it");
     queue.clear()?;
     queue.push(&[7])?;
     assert_eq!(queue.pop(9)?, [7]);
