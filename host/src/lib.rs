@@ -64,3 +64,7 @@ pub use {partition::*, scheduler::*};
 #[doc = include_str!("../../docs/simulator.md")]
 #[doc = include_str!("../../docs/sync.md")]
 struct Manual;
+
+#[cfg(doctest)]
+#[doc = include_str!("misuse.md")]
+struct Misuse;

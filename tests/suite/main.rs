@@ -22,6 +22,7 @@ mod grid;
 mod group;
 mod hazards;
 mod launches;
+mod lifetimes;
 mod map;
 mod numbers;
 mod properties;
@@ -58,6 +59,7 @@ fn main() -> ExitCode {
     properties::register(&mut suite);
     launches::register(&mut suite);
     streams::register(&mut suite);
+    lifetimes::register(&mut suite);
     errors::register(&mut suite);
     driver::register(&mut suite);
     simulator::register(&mut suite);

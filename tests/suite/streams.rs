@@ -148,15 +148,21 @@ fn host_threads_share_a_device(case: &Case) -> Result<()> {
     let work = |id: u32| -> Result<()> {
         let items: Vec<_> = (id..id + case.size(100, 50_000)).collect();
         let mut queue = Queue::with_capacity(&case.device, items.len())?;
-        for _ in 0..10 {
-            queue.push(&items)?;
+        let (stream, input) = (Stream::new(&case.device)?, case.upload(&items)?);
+        for round in 0..case.size(4, 20) {
+            // Every other push is still queued on this thread's stream when the pop comes.
+            if round % 2 == 0 {
+                queue.push(&items)?;
+            } else {
+                drop(queue.push_async(&stream, input.view())?);
+            }
             assert_eq!(case.device.min(&items)?, Some(id));
             assert_same(&queue.pop(usize::MAX)?, &items, id);
         }
         Ok(())
     };
     thread::scope(|scope| {
-        let workers = [0, 1, 2, 3].map(|id| scope.spawn(move || work(id)));
+        let workers = [0, 1, 2, 3, 4, 5, 6, 7].map(|id| scope.spawn(move || work(id)));
         workers.into_iter().try_for_each(|worker| worker.join().expect("a worker panicked"))
     })
 }

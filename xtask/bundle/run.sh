@@ -11,6 +11,7 @@ set -uo pipefail
 results=$(realpath -m "${RESULTS:-$(dirname "$0")/results}")
 cd "$(dirname "$0")"
 mkdir -p "$results"
+[[ -d tests ]] || tar --extract --file programs.tar.gz || exit
 export INTERWARP_REQUIRE_GPU=1
 suffix=
 if [[ ${1-} == --nvvm ]]; then

@@ -6,9 +6,12 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
+use serde::de::DeserializeOwned;
 
+use crate::charts;
 use crate::workspace::Workspace;
 
+const SWEEPS: [&str; 0] = [];
 const START: &str = "<!-- cargo xtask bench-table -->\n";
 const END: &str = "<!-- end of the generated tables -->";
 
@@ -38,22 +41,30 @@ struct Row {
 
 pub fn run(options: Options) -> Result<()> {
     let docs = Workspace::load()?.root.join("docs");
-    let tables = tables(
-        &read(&docs.join("results/bench.jsonl"))?,
-        &read(&docs.join("results/bench-nvvm.jsonl"))?,
-    )?;
-    let path = docs.join("benchmarks.md");
-    let page = fs::read_to_string(&path)?;
+    let rows: Vec<Row> = read(&docs.join("results/bench.jsonl"))?;
+    let tables = tables(&rows, &read(&docs.join("results/bench-nvvm.jsonl"))?)?;
+    let page = fs::read_to_string(docs.join("benchmarks.md"))?;
     let (before, rest) = page.split_once(START).context("the page lacks the start marker")?;
-    let (old, after) = rest.split_once(END).context("the page lacks the end marker")?;
-    if old != tables {
-        ensure!(!options.check, "docs/benchmarks.md is stale; run `cargo xtask bench-table`");
-        fs::write(path, [before, START, &tables, END, after].concat())?;
+    let (_, after) = rest.split_once(END).context("the page lacks the end marker")?;
+    let ratios = Vec::from_iter(rows.iter().map(|row| (&*row.case, row.peer_ms / row.ours_ms)));
+    let mut files = vec![
+        ("benchmarks.md".to_owned(), [before, START, &tables, END, after].concat()),
+        ("results/bench.svg".to_owned(), charts::ratios(&ratios)?),
+    ];
+    for sweep in SWEEPS {
+        let points = read(&docs.join(format!("results/{sweep}.jsonl")))?;
+        files.push((format!("results/{sweep}.svg"), charts::sweeps(&points)?));
+    }
+    for (name, text) in files {
+        if !fs::read_to_string(docs.join(&name)).is_ok_and(|old| old == text) {
+            ensure!(!options.check, "docs/{name} is stale; run `cargo xtask bench-table`");
+            fs::write(docs.join(name), text)?;
+        }
     }
     Ok(())
 }
 
-fn read(path: &Path) -> Result<Vec<Row>> {
+fn read<T: DeserializeOwned>(path: &Path) -> Result<Vec<T>> {
     let cannot_read = || format!("cannot read {}", path.display());
     let text = fs::read_to_string(path).with_context(cannot_read)?;
     text.lines().map(|line| serde_json::from_str(line).with_context(cannot_read)).collect()

@@ -39,13 +39,15 @@ pub fn run(options: Options) -> Result<()> {
     sources.extend(options.cuco.map(|dir| (dir.join("cuco"), "peers/include/cuco")));
     sources.extend(options.nvvm_ptx.map(|dir| (dir, "ptx-nvvm")));
     sources.extend(options.data.map(|dir| (dir, "data")));
-    let mut bytes = 0;
     for (from, to) in executables()? {
         let to = bundle.join(to);
         copy(&from, &to)?;
         output(Command::new("strip").arg(&to))?;
-        bytes += to.metadata()?.len();
     }
+    // Each program carries the library's PTX, which is most of its size and packs well.
+    let pack = ["--create", "--gzip", "--remove-files", "--file=programs.tar.gz", "bin", "tests"];
+    output(Command::new("tar").args(pack).current_dir(&bundle))?;
+    let mut bytes = bundle.join("programs.tar.gz").metadata()?.len();
     for (from, to) in sources {
         bytes += copy(&from, &bundle.join(to))
             .with_context(|| format!("cannot copy {}", from.display()))?;

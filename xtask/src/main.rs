@@ -3,6 +3,7 @@
 mod bench_table;
 mod build_ptx;
 mod bundle;
+mod charts;
 mod ci;
 mod orderings;
 mod shrink;
@@ -17,7 +18,7 @@ enum Task {
     BuildPtx(build_ptx::Options),
     /// Write target/bundle, which runs on a GPU machine with no Rust
     Bundle(bundle::Options),
-    /// Rewrite the tables of docs/benchmarks.md from docs/results
+    /// Rewrite the tables and charts of docs/benchmarks.md from docs/results
     BenchTable(bench_table::Options),
     /// Run every check but the tests: formatting, lints, docs, generated files, ptxas
     Ci(ci::Options),

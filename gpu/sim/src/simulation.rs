@@ -15,6 +15,7 @@ pub struct Simulation {
     pub(crate) freeze: Option<Freeze>,
     pub(crate) step_limit: u64,
     pub(crate) checked: bool,
+    failing_allocation: Option<u64>,
 }
 
 #[derive(Clone, Debug)]
@@ -27,7 +28,14 @@ pub(crate) struct Freeze {
 impl Simulation {
     /// Seed 0, three resident blocks, no step limit and no checker.
     pub fn new() -> Self {
-        Self { seed: 0, resident_blocks: 3, freeze: None, step_limit: u64::MAX, checked: false }
+        Self {
+            seed: 0,
+            resident_blocks: 3,
+            freeze: None,
+            step_limit: u64::MAX,
+            checked: false,
+            failing_allocation: None,
+        }
     }
 
     /// Sets the seed, which decides every choice of the scheduler.
@@ -77,6 +85,19 @@ impl Simulation {
     #[must_use]
     pub fn checked(self) -> Self {
         Self { checked: true, ..self }
+    }
+
+    /// Makes one allocation fail as out of memory: the one that comes after
+    /// `allocations` others. The counter `sim.allocated` counts them, the first
+    /// being the device's own, which never fails.
+    #[must_use]
+    pub fn fail_allocation(self, allocations: u64) -> Self {
+        Self { failing_allocation: Some(allocations), ..self }
+    }
+
+    #[doc(hidden)]
+    pub fn failing_allocation(&self) -> Option<u64> {
+        self.failing_allocation
     }
 
     #[doc(hidden)]

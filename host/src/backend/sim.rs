@@ -22,6 +22,8 @@ pub(crate) struct Simulator {
     properties: Properties,
     /// The number of launches so far, and their counters.
     history: Mutex<(u64, Counters)>,
+    /// The allocation that has yet to fail.
+    failing: Mutex<Option<u64>>,
 }
 
 impl Simulator {
@@ -36,7 +38,12 @@ impl Simulator {
             default_block: 64,
             context: 0,
         };
-        Self { simulation, properties, history: Mutex::default() }
+        let failing = Mutex::new(simulation.failing_allocation().filter(|&nth| nth > 0));
+        Self { simulation, properties, history: Mutex::default(), failing }
+    }
+
+    fn count(&self, name: &'static str) {
+        *lock(&self.history).1.entry(name).or_default() += 1;
     }
 }
 
@@ -51,15 +58,21 @@ impl Backend for Simulator {
     }
 
     fn allocate(&self, bytes: usize) -> Result<usize> {
+        if lock(&self.failing).take_if(|nth| Some(*nth) == self.counter("sim.allocated")).is_some()
+        {
+            return Err(Error::no_memory(bytes));
+        }
         // SAFETY: the size is not zero.
         let memory = unsafe { alloc::alloc(layout(bytes)?) };
         if memory.is_null() {
             return Err(Error::no_memory(bytes));
         }
+        self.count("sim.allocated");
         Ok(memory.expose_provenance())
     }
 
     unsafe fn free(&self, address: usize, bytes: usize) {
+        self.count("sim.freed");
         if let Ok(layout) = layout(bytes) {
             // SAFETY: `allocate` returned it for this layout.
             unsafe { alloc::dealloc(pointer(address), layout) };
