@@ -22,6 +22,7 @@ pub struct LaunchOptions {
     /// For a cooperative launch, the number that the blocks are a multiple of.
     group: Option<u64>,
     one_block_per_sm: bool,
+    pub(crate) is_lean: bool,
 }
 
 impl LaunchOptions {
@@ -67,6 +68,14 @@ impl LaunchOptions {
     #[must_use]
     pub fn shared_bytes(self, shared_bytes: usize) -> Self {
         Self { shared_bytes, ..self }
+    }
+
+    /// Compiles the kernel to take so few registers that a multiprocessor can run
+    /// 1,024 threads of it, even in smaller blocks.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn lean(self) -> Self {
+        Self { is_lean: true, ..self }
     }
 
     /// Makes the launch cooperative: all its blocks run at once, so they may wait

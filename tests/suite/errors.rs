@@ -1,10 +1,7 @@
 //! Each mistake on the host gets an error that names it, and spoils nothing.
 
 use anyhow::Result;
-use interwarp::{
-    Aggregator, Buffer, Device, Error, HashMap, LaunchOptions, Predicate, Queue, Stats, Stream,
-    group_by,
-};
+use interwarp::{Buffer, Device, Error, HashMap, LaunchOptions, Predicate, Queue, Stream};
 use interwarp_test_kernels::faults::{Bug, misbehave};
 use interwarp_test_kernels::launches::{Census, Graph, in_degrees, scramble};
 
@@ -32,7 +29,6 @@ fn running_out_of_memory_leaves_the_device_usable(case: &Case) -> Result<()> {
     assert_error!(case.zeroed::<u64>(huge), _, "out of device memory", "2199023255552 bytes");
     assert_error!(Queue::<u32>::with_capacity(device, huge), Error::OutOfMemory { .. });
     assert_error!(HashMap::<u32, u32>::with_capacity(device, huge), Error::OutOfMemory { .. });
-    assert_error!(Aggregator::<u32, u32>::with_capacity(device, huge), Error::OutOfMemory { .. });
     assert_eq!(device.sum(&[1u32, 2])?, 3);
     Ok(())
 }
@@ -45,7 +41,6 @@ fn sizes_over_a_limit_are_named(case: &Case) -> Result<()> {
         assert_error!(Queue::<u32>::with_capacity(device, len), Error::TooLarge { .. }, "queue");
         assert_error!(HashMap::<u32, u32>::with_capacity(device, len), Error::TooLarge { .. });
         assert_error!(HashMap::<u64, u64>::with_slots(device, len), Error::TooLarge { .. }, "slot");
-        assert_error!(Aggregator::<u32, f32>::with_capacity(device, len), Error::TooLarge { .. });
     }
     assert_error!(
         Queue::<u64>::with_capacity(device, (1 << 32) + 1),
@@ -65,21 +60,16 @@ fn unequal_lengths_are_named(case: &Case) -> Result<()> {
     let (mut out, mut flags) = (case.zeroed::<u32>(3)?, case.zeroed::<u8>(2)?);
     let (keys, zero) = (three.view(), Predicate::Eq(0));
     let mut map = HashMap::<u32, u32>::with_capacity(device, 9)?;
-    let mut table = Aggregator::<u32, u32>::with_capacity(device, 9)?;
 
     assert_mismatch!(out.copy_from(&[1, 2]), "slice");
     assert_mismatch!(map.insert(&three, &[1, 2]), "values");
     assert_mismatch!(map.get_async(stream, keys, two.output(), None), "values");
     assert_mismatch!(map.get_async(stream, keys, out.output(), Some(flags.output())), "found");
     assert_mismatch!(map.entries_async(stream, out.output(), two.output()), "values");
-    assert_mismatch!(table.add(&three, &two), "values");
-    assert_mismatch!(table.merge(&three, &[Stats::of(1); 2]), "partials");
-    assert_mismatch!(table.groups_async(stream, out.output(), case.zeroed(2)?.output()), "stats");
-    assert_mismatch!(group_by(device, &three, &two), "values");
     assert_mismatch!(stream.vote_all_async(keys, 1, zero, flags.output()), "flags");
     assert_error!(stream.min_async(keys, two.output()), Error::LengthMismatch { expected: 1, .. });
     assert_error!(stream.sum_async(keys, case.zeroed(0)?.output()), Error::LengthMismatch { .. });
-    assert!(map.is_empty()? && table.is_empty()?);
+    assert!(map.is_empty()?);
     Ok(())
 }
 
@@ -96,7 +86,6 @@ fn memory_of_another_device_is_refused(case: &Case) -> Result<()> {
     assert_error!(queue.push_async(&Stream::new(&other)?, foreign.view()), Error::WrongDevice);
     assert_error!(map.insert(&own, &foreign), Error::WrongDevice);
     assert_error!(map.get(&foreign), Error::WrongDevice);
-    assert_error!(group_by(device, &foreign, &own), Error::WrongDevice);
     assert_error!(device.launch(scramble, (foreign.view(), 1, own.output())), Error::WrongDevice);
 
     let graph = Graph { offsets: own.view(), targets: foreign.view() };

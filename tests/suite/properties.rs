@@ -3,13 +3,12 @@
 use std::collections::VecDeque;
 
 use anyhow::{Result, anyhow};
-use interwarp::{Error, Queue, group_by};
+use interwarp::{Error, Queue};
 use interwarp_test_kernels::queue::{self as queue_kernels, Task};
 use proptest::collection::vec;
 use proptest::prelude::{Just, Strategy, any, prop_oneof};
 use proptest::test_runner::{Config, RngSeed, TestCaseError, TestRunner};
 
-use crate::group::{by_key, reference};
 use crate::harness::{Case, Suite};
 use crate::queue::{self, Cargo};
 use crate::reduce::{passes, predicates};
@@ -19,7 +18,6 @@ pub fn register(suite: &mut Suite) {
         1,
         tests![
             a_queue_acts_like_a_vec_deque<u32, Task>,
-            group_by_acts_like_a_btree_map,
             reductions_act_like_iterators,
         ],
     );
@@ -99,20 +97,6 @@ fn a_queue_acts_like_a_vec_deque<T: Cargo>(case: &Case) -> Result<()> {
             assert_eq!(queue.len()?, model.len());
         }
         assert_eq!(queue.pop(usize::MAX)?, Vec::from(model));
-        Ok(())
-    })
-}
-
-/// One of 48 patterns at both ends of the range, so that keys repeat.
-fn bits() -> impl Strategy<Value = u64> + Clone {
-    (-24..24i64).prop_map(i64::cast_unsigned)
-}
-
-fn group_by_acts_like_a_btree_map(case: &Case) -> Result<()> {
-    let row = (prop_oneof![bits(), any::<u64>()], any::<i64>());
-    for_all(case, vec(row, 0..700), |rows| {
-        let (keys, values): (Vec<_>, Vec<_>) = rows.into_iter().unzip();
-        assert_eq!(by_key(group_by(&case.device, &keys, &values)?), reference(&keys, &values));
         Ok(())
     })
 }

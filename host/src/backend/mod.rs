@@ -27,6 +27,8 @@ pub(crate) struct Entry {
     pub module: &'static Module,
     pub name: &'static str,
     pub baseline: bool,
+    /// Whether to compile it as for a block of 1,024 threads.
+    pub is_lean: bool,
 }
 
 #[cfg_attr(not(feature = "cuda"), allow(dead_code))]

@@ -45,6 +45,7 @@ impl Kernels {
     }
 
     pub fn get(&mut self, entry: Entry, threads: u32) -> Result<Loaded> {
+        let threads = if entry.is_lean { 1024 } else { threads };
         if let Some(&loaded) = self.fitted.get(&key(entry, Some(threads))) {
             return Ok(loaded);
         }

@@ -74,7 +74,9 @@ mod tests {
             baseline: ".visible .entry a(){} .visible .entry ab(){}",
             sm90: ".visible .entry ab(){}",
         };
-        let find = |name, baseline| module(Entry { module: &MODULE, name, baseline }).unwrap();
+        let find = |name, baseline| {
+            module(Entry { module: &MODULE, name, baseline, is_lean: false }).unwrap()
+        };
         assert_eq!(find("a", false), MODULE.baseline);
         assert_eq!(find("ab", false), MODULE.sm90);
         assert_eq!(find("ab", true), MODULE.baseline);
