@@ -240,6 +240,10 @@ pub fn lane() -> u32 {
     (x + width * (y + height * z)) % 32
 }
 
+pub fn rolled(index: u32) -> u32 {
+    index
+}
+
 pub fn multiprocessor() -> u32 {
     thread::place().multiprocessor
 }

@@ -62,6 +62,16 @@ pub fn sleep(nanoseconds: u32) {
     unsafe { asm!("nanosleep.u32 {};", in(reg32) nanoseconds, options(nostack)) }
 }
 
+/// Returns `index`. A loop whose counter passes through it at each turn stays rolled.
+#[inline(always)]
+pub fn rolled(mut index: u32) -> u32 {
+    // SAFETY: it is only a hint to the assembler.
+    unsafe {
+        asm!(".pragma \"nounroll\";", "mov.b32 {0}, {0};", inout(reg32) index, options(nomem, nostack))
+    };
+    index
+}
+
 /// Runs one instruction that exchanges registers between threads.
 macro_rules! exchange {
     ($template:literal $(, $reg:ident $input:expr)*) => {{
