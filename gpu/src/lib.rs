@@ -24,7 +24,7 @@
 #![no_std]
 #![cfg_attr(
     target_os = "cuda",
-    feature(asm_experimental_arch, allow_internal_unstable),
+    feature(asm_experimental_arch, stdarch_nvptx, allow_internal_unstable),
     allow(internal_features)
 )]
 

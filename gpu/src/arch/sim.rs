@@ -180,8 +180,7 @@ pub unsafe fn write<T: Copy>(at: *mut T, value: T) {
     thread::changed();
 }
 
-/// `read_garbage` reads shared memory that need not have been written, unseen by the checker.
-pub use self::{read as read_shared, read_constant as read_garbage, write as write_shared};
+pub use self::{read as read_shared, write as write_shared};
 
 #[track_caller]
 pub unsafe fn copy(from: *const u8, to: *mut u8, bytes: usize) {
@@ -211,6 +210,24 @@ pub fn dynamic_shared() -> (*mut u8, usize) {
     let bytes = thread::place().shared_bytes as usize;
     // No static has the address zero.
     (core::ptr::with_exposed_provenance_mut(thread::shared(0, bytes)), bytes)
+}
+
+fn block_word_address() -> *mut u32 {
+    // No static has the address one.
+    core::ptr::with_exposed_provenance_mut(thread::shared(1, 4))
+}
+
+/// It may be read unwritten, so the checker must not see that.
+#[track_caller]
+pub fn block_word() -> u32 {
+    // SAFETY: the simulator has just supplied the word.
+    unsafe { read_constant(block_word_address()) }
+}
+
+#[track_caller]
+pub fn set_block_word(value: u32) {
+    // SAFETY: as above.
+    unsafe { write(block_word_address(), value) }
 }
 
 pub fn sm90() -> bool {

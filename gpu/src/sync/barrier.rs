@@ -8,7 +8,7 @@
 use super::watch::{For, WaitError, WatchdogView};
 use crate::atomic::{AcqRel, Acquire, Atomic, Relaxed, Scope::Device};
 use crate::kernel::Region;
-use crate::{AtomicView, KernelArg, arch, block, grid, shared};
+use crate::{AtomicView, KernelArg, arch, block, grid};
 
 const ROUND: u32 = 1 << 18;
 const ARRIVAL: u32 = 1 << 2;
@@ -19,11 +19,6 @@ const QUICK_POLLS: u32 = 64;
 
 /// The words from one group's barrier to the next.
 const SPACING: usize = 64;
-
-shared! {
-    /// Counts the barriers that the block has passed, from any start.
-    fn passed() -> [u32; 1];
-}
 
 /// The blocks that meet at one word.
 #[derive(Clone, Copy)]
@@ -45,17 +40,15 @@ impl Meeting<'_> {
         // time on sharing the add among lanes.
         let word = self.word + block::thread_index()[0] as usize;
         let share = if self.is_first { ROUND - (self.blocks - 1) * ARRIVAL } else { ARRIVAL };
-        // A count, unlike a flag, says "failed" if the first thread has returned.
-        // SAFETY: it is written only between the two barriers.
-        let count = || unsafe { arch::read_garbage(passed().start()) };
-        let before = count();
+        // It counts passes, from any start. A flag would say "passed" for ever once
+        // the first thread had returned.
+        let passes = arch::block_word();
         block::sync();
         if block::rank() == 0 && self.arrive(self.all.words.at(word), share) {
-            // SAFETY: as above.
-            unsafe { passed().write(0, before.wrapping_add(1)) };
+            arch::set_block_word(passes.wrapping_add(1));
         }
         block::sync();
-        if count() == before { Err(WaitError(self.what)) } else { Ok(()) }
+        if arch::block_word() == passes { Err(WaitError(self.what)) } else { Ok(()) }
     }
 
     #[inline(always)]
@@ -75,7 +68,7 @@ impl Meeting<'_> {
             let arrivals = seen % ROUND / ARRIVAL;
             let missing = self.blocks.wrapping_sub(arrivals).min(ROUND / ARRIVAL - arrivals);
             if missing >= 128 {
-                arch::sleep(missing / 4);
+                arch::sleep(missing / 2);
             }
             seen = poll();
         }

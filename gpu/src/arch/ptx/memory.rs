@@ -144,3 +144,35 @@ pub fn dynamic_shared() -> (*mut u8, usize) {
     }
     (start, bytes as usize)
 }
+
+core::arch::global_asm!(".shared .align 4 .b8 interwarp_block_word[4];");
+
+#[inline(always)]
+fn block_word_address() -> u32 {
+    let address: u32;
+    // SAFETY: it only takes an address.
+    unsafe {
+        asm!("mov.b32 {}, interwarp_block_word;", out(reg32) address, options(pure, nomem, nostack))
+    };
+    address
+}
+
+/// Reads a word of shared memory that starts as garbage.
+#[inline(always)]
+pub fn block_word() -> u32 {
+    let value;
+    // SAFETY: the word exists, and is reached only here and below.
+    unsafe {
+        asm!("ld.shared.b32 {}, [{}];", out(reg32) value, in(reg32) block_word_address(), options(nostack))
+    };
+    value
+}
+
+/// Writes it. Barriers must part this from the reads.
+#[inline(always)]
+pub fn set_block_word(value: u32) {
+    // SAFETY: as above.
+    unsafe {
+        asm!("st.shared.b32 [{}], {};", in(reg32) block_word_address(), in(reg32) value, options(nostack))
+    }
+}

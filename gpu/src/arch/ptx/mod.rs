@@ -7,12 +7,10 @@ mod threads;
 
 pub use atomic::{cas_wide, fence, load_128, load_pair, load_wide, store_128};
 pub use memory::{
-    copy, dynamic_shared, out_of_bounds, read, read_constant, read_shared, shared_anchor, write,
-    write_shared,
+    block_word, copy, dynamic_shared, out_of_bounds, read, read_constant, read_shared,
+    set_block_word, shared_anchor, write, write_shared,
 };
 pub use threads::*;
-
-pub use self::read_shared as read_garbage;
 
 /// Whether `redux` and 128-bit atomics exist.
 #[inline(always)]

@@ -9,33 +9,30 @@
 
 use core::arch::asm;
 
-macro_rules! special {
-    ($register:expr) => {{
-        let value: u32;
-        // SAFETY: it reads a register that is constant for the thread.
-        unsafe { asm!(concat!("mov.u32 {}, %", $register, ";"), out(reg32) value, options(pure, nomem, nostack)) };
-        value
-    }};
-}
-
+// Unlike `asm!`, the compiler can lift these out of a loop, and knows their ranges.
 macro_rules! vectors {
-    ($($name:ident $register:literal),*) => {$(
+    ($($name:ident $($axis:ident)*,)*) => {$(
         #[inline(always)]
         pub fn $name() -> [u32; 3] {
-            [
-                special!(concat!($register, ".x")),
-                special!(concat!($register, ".y")),
-                special!(concat!($register, ".z")),
-            ]
+            // SAFETY: each reads a register that is constant for the thread.
+            unsafe { [$(core::arch::nvptx::$axis() as u32),*] }
         }
     )*};
 }
 
-vectors!(thread_index "tid", block_index "ctaid", block_size "ntid", grid_size "nctaid");
+vectors! {
+    thread_index _thread_idx_x _thread_idx_y _thread_idx_z,
+    block_index _block_idx_x _block_idx_y _block_idx_z,
+    block_size _block_dim_x _block_dim_y _block_dim_z,
+    grid_size _grid_dim_x _grid_dim_y _grid_dim_z,
+}
 
 #[inline(always)]
 pub fn lane() -> u32 {
-    special!("laneid")
+    let value;
+    // SAFETY: it reads a register that is constant for the thread.
+    unsafe { asm!("mov.u32 {}, %laneid;", out(reg32) value, options(pure, nomem, nostack)) };
+    value
 }
 
 #[inline(always)]
