@@ -133,18 +133,24 @@ impl Suite {
                 });
             }
             if self.checking {
-                self.add("checked", name, move || {
-                    // The checker is slower, so it gets a quarter of the seeds, but both targets.
-                    under_seeds(0..(seeds / 2).max(2), |seed| {
-                        test(&Case::simulated(simulation(seed).checked(), seed, seed % 2 == 1))
-                    })
-                });
+                // The checker is slower, so it gets a quarter of the seeds, but both targets.
+                self.checked((seeds / 2).max(2), vec![(name, test)]);
             }
         }
     }
 
-    /// Gives the simulator tests that `register` adds a variant under the checker,
-    /// whose odd seeds run the sm_75 code.
+    /// Runs under the checker alone, under `seeds` seeds. The odd ones run the sm_75 code.
+    pub fn checked(&mut self, seeds: u64, tests: Tests<DeviceTest>) {
+        for (name, test) in tests {
+            self.add("checked", name, move || {
+                under_seeds(0..seeds, |seed| {
+                    test(&Case::simulated(simulation(seed).checked(), seed, seed % 2 == 1))
+                })
+            });
+        }
+    }
+
+    /// Gives the simulator tests that `register` adds a variant under the checker.
     pub fn also_checked(&mut self, register: fn(&mut Self)) {
         self.checking = true;
         register(self);
