@@ -44,7 +44,7 @@ impl Admission<'_> {
 
     /// Takes up to `wanted` places, given a past value of `limit`. Wait-free.
     #[inline(always)]
-    fn reserve(self, mut wanted: u64, known: u64) -> u64 {
+    pub fn reserve(self, mut wanted: u64, known: u64) -> u64 {
         if known == 0 {
             // Look before adding. Otherwise callers that retry could hold the
             // count above the capacity for ever.

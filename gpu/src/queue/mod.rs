@@ -27,21 +27,25 @@
 //! Lanes that arrive together share one ticket and finish together. So lock-free
 //! means that no warp, stopped at any point, stops another warp. A stopped
 //! warp does keep the places of its own calls, up to 32, so a loop that retries
-//! on "full" needs a capacity above that.
+//! on "full" needs a capacity above that. In a batch call a whole [`Team`] shares
+//! a ticket, and the same holds between teams.
 
 mod admission;
+mod batch;
 pub(crate) mod bulk;
 mod ring;
 pub(crate) mod storage;
+pub(crate) mod team;
 
 use core::fmt;
 use core::marker::PhantomData;
 
 use self::storage::{Layout, Storage};
+pub use self::team::{Team, WholeBlock};
 use crate::kernel::Region;
 use crate::{AtomicView, Item, KernelArg, arch};
 
-/// The queue had no room. The [module](self) has an example.
+/// A queue, a deque or a scheduler had no room. The [module](self) has an example.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Full;
 
@@ -90,17 +94,11 @@ impl<'a, T: Item> QueueView<'a, T> {
     #[track_caller]
     pub fn try_push(self, item: T) -> Result<(), Full> {
         let lanes = self.storage.admission().admit().ok_or(Full)?;
-        let ring = self.storage.ready();
+        let (ring, word) = (self.storage.ready(), self.pack(item));
         if Layout::is_inline::<T>() {
-            let mut word = 0u32;
-            // SAFETY: an inline item is at most 4 bytes, all initialised.
-            unsafe { (&raw mut word).cast::<T>().write_unaligned(item) };
             ring.put(lanes, word);
         } else {
-            let number = self.storage.take_box();
-            // SAFETY: the box is this thread's alone until its number is in the ring.
-            unsafe { arch::write(self.storage.box_at(number).cast(), item) };
-            ring.release_and_put(number);
+            ring.release_and_put(word);
         }
         Ok(())
     }
@@ -111,16 +109,38 @@ impl<'a, T: Item> QueueView<'a, T> {
     #[track_caller]
     pub fn try_pop(self) -> Option<T> {
         let (word, lanes) = self.storage.ready().take()?;
-        let item;
-        if Layout::is_inline::<T>() {
-            // SAFETY: the word holds the bytes of a `T` that was pushed.
-            item = unsafe { (&raw const word).cast::<T>().read_unaligned() };
-        } else {
-            // SAFETY: the box holds a `T`, and is this thread's alone until it is returned.
-            item = unsafe { arch::read(self.storage.box_at(word).cast()) };
-            self.storage.return_box(word);
-        }
+        let item = self.unpack(word);
         self.storage.admission().leave(lanes);
         Some(item)
+    }
+
+    /// The word that stands for an admitted item in the ring.
+    #[inline(always)]
+    #[track_caller]
+    fn pack(self, item: T) -> u32 {
+        let mut word = 0u32;
+        if Layout::is_inline::<T>() {
+            // SAFETY: an inline item is at most 4 bytes, all initialised.
+            unsafe { (&raw mut word).cast::<T>().write_unaligned(item) };
+        } else {
+            word = self.storage.take_box();
+            // SAFETY: the box is this thread's alone until its number is in the ring.
+            unsafe { arch::write(self.storage.box_at(word).cast(), item) };
+        }
+        word
+    }
+
+    /// The item of a word that this thread has taken from the ring.
+    #[inline(always)]
+    #[track_caller]
+    fn unpack(self, word: u32) -> T {
+        if Layout::is_inline::<T>() {
+            // SAFETY: the word holds the bytes of a `T` that was pushed.
+            return unsafe { (&raw const word).cast::<T>().read_unaligned() };
+        }
+        // SAFETY: the box holds a `T`, and is this thread's alone until it is returned.
+        let item = unsafe { arch::read(self.storage.box_at(word).cast()) };
+        self.storage.return_box(word);
+        item
     }
 }

@@ -32,10 +32,22 @@ impl Cell {
         Self(lap | Self::FULL | u64::from(word))
     }
 
+    /// What the push of `lap` nearly always finds: the previous lap's pop has been and gone.
+    #[inline(always)]
+    pub fn vacant(lap: u64) -> Self {
+        Self(lap.wrapping_sub(Self::ONE_LAP))
+    }
+
     /// The word that the push of `lap` left here.
     #[inline(always)]
     pub fn word_of(self, lap: u64) -> Option<u32> {
         (self.0 & (Self::LAP | Self::FULL) == lap | Self::FULL).then_some(self.0 as u32)
+    }
+
+    /// Empties a cell whose word this thread's ticket has found.
+    #[inline(always)]
+    pub fn vacate(cell: Atomic<'_, u64>) {
+        cell.fetch_and(Self::LAP | Self::PASSED, Relaxed, Device);
     }
 
     /// Laps wrap, so this is right while the two are under 2^29 laps apart.
@@ -109,10 +121,9 @@ impl<'a> Ring<'a> {
 
     /// Tries to leave `word` in the cell of `ticket`.
     #[inline(always)]
-    fn fill(self, ticket: u64, word: u32) -> bool {
+    pub fn fill(self, ticket: u64, word: u32) -> bool {
         let (cell, lap) = self.locate(ticket);
-        // Nearly always the previous lap's pop has been and gone.
-        let mut seen = Cell(lap.wrapping_sub(Cell::ONE_LAP));
+        let mut seen = Cell::vacant(lap);
         loop {
             match cell.compare_exchange(seen.0, Cell::holding(lap, word).0, Relaxed, Device) {
                 Ok(_) => return true,
@@ -169,19 +180,25 @@ impl<'a> Ring<'a> {
             let drained = lanes.count() - alike.count();
             if drained < tickets && alike.rank() == 0 {
                 arch::count("queue.pop.retry");
-                if self.deep.load(Relaxed, Device) != 0 {
-                    self.deep.store(0, Relaxed, Device);
-                }
-                self.tail.fetch_max(first + u64::from(tickets), Relaxed, Device);
+                self.after_spoiling(first + u64::from(tickets));
             }
             (lanes, is_deep) = (alike, false);
         }
     }
 
+    /// Follows pops that found nothing at some of the tickets before `end`.
+    #[inline(always)]
+    pub fn after_spoiling(self, end: u64) {
+        if self.deep.load(Relaxed, Device) != 0 {
+            self.deep.store(0, Relaxed, Device);
+        }
+        self.tail.fetch_max(end, Relaxed, Device);
+    }
+
     /// Takes up to `wanted` pop tickets, and returns the first and their number.
     /// It takes none only if every finished push already has its pop.
     #[inline(always)]
-    fn reserve(self, mut wanted: u32, is_deep: bool) -> (u64, u32) {
+    pub fn reserve(self, mut wanted: u32, is_deep: bool) -> (u64, u32) {
         if is_deep {
             arch::count("queue.pop.unchecked");
         } else {
@@ -201,7 +218,7 @@ impl<'a> Ring<'a> {
 
     /// Takes the word of `ticket`, or makes sure that none ever arrives.
     #[inline(always)]
-    fn drain(self, ticket: u64) -> Option<u32> {
+    pub fn drain(self, ticket: u64) -> Option<u32> {
         let (cell, lap) = self.locate(ticket);
         // This and the exchange below pair with the fence before the push.
         let mut seen = Cell(cell.load(Acquire, Device));
@@ -217,7 +234,7 @@ impl<'a> Ring<'a> {
             seen = Cell(cell.compare_exchange(seen.0, spoilt, AcqRel, Device).err()?);
         }
         let word = seen.word_of(lap)?;
-        cell.fetch_and(Cell::LAP | Cell::PASSED, Relaxed, Device);
+        Cell::vacate(cell);
         Some(word)
     }
 }

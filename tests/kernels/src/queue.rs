@@ -1,6 +1,7 @@
 //! Runs scripts of pushes and pops.
 
-use interwarp_gpu::queue::QueueView;
+use interwarp_gpu::queue::{QueueView, Team, WholeBlock};
+use interwarp_gpu::warp::Lanes;
 use interwarp_gpu::{Item, KernelArg, Output, kernel};
 
 use crate::history::{Clock, Interval};
@@ -52,6 +53,8 @@ pub struct Step<T> {
     pub second_site: bool,
     /// Whether an item went in or came out.
     pub succeeded: bool,
+    /// Whether its batch was told that the queue was full.
+    pub was_full: bool,
     /// When it ran.
     pub time: Interval,
     /// The item.
@@ -118,4 +121,46 @@ pub fn queue_task(script: Script<'_, Task>) {
 #[kernel]
 pub fn queue_parcel(script: Script<'_, Parcel>) {
     run::<_, false>(script);
+}
+
+/// The steps of each thread that make one batch.
+pub const BATCH: usize = 2;
+
+/// A team pops, up to `limit`, if its threads' first steps say so. Otherwise it
+/// pushes the items of the steps that push.
+#[inline(always)]
+fn run_batches<T: Item>(script: Script<'_, T>, team: impl Team, limit: u32) {
+    let mut mine = script.steps.mine();
+    while let [Some(first), Some(second)] = [mine.next(), mine.next()] {
+        let steps: [_; BATCH] = [first.get(), second.get()];
+        let mut items = steps.map(|step| (step.op == Op::Push).then_some(step.item));
+        let (start, mut was_full) = (script.clock.now(), false);
+        if steps[0].op == Op::Pop {
+            items = script.first.try_pop_batch(team, limit);
+        } else {
+            was_full = script.first.try_push_batch(team, &mut items).is_err();
+        }
+        let time = Interval { start, end: script.clock.now() };
+        for (element, step, item) in [(first, steps[0], items[0]), (second, steps[1], items[1])] {
+            let succeeded = item.is_some() == (step.op == Op::Pop);
+            let item = item.unwrap_or(step.item);
+            element.set(Step { succeeded, time, item, was_full, ..step });
+        }
+    }
+}
+
+/// Runs batches of items that fill a cell, by blocks or else by warps.
+#[kernel]
+pub fn queue_batch_u32(script: Script<'_, u32>, by_blocks: u32, limit: u32) {
+    if by_blocks != 0 {
+        run_batches(script, WholeBlock, limit);
+    } else {
+        run_batches(script, Lanes::warp(), limit);
+    }
+}
+
+/// Runs batches of enums, by blocks.
+#[kernel]
+pub fn queue_batch_task(script: Script<'_, Task>, limit: u32) {
+    run_batches(script, WholeBlock, limit);
 }

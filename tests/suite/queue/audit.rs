@@ -95,16 +95,29 @@ impl Cargo for Parcel {
 
 pub fn step<T>(op: Op, item: T) -> Step<T> {
     let time = Interval::default();
-    Step { op, second_queue: false, second_site: false, succeeded: false, time, item }
+    let (second_queue, second_site) = (false, false);
+    Step { op, second_queue, second_site, succeeded: false, was_full: false, time, item }
 }
 
 /// Runs `steps`, and returns their outcomes. They are timed from `now`, if it is given.
 pub fn run_script<T: Cargo>(
     case: &Case,
     grid: Grid,
+    queues: [&Queue<T>; 2],
+    steps: &[Step<T>],
+    now: Option<u32>,
+) -> Result<Vec<Step<T>>> {
+    let launch =
+        |script: Script<'_, T>| case.device.launch_with(exactly(grid), T::kernel(), (script,));
+    run_script_by(case, queues, steps, now, launch)
+}
+
+fn run_script_by<T: Cargo>(
+    case: &Case,
     [first, second]: [&Queue<T>; 2],
     steps: &[Step<T>],
     now: Option<u32>,
+    launch: impl FnOnce(Script<'_, T>) -> interwarp::Result<Grid>,
 ) -> Result<Vec<Step<T>>> {
     let (mut steps, mut clock) = (case.upload(steps)?, case.upload(now.as_slice())?);
     let script = Script {
@@ -113,7 +126,7 @@ pub fn run_script<T: Cargo>(
         steps: steps.output(),
         clock: Clock(clock.atomic_view()),
     };
-    case.device.launch_with(exactly(grid), T::kernel(), (script,))?;
+    launch(script)?;
     Ok(steps.to_vec()?)
 }
 
@@ -175,6 +188,17 @@ impl<'a, T: Cargo> Audit<'a, T> {
     pub fn run_steps(&mut self, grid: Grid, steps: &[Step<T>]) -> Result<usize> {
         let steps = run_script(self.case, grid, [&self.queue; 2], steps, self.now)?;
         Ok(self.record(&steps, false))
+    }
+
+    /// Runs a script through another kernel than `T`'s own, and returns the outcomes.
+    pub fn run_by(
+        &mut self,
+        steps: &[Step<T>],
+        launch: impl FnOnce(Script<'_, T>) -> interwarp::Result<Grid>,
+    ) -> Result<Vec<Step<T>>> {
+        let steps = run_script_by(self.case, [&self.queue; 2], steps, self.now, launch)?;
+        self.record(&steps, false);
+        Ok(steps)
     }
 
     /// Runs a script whose second queue is `other`, which has no history yet.

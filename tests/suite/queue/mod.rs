@@ -1,6 +1,7 @@
 //! The queue, from kernels and from the host.
 
 mod audit;
+mod batches;
 mod bulk;
 mod contention;
 mod linearizability;
@@ -14,5 +15,6 @@ pub fn register(suite: &mut Suite) {
     linearizability::register(suite);
     contention::register(suite);
     progress::register(suite);
+    batches::register(suite);
     bulk::register(suite);
 }
