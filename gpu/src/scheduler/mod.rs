@@ -1,1 +1,140 @@
-//! Work stealing.
+//! Runs tasks that spawn tasks in one launch, and ends when all have run.
+//!
+//! ```
+//! use interwarp_gpu::scheduler::{SchedulerView, Workers};
+//! use interwarp_gpu::sync::WaitError;
+//!
+//! /// Halves each range down to single numbers. Returns the sum of this thread's.
+//! fn sum(scheduler: SchedulerView<'_, [u32; 2]>) -> Result<u64, WaitError> {
+//!     scheduler.run(Workers::threads(), 0, |[start, end], sum, context| {
+//!         if end - start == 1 {
+//!             *sum += u64::from(start);
+//!             return None;
+//!         }
+//!         let Ok(mut room) = context.reserve(2) else { return Some([start, end]) };
+//!         room.spawn([start, start.midpoint(end)]);
+//!         room.spawn([start.midpoint(end), end]);
+//!         None
+//!     })
+//! }
+//! ```
+//!
+//! Each warp keeps its tasks in a private deque in shared memory, so a task costs
+//! no device-wide atomic or fence. It moves surplus tasks to a pool in global
+//! memory, from which idle warps steal them. To write a loop of your own instead,
+//! use the deques of a [`DequesView`].
+
+mod context;
+mod deque;
+mod local;
+mod overflow;
+mod pool;
+mod rest;
+mod worker;
+
+pub use self::context::{Context, Room};
+pub use self::deque::{DequesView, Owner, Thief};
+use self::worker::Warp;
+#[doc(hidden)]
+pub use self::{pool::Pool, rest::Summary};
+use crate::kernel::Region;
+use crate::sync::WaitError;
+use crate::{Item, KernelArg, Output};
+
+/// Who runs a task, and in which order. The [module](self) has an example.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Workers {
+    are_warps: bool,
+    oldest_first: bool,
+}
+
+impl Workers {
+    /// Each thread runs a task of its own.
+    #[inline(always)]
+    pub const fn threads() -> Self {
+        Self { are_warps: false, oldest_first: false }
+    }
+
+    /// All lanes of a warp run the handler on one task, and each may spawn.
+    #[inline(always)]
+    pub const fn warps() -> Self {
+        Self { are_warps: true, oldest_first: false }
+    }
+
+    /// Runs tasks roughly in the order of their spawning, as a search for shortest
+    /// paths needs. By default a warp runs its newest first, which for a tree of
+    /// tasks is faster and takes far less memory.
+    #[inline(always)]
+    #[must_use]
+    pub const fn oldest_first(self) -> Self {
+        Self { oldest_first: true, ..self }
+    }
+}
+
+/// A kernel's handle on the host's `Scheduler`, whose tasks take 1 to 64 bytes.
+/// The [module](self) has an example.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct SchedulerView<'a, T> {
+    pool: Pool<'a>,
+    /// Where the warps leave their deques when the run pauses.
+    saved: Output<'a, T>,
+    /// The blocks for which `saved` has room. Any others do no work.
+    blocks: usize,
+}
+
+// SAFETY: the layout is `repr(C)`, and these are all that it reaches.
+unsafe impl<T: Item> KernelArg for SchedulerView<'_, T> {
+    fn regions(&self, visit: &mut dyn FnMut(Region)) {
+        self.pool.regions(visit);
+        self.saved.regions(visit);
+    }
+}
+
+impl<'a, T: Item> SchedulerView<'a, T> {
+    /// The most tasks that the deques of one block hold.
+    #[doc(hidden)]
+    pub fn tasks_per_block(pool: Pool<'_>, threads: u32) -> usize {
+        let (warps, capacity) = local::shares::<T>(pool, threads);
+        (warps * capacity) as usize
+    }
+
+    /// # Safety
+    ///
+    /// `pool` is at rest, and holds tasks of type `T`. The view serves one launch.
+    #[doc(hidden)]
+    pub unsafe fn new(pool: Pool<'a>, saved: Output<'a, T>, blocks: usize) -> Self {
+        Self { pool, saved, blocks }
+    }
+
+    /// Calls `handle` on tasks until none is left, or the run pauses or is
+    /// cancelled. Returns this thread's `state`.
+    ///
+    /// Every thread of the kernel calls it once, with the same `workers`. The grid
+    /// need not be resident. It takes 32 KB of the block's shared memory.
+    ///
+    /// `handle` returns `None` when its task is finished, or else a task that
+    /// continues it, for which there is always room. Of a warp that shares a task,
+    /// only the first lane's result counts. A handler must not wait for another
+    /// task, nor use a block collective. A task sees all that the thread which
+    /// spawned it had done or seen by then.
+    ///
+    /// After a pause the host launches the kernel again, so `state` starts anew,
+    /// and the code around this call runs once for each launch.
+    ///
+    /// It is blocking: an idle warp waits for the busy ones. It fails if no
+    /// handler returns anywhere for the scheduler's deadline.
+    #[inline(always)]
+    #[track_caller]
+    pub fn run<S>(
+        self,
+        workers: Workers,
+        mut state: S,
+        mut handle: impl FnMut(T, &mut S, &mut Context<'_, T>) -> Option<T>,
+    ) -> Result<S, WaitError> {
+        if let Some(warp) = Warp::new(self, workers) {
+            warp.work(|task, context| handle(task, &mut state, context))?;
+        }
+        Ok(state)
+    }
+}

@@ -1,1 +1,214 @@
-//! The owners of the work-stealing deque and of the scheduler.
+//! The owner of a scheduler: seeds it, launches it, and grows it when it pauses.
+
+mod deques;
+mod report;
+
+use std::time::Duration;
+
+use interwarp_gpu::scheduler::{Pool, SchedulerView, Summary};
+use interwarp_gpu::{Item, Kernel, KernelArg, View};
+use interwarp_kernels::scheduler::{scheduler_inherit, scheduler_seed};
+
+pub use self::deques::Deques;
+pub use self::report::RunReport;
+use crate::{Buffer, Device, Error, Input, LaunchOptions, Result, Watchdog};
+
+/// Runs tasks that spawn tasks, until every one has run exactly once.
+///
+/// The kernel takes a [`SchedulerView`] and one argument of yours, and calls
+/// [`SchedulerView::run`].
+///
+/// ```
+/// use interwarp::gpu::scheduler::{SchedulerView, Workers};
+/// use interwarp::{Device, Scheduler};
+/// # interwarp_gpu::kernel_module!();
+///
+/// #[interwarp_gpu::kernel]
+/// fn count_down(scheduler: SchedulerView<'_, u32>, step: u32) {
+///     let _ = scheduler.run(Workers::threads(), (), |number, _, context| {
+///         let next = number.checked_sub(step)?;
+///         let Ok(mut room) = context.reserve(1) else { return Some(number) };
+///         room.spawn(next);
+///         None
+///     });
+/// }
+///
+/// # fn main() -> interwarp::Result<()> {
+/// let mut scheduler = Scheduler::new(&Device::simulated())?;
+/// scheduler.seed(&[10, 20])?;
+/// assert_eq!(scheduler.run(count_down, 5)?.tasks(), 3 + 5);
+/// # Ok(())
+/// # }
+/// ```
+#[derive(Debug)]
+pub struct Scheduler<T> {
+    words: Buffer<u64>,
+    slots: u32,
+    saved: Buffer<T>,
+    watchdog: Watchdog,
+    state: State,
+}
+
+#[derive(Clone, Copy, Debug)]
+enum State {
+    /// The pool is at rest, with this many chunks.
+    Ready(u32),
+    /// A run has ended, and the pool must be zeroed.
+    Spent,
+    /// The tasks lie in the pool and the save area, and need a larger pool.
+    Paused(Summary),
+}
+
+impl<T: Item> Scheduler<T> {
+    /// One with room for 2^20 waiting tasks at first, or 2^12 on the simulator.
+    pub fn new(device: &Device) -> Result<Self> {
+        Self::with_capacity(device, if device.is_simulated() { 1 << 12 } else { 1 << 20 })
+    }
+
+    /// One with room for at least `capacity` waiting tasks at first. It grows by
+    /// itself, up to 2^33, so any capacity gives the same result.
+    pub fn with_capacity(device: &Device, capacity: usize) -> Result<Self> {
+        let (words, slots) = Self::allocate(device, capacity.div_ceil(Pool::TASKS_PER_SLOT))?;
+        let (saved, watchdog) = (Buffer::from_slice(device, &[])?, Watchdog::new(device)?);
+        Ok(Self { words, slots, saved, watchdog, state: State::Ready(0) })
+    }
+
+    fn allocate(device: &Device, chunks: usize) -> Result<(Buffer<u64>, u32)> {
+        if chunks > Pool::MAX_SLOTS {
+            return Err(Error::TooLarge {
+                what: "a scheduler capacity",
+                requested: chunks.saturating_mul(Pool::TASKS_PER_SLOT),
+                limit: Pool::MAX_SLOTS * Pool::TASKS_PER_SLOT,
+            });
+        }
+        let slots = chunks.next_power_of_two() as u32;
+        Ok((Buffer::for_container(device, Pool::words_for::<T>(slots))?, slots))
+    }
+
+    /// The tasks that it has room for now, counted in whole chunks of 32.
+    pub fn capacity(&self) -> usize {
+        self.slots as usize * Pool::TASKS_PER_SLOT
+    }
+
+    /// Sets how long a run may go on with idle warps while no handler returns.
+    /// The default is ten seconds, and `None` is for ever.
+    ///
+    /// Past it the run fails with [`Error::Deadline`] once its handlers have
+    /// returned, and the scheduler is poisoned until [`Self::clear`].
+    pub fn set_deadline(&mut self, deadline: Option<Duration>) {
+        self.watchdog.set_deadline(deadline);
+    }
+
+    /// Drops all tasks, and ends any poisoning.
+    pub fn clear(&mut self) -> Result<()> {
+        self.watchdog.reset()?;
+        self.words.zero()?;
+        self.state = State::Ready(0);
+        Ok(())
+    }
+
+    /// Adds tasks for the next run.
+    pub fn seed(&mut self, tasks: impl Input<T>) -> Result<()> {
+        let device = self.words.device().clone();
+        tasks.locate().on(&device, |tasks| {
+            let more = tasks.len().div_ceil(Pool::TASKS_PER_SLOT);
+            let chunks = self.make_ready(more)?;
+            append(&device, pool::<T>(&self.words, self.slots, &self.watchdog), chunks, tasks)?;
+            self.state = State::Ready(chunks + more as u32);
+            Ok(())
+        })
+    }
+
+    /// Runs all tasks on as many blocks as can be resident, and waits for them.
+    ///
+    /// If it cannot grow, it fails and keeps the tasks that are left, for another call.
+    pub fn run<A: KernelArg>(
+        &mut self,
+        kernel: impl for<'a> Kernel<(SchedulerView<'a, T>, A)> + Copy,
+        argument: A,
+    ) -> Result<RunReport> {
+        self.run_with(LaunchOptions::new(), kernel, argument)
+    }
+
+    /// The same with a chosen block or grid, which need not be resident.
+    pub fn run_with<A: KernelArg>(
+        &mut self,
+        options: LaunchOptions,
+        kernel: impl for<'a> Kernel<(SchedulerView<'a, T>, A)> + Copy,
+        argument: A,
+    ) -> Result<RunReport> {
+        let device = self.words.device().clone();
+        let grid = device.grid_for::<(SchedulerView<'_, T>, A), _>(options, kernel)?;
+        let blocks = grid.blocks().min(device.properties().max_resident_blocks);
+        let mut report = RunReport::default();
+        while self.make_ready(0)? != 0 {
+            let pool = pool::<T>(&self.words, self.slots, &self.watchdog);
+            let threads = grid.block_shape().iter().product();
+            let held = blocks * SchedulerView::<T>::tasks_per_block(pool, threads);
+            if self.saved.len() < held {
+                // SAFETY: only the tasks that warps have saved are read.
+                self.saved = unsafe { Buffer::uninit(&device, held)? };
+            }
+            // SAFETY: the pool is at rest, and its tasks came from values of `T`.
+            let view = unsafe { SchedulerView::new(pool, self.saved.output(), blocks) };
+            device.launch_with(options, kernel, (view, argument))?;
+            let summary = Summary::new(&self.words.prefix_to_vec(Summary::WORDS)?);
+            if !summary.has_run {
+                let reason = "the kernel returned without calling `SchedulerView::run`".to_owned();
+                return Err(Error::InvalidLaunch { reason });
+            }
+            report.add(&summary);
+            if summary.is_cancelled || !summary.is_paused {
+                self.state = State::Spent;
+                break;
+            }
+            self.state = State::Paused(summary);
+        }
+        Ok(report)
+    }
+
+    /// Brings the pool to rest, with room for `more` chunks. Returns the chunks that
+    /// it has. If it fails, the tasks stay where they were.
+    fn make_ready(&mut self, more: usize) -> Result<u32> {
+        let left = match self.state {
+            State::Ready(chunks) if chunks as usize + more <= self.slots as usize => {
+                return Ok(chunks);
+            }
+            State::Ready(chunks) => Summary { chunks, ..Summary::default() },
+            State::Paused(summary) => {
+                // If this growth fails, the next run may not want as much.
+                self.state = State::Paused(Summary { wanted: 0, ..summary });
+                summary
+            }
+            State::Spent => return self.clear().and_then(|()| self.make_ready(more)),
+        };
+        let chunks = left.chunks as usize + left.saved.div_ceil(Pool::TASKS_PER_SLOT);
+        let needed = (chunks + more + left.wanted).max(self.slots as usize + 1);
+        let device = self.words.device();
+        let (words, slots) = Self::allocate(device, needed)?;
+        let (new, old) = (
+            pool::<T>(&words, slots, &self.watchdog),
+            pool::<T>(&self.words, self.slots, &self.watchdog),
+        );
+        let options = LaunchOptions::new().items(left.chunks as usize * Pool::TASKS_PER_SLOT);
+        let args = (new, old, left.first, left.chunks);
+        device.stream.run(options, scheduler_inherit, args)?.wait()?;
+        append(device, new, left.chunks, self.saved.view().slice(..left.saved))?;
+        (self.words, self.slots, self.state) = (words, slots, State::Ready(chunks as u32));
+        Ok(chunks as u32)
+    }
+}
+
+fn pool<'a, T: Item>(words: &'a Buffer<u64>, slots: u32, watchdog: &'a Watchdog) -> Pool<'a> {
+    // SAFETY: `allocate` made the words for so many slots, and they have no other view.
+    unsafe { Pool::new::<T>(words.shared_atomic_view(), slots, watchdog.view()) }
+}
+
+/// Adds `tasks` to a pool at rest, which has `chunks` and room for them.
+fn append<T: Item>(device: &Device, pool: Pool<'_>, chunks: u32, tasks: View<'_, T>) -> Result<()> {
+    // SAFETY: it is the same memory, and the kernel copies padding without reading it.
+    let bytes =
+        unsafe { View::from_raw_parts(tasks.as_ptr().cast(), tasks.len() * size_of::<T>()) };
+    let options = LaunchOptions::new().items(tasks.len());
+    device.stream.run(options, scheduler_seed, (pool, chunks, bytes))?.wait()
+}

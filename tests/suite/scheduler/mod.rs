@@ -1,5 +1,16 @@
 //! The deque and the scheduler.
 
+mod deques;
+mod endings;
+mod forest;
+mod hazard;
+mod runs;
+
 use crate::harness::Suite;
 
-pub fn register(_: &mut Suite) {}
+pub fn register(suite: &mut Suite) {
+    suite.also_checked(deques::register);
+    suite.also_checked(runs::register);
+    suite.also_checked(endings::register);
+    hazard::register(suite);
+}

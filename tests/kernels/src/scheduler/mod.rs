@@ -1,1 +1,5 @@
-//! Tasks and deques.
+//! Kernels for the deques and the scheduler.
+
+pub mod deques;
+pub mod forest;
+pub mod queens;

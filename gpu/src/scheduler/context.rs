@@ -1,0 +1,158 @@
+//! What a handler can do: reserve room, spawn into it, and cancel.
+
+use core::fmt;
+
+use super::local::Local;
+use super::overflow::Overflow;
+use crate::Item;
+use crate::queue::Full;
+use crate::queue::team::steps;
+use crate::warp::{self, Lanes};
+
+/// A handler's access to the scheduler. The [module](super) has an example.
+pub struct Context<'a, T> {
+    local: Local<T>,
+    /// Whether the warp shares the task.
+    is_shared: bool,
+    /// Claimed places of the deque that are still unused.
+    spare: u32,
+    overflow: &'a mut Overflow<T>,
+    uses_overflow: bool,
+}
+
+impl<'a, T: Item> Context<'a, T> {
+    #[inline(always)]
+    pub(super) fn new(local: Local<T>, is_shared: bool, overflow: &'a mut Overflow<T>) -> Self {
+        Self { local, is_shared, spare: 0, overflow, uses_overflow: false }
+    }
+
+    /// The lanes that share this task: the warp, or this thread alone.
+    #[inline(always)]
+    pub fn lanes(&self) -> Lanes {
+        if self.is_shared { self.local.lanes } else { Lanes::new(1 << warp::lane()) }
+    }
+
+    /// Reserves room for this thread to spawn up to `count` tasks. Wait-free.
+    ///
+    /// Call it before the side effects that those tasks follow from, as often as
+    /// you like. On [`Full`] the run pauses and the host makes room: return a task
+    /// that stands for the work not yet done.
+    ///
+    /// Lanes that share a task call it together, each with its own `count`, and
+    /// all get room or none does.
+    #[inline(always)]
+    #[track_caller]
+    pub fn reserve(&mut self, count: u32) -> Result<Room<'_, 'a, T>, Full> {
+        let mut is_granted = true;
+        if count > self.spare {
+            if self.local.claim(count - self.spare) {
+                self.spare = count;
+            } else {
+                self.uses_overflow = true;
+                is_granted = self.overflow.reserve(count - self.spare);
+            }
+        }
+        if self.is_shared {
+            is_granted = self.local.lanes.all(is_granted);
+        }
+        if is_granted { Ok(Room { context: self, left: count }) } else { Err(Full) }
+    }
+
+    /// Ends the run early, and drops the tasks that have not begun. Wait-free.
+    ///
+    /// This warp begins no more. Others notice at their next look, which follows
+    /// a handler's return about every 20 microseconds.
+    #[inline(always)]
+    pub fn cancel(&mut self) {
+        self.uses_overflow = true;
+        self.overflow.cancel();
+    }
+
+    /// Uses up the deque's places first, and then the pool's.
+    #[inline(always)]
+    #[track_caller]
+    fn spawn_anywhere(&mut self, task: T) {
+        if self.spare == 0 {
+            return self.overflow.push(task);
+        }
+        self.spare -= 1;
+        // SAFETY: this lane has claimed the place, and `append` gave it to it alone.
+        unsafe { self.local.write(self.local.append(1), task) };
+    }
+
+    /// Follows the handler. Returns whether the warp must stop.
+    #[inline(always)]
+    #[track_caller]
+    pub(super) fn finish(self, continuation: Option<T>) -> bool {
+        if let Some(task) = continuation {
+            // SAFETY: the round keeps a place for each task that it runs.
+            unsafe { self.local.write(self.local.append(1), task) };
+        }
+        self.uses_overflow && self.overflow.finish()
+    }
+}
+
+impl<T> fmt::Debug for Context<'_, T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Context").finish_non_exhaustive()
+    }
+}
+
+/// Room that [`Context::reserve`] has granted. What is not used goes back by
+/// itself. The [module](super) has an example.
+#[derive(Debug)]
+pub struct Room<'r, 'a, T> {
+    context: &'r mut Context<'a, T>,
+    left: u32,
+}
+
+impl<T: Item> Room<'_, '_, T> {
+    /// Adds a task. Any lane may call it, converged or not. It panics if the
+    /// reservation is used up.
+    ///
+    /// It is wait-free within the warp's deque. Past that it may wait for another
+    /// warp to copy a chunk, but never for a handler.
+    #[inline(always)]
+    #[track_caller]
+    pub fn spawn(&mut self, task: T) {
+        self.use_up(1);
+        self.context.spawn_anywhere(task);
+    }
+
+    /// Adds `task(0)` up to `task(count - 1)`, at the cost of about one [`Self::spawn`].
+    ///
+    /// ```
+    /// use interwarp_gpu::scheduler::Context;
+    ///
+    /// fn branch(node: u64, context: &mut Context<'_, u64>) -> Option<u64> {
+    ///     let Ok(mut room) = context.reserve(8) else { return Some(node) };
+    ///     room.spawn_many(8, |child| 8 * node + u64::from(child));
+    ///     None
+    /// }
+    /// ```
+    #[inline(always)]
+    #[track_caller]
+    pub fn spawn_many(&mut self, count: u32, mut task: impl FnMut(u32) -> T) {
+        self.use_up(count);
+        let context = &mut *self.context;
+        if count > context.spare {
+            for index in steps(0, count, 1) {
+                context.spawn_anywhere(task(index));
+            }
+        } else if count != 0 {
+            context.spare -= count;
+            let first = context.local.append(count);
+            for index in 0..count {
+                // SAFETY: this lane has claimed the places, and `append` gave them to it alone.
+                unsafe { context.local.write(first + index, task(index)) };
+            }
+        }
+    }
+
+    #[inline(always)]
+    #[track_caller]
+    fn use_up(&mut self, count: u32) {
+        assert!(count <= self.left, "a task spawns more than it has reserved");
+        self.left -= count;
+    }
+}
