@@ -1,8 +1,11 @@
-//! `core.queue.lane`: every thread pushes and pops in turn, on a half-full queue.
+//! `core.queue.lane` and `sched.queue.block`: pushes and pops in turn, on a half-full queue.
 
 use anyhow::{Result, ensure};
+use interwarp::gpu::queue::QueueView;
+use interwarp::gpu::{AtomicView, Kernel, Output, Pod};
 use interwarp::{Buffer, LaunchOptions, Queue};
 use interwarp_workloads::churn;
+use interwarp_workloads::scheduler::churn_in_batches;
 
 use crate::measure::{Bench, Case, RUNS, Timing};
 
@@ -10,15 +13,30 @@ pub const CASES: &[Case] = &[("core.queue.lane", "peer-queue", 0.3, lane)];
 
 const BLOCKS: u32 = 528;
 const THREADS: u32 = BLOCKS * 256;
-const ROUNDS: u32 = 256;
-const CAPACITY: usize = 1 << 20;
+/// The items that each thread pushes, and pops.
+const TURNS: u32 = 256;
 
-pub fn lane(bench: &Bench) -> Result<Timing> {
-    let items: Vec<u32> = (0..CAPACITY as u32 / 2 + THREADS).collect();
-    let (queued, held) = items.split_at(CAPACITY / 2);
-    let device = &bench.device;
+fn lane(bench: &Bench) -> Result<Timing> {
+    time::<u32>(bench, churn, 1 << 20)
+}
+
+/// The blocks hold over 2^19 items, so the queue is twice as large.
+pub fn block(bench: &Bench) -> Result<Timing> {
+    time::<[u32; 4]>(bench, churn_in_batches, 1 << 21)
+}
+
+/// Each thread holds an `H`, which is one item or several.
+fn time<H: Pod>(
+    bench: &Bench,
+    kernel: impl for<'a> Kernel<(QueueView<'a, u32>, Output<'a, H>, u32, AtomicView<'a, u32>)> + Copy,
+    capacity: usize,
+) -> Result<Timing> {
+    let each = size_of::<H>() as u32 / 4;
+    let items: Vec<u32> = (0..capacity as u32 / 2 + each * THREADS).collect();
+    let (queued, held) = items.split_at(capacity / 2);
+    let (device, held) = (&bench.device, bytemuck::cast_slice(held));
     let mut state = (
-        Queue::with_capacity(device, CAPACITY)?,
+        Queue::with_capacity(device, capacity)?,
         Buffer::from_slice(device, held)?,
         Buffer::zeroed(device, 1)?,
     );
@@ -32,19 +50,16 @@ pub fn lane(bench: &Bench) -> Result<Timing> {
         },
         |(queue, mine, stalls)| {
             let options = LaunchOptions::new().block_threads(THREADS / BLOCKS).blocks(BLOCKS);
-            bench.stream.launch_with(
-                options,
-                churn,
-                (queue.view(), mine.output(), ROUNDS, stalls.atomic_view()),
-            )
+            let args = (queue.view(), mine.output(), TURNS / each, stalls.atomic_view());
+            bench.stream.launch_with(options, kernel, args)
         },
     )?;
 
     let (mut queue, mine, stalls) = state;
     ensure!(stalls.to_vec()? == [0], "the queue was wrongly full or empty");
-    let mut left = [mine.to_vec()?, queue.pop(CAPACITY)?].concat();
+    let mut left = [bytemuck::cast_slice(&mine.to_vec()?), &queue.pop(capacity)?[..]].concat();
     left.sort_unstable();
     ensure!(left == items, "an item was lost or doubled");
-    let rate = f64::from(2 * THREADS * ROUNDS) / ms / 1e6;
+    let rate = f64::from(2 * THREADS * TURNS) / ms / 1e6;
     Ok(Timing { ms, note: format!("{rate:.1} G operations/s, release and acquire") })
 }

@@ -1,5 +1,0 @@
-//! The `sched.*` cases.
-
-use crate::measure::Case;
-
-pub const CASES: &[Case] = &[];
