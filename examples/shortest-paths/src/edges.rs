@@ -3,7 +3,12 @@
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
+
+use crate::lines::{number, shown, whole_number};
+
+/// Weights and distances stay below this, so that whole numbers are exact in an `f64`.
+pub const DISTANCE_LIMIT: f64 = (1u64 << 53) as f64;
 
 /// A graph as its file gives it.
 #[derive(Debug, Default)]
@@ -11,6 +16,9 @@ pub struct Edges {
     /// The id of each vertex number, in order of first mention.
     ids: HashMap<u64, u32>,
     pairs: Vec<[u32; 2]>,
+    /// One for each pair if the search is weighted, and otherwise none.
+    weights: Vec<f64>,
+    pub weighted: bool,
     /// Whether the file says that each edge goes both ways.
     pub symmetric: bool,
     /// The file says that vertices 1 to this exist, with edges or without.
@@ -18,10 +26,40 @@ pub struct Edges {
 }
 
 impl Edges {
-    pub fn add(&mut self, from: u64, to: u64) -> Result<()> {
-        let pair = [self.id(from)?, self.id(to)?];
+    pub fn new(weighted: bool) -> Self {
+        Self { weighted, ..Self::default() }
+    }
+
+    /// Reads an edge's fields. Even an unused weight must be a number, or the line is damaged.
+    pub fn add(&mut self, from: &str, to: &str, weight: Option<&str>) -> Result<()> {
+        let pair = [self.vertex(from)?, self.vertex(to)?];
+        let value = weight.map(number).transpose()?;
+        if self.weighted {
+            let (field, value) =
+                weight.zip(value).context("the edge has no weight for --weighted")?;
+            ensure!(!value.is_nan(), "the weight {} is not a number", shown(field));
+            ensure!(
+                value >= 0.0,
+                "the weight {} is negative; --weighted needs 0 or more",
+                shown(field)
+            );
+            ensure!(
+                value < DISTANCE_LIMIT,
+                "the weight {} is over the limit of 2^53 - 1",
+                shown(field)
+            );
+            self.weights.push(value);
+        }
         self.pairs.push(pair);
         Ok(())
+    }
+
+    fn vertex(&mut self, field: &str) -> Result<u32> {
+        let number = whole_number(field, "vertex number")?;
+        if let Some(size) = self.declared {
+            ensure!((1..=size).contains(&number), "vertex {number} is not from 1 to {size}");
+        }
+        self.id(number)
     }
 
     fn id(&mut self, number: u64) -> Result<u32> {
@@ -40,7 +78,7 @@ impl Edges {
         if let Some(size) = self.declared {
             ensure!(
                 (1..=size).contains(&number),
-                "the source {number} is not a vertex: the matrix has vertices 1 to {size}"
+                "the source {number} is not a vertex: the file has vertices 1 to {size}"
             );
         } else if !self.ids.contains_key(&number) {
             let (Some(least), Some(most)) = (self.ids.keys().min(), self.ids.keys().max()) else {
@@ -51,12 +89,12 @@ impl Edges {
         self.id(number)
     }
 
-    /// The number of each id, and the edges.
-    pub fn into_parts(self) -> (Vec<u64>, Vec<[u32; 2]>) {
+    /// The number of each id, the edges, and their weights.
+    pub fn into_parts(self) -> (Vec<u64>, Vec<[u32; 2]>, Vec<f64>) {
         let mut numbers = vec![0; self.ids.len()];
         for (number, id) in self.ids {
             numbers[id as usize] = number;
         }
-        (numbers, self.pairs)
+        (numbers, self.pairs, self.weights)
     }
 }

@@ -10,24 +10,41 @@ const MAX_LINE_BYTES: usize = 1 << 20;
 /// Calls `visit` on each line, trimmed, and puts the line's number on its error.
 pub fn for_each(input: impl Read, mut visit: impl FnMut(&str) -> Result<()>) -> Result<()> {
     let mut input = BufReader::new(DecodeReaderBytes::new(input));
-    let (mut bytes, mut number) = (Vec::new(), 1u64);
-    while input.by_ref().take(MAX_LINE_BYTES as u64 + 1).read_until(b'\n', &mut bytes)? > 0 {
-        ensure!(bytes.len() <= MAX_LINE_BYTES, "line {number}: it is over the limit of 1 MiB");
-        // Only comments can hold more than ASCII, so nothing that counts is lost.
-        for line in String::from_utf8_lossy(&bytes).trim_end().split('\r') {
-            visit(line.trim()).with_context(|| format!("line {number}"))?;
+    let (mut line, mut number, mut after_return) = (Vec::new(), 1u64, false);
+    loop {
+        let bytes = input.fill_buf()?;
+        let (end, is_last) = (bytes.iter().position(|b| b"\r\n".contains(b)), bytes.is_empty());
+        let ending = end.map(|end| bytes[end]);
+        line.extend(&bytes[..end.unwrap_or(bytes.len())]);
+        let used = end.map_or(bytes.len(), |end| end + 1);
+        input.consume(used);
+        ensure!(line.len() <= MAX_LINE_BYTES, "line {number}: it is over the limit of 1 MiB");
+        let completes_crlf = after_return && line.is_empty() && ending == Some(b'\n');
+        after_return = ending == Some(b'\r');
+        if is_last || ending.is_some() && !completes_crlf {
+            // Only comments can hold more than ASCII, so nothing that counts is lost.
+            visit(String::from_utf8_lossy(&line).trim())
+                .with_context(|| format!("line {number}"))?;
+            line.clear();
             number += 1;
         }
-        bytes.clear();
+        if is_last {
+            return Ok(());
+        }
     }
-    Ok(())
 }
 
 /// The fields before any comment, without their quotes. Whatever ends the first
 /// field separates them all: a comma, a semicolon, or spaces.
 pub fn fields(line: &str) -> Vec<&str> {
-    let data = line.split(['#', '%']).next().unwrap_or_default();
-    let rest = data.trim_start_matches(|c: char| !(c.is_whitespace() || c == ',' || c == ';'));
+    // A mark inside a field, as in `5%`, starts no comment.
+    let starts_word = |&at: &usize| !line[..at].ends_with(|c: char| !c.is_whitespace());
+    let comment = line.match_indices(['#', '%']).map(|(at, _)| at).find(starts_word);
+    let data = &line[..comment.unwrap_or(line.len())];
+    let rest = match data.strip_prefix('"').and_then(|rest| rest.split_once('"')) {
+        Some((_, rest)) => rest,
+        None => data.trim_start_matches(|c: char| !(c.is_whitespace() || c == ',' || c == ';')),
+    };
     let mut fields: Vec<_> = match rest.trim_start().chars().next() {
         Some(separator @ (',' | ';')) => data.split(separator).map(unquote).collect(),
         _ => data.split_whitespace().map(unquote).collect(),
@@ -49,11 +66,12 @@ pub fn whole_number(field: &str, what: &str) -> Result<u64> {
     Ok(number)
 }
 
-/// The search ignores weights, but one that is no number shows a damaged line.
-pub fn check_weight(field: &str) -> Result<()> {
-    let valid = field.parse::<f64>().is_ok();
-    ensure!(valid, "the weight {} is not a number such as 3 or 0.5", shown(field));
-    Ok(())
+/// Reads a weight.
+pub fn number(field: &str) -> Result<f64> {
+    let Ok(number) = field.parse() else {
+        bail!("the weight {} is not a number such as 3 or 0.5", shown(field));
+    };
+    Ok(number)
 }
 
 /// The start of a field, safe to print.

@@ -1,6 +1,7 @@
-//! Distances from one vertex of a graph, by breadth-first search on the device queue.
+//! Distances from one vertex of a graph, by a search on the scheduler.
 
 mod adjacency;
+mod dimacs;
 mod edges;
 mod lines;
 mod matrix_market;
@@ -13,21 +14,23 @@ use std::fs::File;
 use std::io::{self, BufWriter, Read, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
+use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use clap::Parser;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use interwarp::Device;
-use shortest_paths_kernels::UNREACHED;
 
 use crate::adjacency::Adjacency;
+use crate::edges::DISTANCE_LIMIT;
 
-/// Prints, as CSV, how many edges lie between a source and each vertex that it reaches.
+/// Prints, as CSV, the distance from a source to each vertex that it reaches.
 #[derive(Parser)]
 #[command(after_help = "Limits: fewer than 2^32 - 1 distinct vertices, numbered from 0 to \
-                        2^64 - 1, and lines of up to 1 MiB. The graph must fit in memory.")]
+                        2^64 - 1; weights and distances below 2^53; and lines of up to 1 MiB. \
+                        The graph must fit in memory.")]
 struct Options {
-    /// An edge list (`from to [weight]`) or a Matrix Market file. Weights are ignored
+    /// An edge list (`from to [weight]`), a Matrix Market file or a DIMACS .gr file
     file: PathBuf,
     /// The vertex to start from, in the file's numbering
     #[arg(long, value_name = "V")]
@@ -35,6 +38,9 @@ struct Options {
     /// Follow each edge both ways
     #[arg(long)]
     undirected: bool,
+    /// Add up the weights, which must be 0 or more, instead of counting edges
+    #[arg(long)]
+    weighted: bool,
 }
 
 fn main() -> ExitCode {
@@ -57,26 +63,30 @@ fn main() -> ExitCode {
 
 fn run(options: &Options, input: impl Read, output: impl Write) -> Result<()> {
     let in_file = || options.file.display().to_string();
-    let is_mtx = options.file.extension().is_some_and(|end| end.eq_ignore_ascii_case("mtx"));
-    let mut edges = read::graph(input, is_mtx).with_context(in_file)?;
+    let extension = options.file.extension().unwrap_or_default().to_string_lossy();
+    let mut edges = read::graph(input, &extension, options.weighted).with_context(in_file)?;
     let source = edges.source(options.source).with_context(in_file)?;
     let both_ways = options.undirected || edges.symmetric;
-    let (numbers, pairs) = edges.into_parts();
-    let graph = Adjacency::new(numbers.len(), pairs, both_ways)?;
+    let (numbers, pairs, weights) = edges.into_parts();
+    let graph = Adjacency::new(numbers.len(), pairs, weights, both_ways);
 
     let device = Device::open_or_simulate(|why| note(format_args!("using the simulator: {why}")))?;
     note(format_args!("device: {device}"));
-    let bar = progress("searching {wide_bar} {human_pos}/{human_len}", graph.nodes() as u64);
-    let distances = search::distances(&device, &graph, source, |nodes| bar.inc(nodes as u64))?;
+    let bar = progress("searching {spinner} {elapsed}", 0);
+    bar.enable_steady_tick(Duration::from_millis(100));
+    let distances = search::distances(&device, &graph, source)?;
     drop(bar);
 
     let mut reached: Vec<_> = numbers.into_iter().zip(distances).collect();
-    reached.retain(|&(_, distance)| distance != UNREACHED);
-    reached.sort_unstable();
+    reached.retain(|&(_, distance)| distance.is_finite());
+    reached.sort_unstable_by_key(|&(vertex, _)| vertex);
+    if let Some((vertex, _)) = reached.iter().find(|&&(_, distance)| distance >= DISTANCE_LIMIT) {
+        bail!("the distance to vertex {vertex} is over the limit of 2^53 - 1");
+    }
     print(&reached, output).context("cannot write the result")
 }
 
-fn print(reached: &[(u64, u32)], output: impl Write) -> io::Result<()> {
+fn print(reached: &[(u64, f64)], output: impl Write) -> io::Result<()> {
     let mut output = BufWriter::new(output);
     writeln!(output, "vertex,distance")?;
     for (vertex, distance) in reached {

@@ -3,7 +3,7 @@
 use anyhow::{Result, bail, ensure};
 
 use crate::edges::Edges;
-use crate::lines::{check_weight, shown, whole_number};
+use crate::lines::{number, shown, whole_number};
 
 /// The state of a file whose banner has been read.
 pub struct Matrix {
@@ -11,7 +11,6 @@ pub struct Matrix {
     values: usize,
     declared_entries: u64,
     entries: u64,
-    edges: Edges,
 }
 
 /// Some collections write the banner with one `%`.
@@ -21,7 +20,7 @@ pub fn is_banner(line: &str) -> bool {
 }
 
 impl Matrix {
-    pub fn new(banner: &str) -> Result<Self> {
+    pub fn new(banner: &str, edges: &mut Edges) -> Result<Self> {
         let banner = banner.to_lowercase();
         let words: Vec<_> = banner.split_whitespace().collect();
         let [_, "matrix", "coordinate", field, symmetry] = words[..] else {
@@ -33,7 +32,6 @@ impl Matrix {
             "complex" => 2,
             _ => bail!("{} is not pattern, integer, real or complex", shown(field)),
         };
-        let mut edges = Edges::default();
         edges.symmetric = match symmetry {
             "general" => false,
             "symmetric" | "skew-symmetric" | "hermitian" => true,
@@ -41,43 +39,49 @@ impl Matrix {
                 bail!("{} is not general, symmetric, skew-symmetric or hermitian", shown(symmetry))
             }
         };
-        Ok(Self { values, declared_entries: 0, entries: 0, edges })
+        if edges.weighted {
+            ensure!(
+                values == 1,
+                "--weighted needs a matrix of integer or real, but this is {field}"
+            );
+            let is_skew = symmetry == "skew-symmetric";
+            ensure!(
+                !is_skew,
+                "a skew-symmetric matrix has negative weights; --weighted needs 0 or more"
+            );
+        }
+        Ok(Self { values, declared_entries: 0, entries: 0 })
     }
 
     /// Takes the size line, and then each entry.
-    pub fn line(&mut self, fields: &[&str]) -> Result<()> {
-        let Some(size) = self.edges.declared else {
-            return self.size_line(fields);
-        };
+    pub fn line(&mut self, fields: &[&str], edges: &mut Edges) -> Result<()> {
+        if edges.declared.is_none() {
+            return self.size_line(fields, edges);
+        }
         let (expected, found) = (2 + self.values, fields.len());
         ensure!(found == expected, "the banner calls for {expected} fields, but there are {found}");
         let declared = self.declared_entries;
         ensure!(self.entries < declared, "the size line declares only {declared} entries");
-        let vertex = |field| {
-            let number = whole_number(field, "vertex number")?;
-            ensure!((1..=size).contains(&number), "vertex {number} is not from 1 to {size}");
-            Ok(number)
-        };
-        self.edges.add(vertex(fields[0])?, vertex(fields[1])?)?;
         self.entries += 1;
-        fields[2..].iter().copied().try_for_each(check_weight)
+        edges.add(fields[0], fields[1], fields.get(2).copied())?;
+        fields.get(3).map_or(Ok(()), |imaginary| number(imaginary).map(drop))
     }
 
-    fn size_line(&mut self, fields: &[&str]) -> Result<()> {
+    fn size_line(&mut self, fields: &[&str], edges: &mut Edges) -> Result<()> {
         let [rows, columns, entries] = fields else {
             bail!("expected the size line, `rows columns entries`");
         };
         let (rows, columns) = (whole_number(rows, "size")?, whole_number(columns, "size")?);
         ensure!(rows == columns, "a graph's matrix is square, but this is {rows} by {columns}");
         self.declared_entries = whole_number(entries, "size")?;
-        self.edges.declared = Some(rows);
+        edges.declared = Some(rows);
         Ok(())
     }
 
-    pub fn finish(self) -> Result<Edges> {
-        ensure!(self.edges.declared.is_some(), "the file ends before its size line");
+    pub fn finish(self, edges: &Edges) -> Result<()> {
+        ensure!(edges.declared.is_some(), "the file ends before its size line");
         let (found, declared) = (self.entries, self.declared_entries);
         ensure!(found == declared, "the file ends after {found} of its {declared} entries");
-        Ok(self.edges)
+        Ok(())
     }
 }

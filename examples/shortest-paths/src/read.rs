@@ -1,41 +1,67 @@
-//! Reads an edge list, or hands a file with a banner to the Matrix Market reader.
+//! Reads an edge list, or hands the file to the reader of its format.
 
 use std::io::Read;
 
 use anyhow::{Context, Result, bail, ensure};
 
+use crate::dimacs::{self, Dimacs};
 use crate::edges::Edges;
-use crate::lines::{self, check_weight, shown, whole_number};
+use crate::lines::{self, shown};
 use crate::matrix_market::{self, Matrix};
 
 /// Column names that leave no doubt about an edge's direction.
 const HEADERS: [[&str; 2]; 3] = [["from", "to"], ["source", "target"], ["src", "dst"]];
 
-/// With `needs_banner` an edge list is refused, since it would take a size line for an edge.
-pub fn graph(input: impl Read, needs_banner: bool) -> Result<Edges> {
-    let (mut edges, mut matrix, mut first) = (Edges::default(), None, true);
+enum Format {
+    /// No data has come yet.
+    Unknown,
+    EdgeList,
+    Matrix(Matrix),
+    Dimacs(Dimacs),
+}
+
+/// The first line decides the format. A file whose `extension` names one must have it.
+pub fn graph(input: impl Read, extension: &str, weighted: bool) -> Result<Edges> {
+    let (mut edges, mut format) = (Edges::new(weighted), Format::Unknown);
+    let is_named = |name| extension.eq_ignore_ascii_case(name);
     lines::for_each(input, |line| {
+        let is_first = matches!(format, Format::Unknown);
         if matrix_market::is_banner(line) {
-            ensure!(first, "a Matrix Market banner must come before all data");
-            matrix = Some(Matrix::new(line)?);
+            ensure!(is_first, "a Matrix Market banner must come before all data");
+            format = Format::Matrix(Matrix::new(line, &mut edges)?);
             return Ok(());
+        } else if is_first && (is_named("gr") || dimacs::is_start(line)) {
+            format = Format::Dimacs(Dimacs::default());
         }
         let fields = lines::fields(line);
-        if fields.is_empty() {
-            return Ok(());
-        }
-        let first = std::mem::take(&mut first);
-        match &mut matrix {
-            Some(matrix) => matrix.line(&fields),
-            None if needs_banner => bail!("a .mtx file starts with a %%MatrixMarket banner"),
-            None if first && is_header(&fields) => Ok(()),
-            None if first && line.starts_with(char::is_alphabetic) => {
-                edge(&mut edges, &fields).context("not an edge (put # before a title or a header)")
+        match &mut format {
+            _ if fields.is_empty() => Ok(()),
+            Format::Dimacs(dimacs) => dimacs.line(line, &mut edges),
+            Format::Matrix(matrix) => matrix.line(&fields, &mut edges),
+            Format::EdgeList => edge(&mut edges, &fields),
+            // As an edge list, its size line would read as an edge.
+            Format::Unknown if is_named("mtx") => {
+                bail!("a .mtx file starts with a %%MatrixMarket banner")
             }
-            None => edge(&mut edges, &fields),
+            Format::Unknown => {
+                format = Format::EdgeList;
+                if is_header(&fields) {
+                    return Ok(());
+                }
+                let outcome = edge(&mut edges, &fields);
+                match fields[0].starts_with(char::is_alphabetic) {
+                    true => outcome.context("not an edge (put # before a title or a header)"),
+                    false => outcome,
+                }
+            }
         }
     })?;
-    matrix.map_or(Ok(edges), Matrix::finish)
+    match format {
+        Format::Matrix(matrix) => matrix.finish(&edges)?,
+        Format::Dimacs(dimacs) => dimacs.finish(&edges)?,
+        Format::Unknown | Format::EdgeList => {}
+    }
+    Ok(edges)
 }
 
 fn is_header(fields: &[&str]) -> bool {
@@ -47,8 +73,7 @@ fn edge(edges: &mut Edges, fields: &[&str]) -> Result<()> {
     let ([from, to] | [from, to, _]) = fields else {
         bail!("expected `from to [weight]`, but found {}", shown(&fields.join(" ")));
     };
-    edges.add(whole_number(from, "vertex number")?, whole_number(to, "vertex number")?)?;
-    fields[2..].iter().copied().try_for_each(check_weight)
+    edges.add(from, to, fields.get(2).copied())
 }
 
 #[cfg(test)]
@@ -58,13 +83,13 @@ mod tests {
     const BANNER: &str = "%%MatrixMarket matrix coordinate";
 
     fn edges(text: impl AsRef<[u8]>) -> Vec<[u64; 2]> {
-        let (numbers, pairs) = graph(text.as_ref(), false).unwrap().into_parts();
+        let (numbers, pairs, _) = graph(text.as_ref(), "", false).unwrap().into_parts();
         pairs.into_iter().map(|pair| pair.map(|id| numbers[id as usize])).collect()
     }
 
     #[track_caller]
     fn refuses(text: &str, start: &str) {
-        let message = format!("{:#}", graph(text.as_bytes(), false).unwrap_err());
+        let message = format!("{:#}", graph(text.as_bytes(), "", false).unwrap_err());
         assert!(message.starts_with(start), "{message}");
     }
 
@@ -76,12 +101,16 @@ mod tests {
             "% title\r1 2\r2 3\r",
             "FROM,To,weight\n\"1\", \"2\",\n,,\n2 , 3 , 0.5\n",
             "1;2\n2;3;1\n",
+            "\"Source\",\"Target\"\n\" 1 \",\" 2 \"\n2,3",
+            "c title, 100%\r\n\r\np sp 3 2\nc\n a 1 2 7\nA\t2 3  -1 \n",
+            "\u{feff}P SP 3 2\na \"1\" \"2\" 7\na 2 3 1",
         ] {
             assert_eq!(edges(text), [[1, 2], [2, 3]], "{text:?}");
         }
         let utf16 = "\u{feff}1 2\r\n".encode_utf16().flat_map(u16::to_le_bytes);
         assert_eq!(edges(utf16.collect::<Vec<_>>()), [[1, 2]]);
         assert_eq!(edges(b"# caf\xe9\n1 2\n"), [[1, 2]]);
+        assert_eq!(edges("1 2\r".repeat(300_000)).len(), 300_000, "over 1 MiB with no LF");
     }
 
     #[test]
@@ -93,6 +122,8 @@ mod tests {
         refuses("1,,2", "line 1: \"\" is not a vertex number");
         refuses("1 18446744073709551616", "line 1: \"18446744073709551616\" is not a vertex");
         refuses("1 2 0,5", "line 1: the weight \"0,5\" is not a number");
+        refuses("1 2 5%", "line 1: the weight \"5%\" is not a number");
+        refuses(&format!("{}x", "1 2\r\n".repeat(9000)), "line 9001: expected");
         refuses("target source\n1 2", "line 1: not an edge (put # before a title or a header)");
         refuses(&"1".repeat(2 << 20), "line 1: it is over the limit of 1 MiB");
     }
@@ -116,6 +147,40 @@ mod tests {
         refuses(&pattern("2 2 1\n1 2 3"), "line 3: the banner calls for 2 fields");
         refuses("%%MatrixMarket matrix array real general", "line 1: only `%%MatrixMarket");
         refuses(&format!("1 2\n{}", pattern("")), "line 2: a Matrix Market banner must come");
-        assert!(graph(&b"2 2 1\n1 2\n"[..], true).is_err());
+        assert!(graph(&b"2 2 1\n1 2\n"[..], "MTX", false).is_err());
+    }
+
+    #[test]
+    fn a_dimacs_file_must_be_as_it_declares() {
+        refuses("c only\n", "the file ends before its `p sp VERTICES ARCS` line");
+        refuses("c\na 1 2 3", "line 2: `p sp VERTICES ARCS` must come before any arc");
+        refuses("p max 2 1", "line 1: expected `p sp VERTICES ARCS` or `a FROM TO WEIGHT`");
+        refuses("p sp 2 1\na 1 2", "line 2: expected `p sp VERTICES ARCS` or `a FROM TO WEIGHT`");
+        refuses("p sp 2 1\np sp 2 1", "line 2: there is a second `p` line");
+        refuses("p sp 2 1\na 1 3 1", "line 2: vertex 3 is not from 1 to 2");
+        refuses("p sp 2 2\na 1 2 1", "the file ends after 1 of its 2 arcs");
+        refuses("p sp 2 0\na 1 2 1", "line 2: the `p` line declares only 0 arcs");
+        assert!(graph(&b"1 2\n"[..], "gr", false).is_err());
+    }
+
+    #[test]
+    fn a_weighted_search_needs_a_sound_weight_on_each_edge() {
+        for (text, start) in [
+            ("1 2 3\n2 3 -0.5", "line 2: the weight \"-0.5\" is negative"),
+            ("p sp 2 1\na 1 2 -7", "line 2: the weight \"-7\" is negative"),
+            ("1,2,3\n2,3,", "line 2: the edge has no weight"),
+            ("1 2 NaN", "line 1: the weight \"NaN\" is not a number"),
+            ("1 2 inf", "line 1: the weight \"inf\" is over the limit"),
+            ("1 2 9007199254740993", "line 1: the weight \"9007199254740993\" is over the limit"),
+            (&format!("{BANNER} pattern general"), "line 1: --weighted needs a matrix of integer"),
+            (&format!("{BANNER} complex general"), "line 1: --weighted needs a matrix of integer"),
+            (
+                &format!("{BANNER} real skew-symmetric"),
+                "line 1: a skew-symmetric matrix has negative",
+            ),
+        ] {
+            let message = format!("{:#}", graph(text.as_bytes(), "", true).unwrap_err());
+            assert!(message.starts_with(start), "{message}");
+        }
     }
 }

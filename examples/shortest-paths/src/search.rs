@@ -1,41 +1,27 @@
-//! The search, level by level.
+//! The search: one call of the scheduler.
 
-use std::mem;
-
-use interwarp::{Buffer, Device, LaunchOptions, Queue, Result};
-use shortest_paths_kernels::{Graph, UNREACHED, expand};
+use interwarp::{Buffer, Device, Result, Scheduler};
+use shortest_paths_kernels::{Graph, Visit, relax};
 
 use crate::adjacency::Adjacency;
 
-/// Each vertex's distance from `source`, or `UNREACHED`. `expanded` hears how
-/// many nodes each launch took.
-pub fn distances(
-    device: &Device,
-    graph: &Adjacency,
-    source: u32,
-    mut expanded: impl FnMut(usize),
-) -> Result<Vec<u32>> {
-    let mut distances = vec![UNREACHED; graph.vertices];
-    distances[source as usize] = 0;
+/// Each vertex's distance from `source`, which is infinite if no path leads there.
+pub fn distances(device: &Device, graph: &Adjacency, source: u32) -> Result<Vec<f64>> {
+    let mut distances = vec![f64::INFINITY.to_bits(); graph.offsets.len() - 1];
+    distances[source as usize] = 0f64.to_bits();
     let mut distances = Buffer::from_slice(device, &distances)?;
     let offsets = Buffer::from_slice(device, &graph.offsets)?;
     let targets = Buffer::from_slice(device, &graph.targets)?;
-    let mut frontier = Queue::with_capacity(device, graph.nodes())?;
-    let mut next = Queue::with_capacity(device, graph.nodes())?;
-    let graph = Graph { offsets: offsets.view(), targets: targets.view() };
+    let weights = Buffer::from_slice(device, &graph.weights)?;
 
-    frontier.push(&[source])?;
-    let (mut waiting, mut distance) = (1, 1);
-    while waiting > 0 {
-        let found = distances.atomic_view();
-        let args = (graph, frontier.view(), waiting as u32, next.view(), found, distance);
-        device.launch_with(LaunchOptions::new().items(waiting), expand, args)?;
-        expanded(waiting);
-        waiting = frontier.len()?;
-        if waiting == 0 {
-            mem::swap(&mut frontier, &mut next);
-            (waiting, distance) = (frontier.len()?, distance + 1);
-        }
-    }
-    distances.to_vec()
+    let mut scheduler = Scheduler::new(device)?;
+    scheduler.seed(&[Visit(source, 0.0, [0, 1].map(|n| graph.offsets[source as usize + n]))])?;
+    let graph = Graph {
+        offsets: offsets.view(),
+        targets: targets.view(),
+        weights: weights.view(),
+        distances: distances.atomic_view(),
+    };
+    scheduler.run(relax, graph)?;
+    Ok(distances.to_vec()?.into_iter().map(f64::from_bits).collect())
 }

@@ -1,6 +1,7 @@
 //! The whole program, on whichever device it chooses.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BinaryHeap};
 
 use super::*;
 
@@ -17,22 +18,48 @@ fn outcome(input: &str, arguments: &str) -> String {
     }
 }
 
-/// Compares a search from vertex 0 with a plain one on the CPU.
+/// Compares searches from vertex 0, with weights and without, with Dijkstra's on the CPU.
 fn check(edges: impl Iterator<Item = (u64, u64)>) {
     let (mut input, mut lists) = (String::new(), BTreeMap::<_, Vec<_>>::new());
     for (from, to) in edges {
-        input += &format!("{from} {to}\n");
-        lists.entry(from).or_default().push(to);
+        let weight = (from * 31 + to * 17) % 23;
+        input += &format!("{from} {to} {weight}\n");
+        lists.entry(from).or_default().push((to, weight));
     }
-    let (mut distances, mut queue) = (BTreeMap::new(), VecDeque::from([(0, 0)]));
-    while let Some((vertex, distance)) = queue.pop_front() {
-        distances.entry(vertex).or_insert_with(|| {
-            queue.extend(lists.get(&vertex).into_iter().flatten().map(|&to| (to, distance + 1)));
-            distance
-        });
+    for (arguments, weighted) in [("--source 0", false), ("--source 0 --weighted", true)] {
+        let (mut distances, mut heap) = (BTreeMap::new(), BinaryHeap::from([Reverse((0, 0))]));
+        while let Some(Reverse((distance, vertex))) = heap.pop() {
+            distances.entry(vertex).or_insert_with(|| {
+                for &(to, weight) in lists.get(&vertex).into_iter().flatten() {
+                    heap.push(Reverse((distance + if weighted { weight } else { 1 }, to)));
+                }
+                distance
+            });
+        }
+        let rows: String = distances.iter().map(|(v, far)| format!("{v},{far}\n")).collect();
+        assert!(outcome(&input, arguments) == format!("vertex,distance\n{rows}"), "{arguments}");
     }
-    let rows: String = distances.iter().map(|(v, distance)| format!("{v},{distance}\n")).collect();
-    assert!(outcome(&input, "--source 0") == format!("vertex,distance\n{rows}"));
+}
+
+#[test]
+fn weights_add_up_in_every_format() {
+    let expected = "vertex,distance\n1,0\n2,0.25\n3,0.25\n4,1.75\n";
+    let arcs = ["1 3 9", "1 2 0.25", "2 3 -0", "3 4 1.5", "3 4 2", "4 1 0"];
+    let matrix = "%%MatrixMarket matrix coordinate real general\n5 5 6\n";
+    for (start, prefix) in [("", ""), (matrix, ""), ("c roads\np sp 5 6\n", "a ")] {
+        let input = arcs.iter().fold(start.to_owned(), |text, arc| text + prefix + arc + "\n");
+        assert_eq!(outcome(&input, "--source 1 --weighted"), expected);
+    }
+    let both_ways = outcome("1 2 3\n2 3 4\n", "--source 3 --weighted --undirected");
+    assert_eq!(both_ways, "vertex,distance\n1,7\n2,4\n3,0\n");
+}
+
+#[test]
+fn a_distance_too_large_to_be_exact_is_an_error() {
+    let search = |input| outcome(input, "--source 1 --weighted");
+    assert!(search("1 2 9007199254740990\n2 3 1").ends_with("\n3,9007199254740991\n"));
+    let message = search("1 2 9007199254740990\n2 3 3");
+    assert_eq!(message, "the distance to vertex 3 is over the limit of 2^53 - 1");
 }
 
 #[test]
@@ -58,7 +85,7 @@ fn a_symmetric_matrix_is_mirrored_and_has_all_its_vertices() {
     assert_eq!(outcome(input, "--source 77"), "vertex,distance\n77,0\n");
     assert_eq!(
         outcome(input, "--source 0"),
-        "graph: the source 0 is not a vertex: the matrix has vertices 1 to 9000000000000"
+        "graph: the source 0 is not a vertex: the file has vertices 1 to 9000000000000"
     );
     let empty = "%%MatrixMarket matrix coordinate real general\n1 1 0\n";
     assert_eq!(outcome(empty, "--source 1"), "vertex,distance\n1,0\n");
@@ -76,17 +103,17 @@ fn a_long_path() {
     check((0..300).map(|vertex| (vertex, vertex + 1)));
 }
 
-/// The leaves take more launches to reach than the path beside them, which must not win.
+/// The hub is cut up while the path beside it runs ahead, and must be corrected.
 #[test]
 fn a_star_with_a_path_through_its_leaves() {
     check((1..=5000).flat_map(|leaf| [(0, leaf), (leaf, leaf + 1)]));
 }
 
-/// On a GPU the widest level has more nodes than the card has threads.
+/// On a GPU the widest level keeps the whole card busy.
 #[test]
 fn a_scrambled_graph_with_hubs() {
     let on_gpu = !Device::open_or_simulate(|_| {}).unwrap().is_simulated();
-    let vertices: u64 = if on_gpu { 1_500_000 } else { 1500 };
+    let vertices: u64 = if on_gpu { 400_000 } else { 1500 };
     let pick = |n: u64| (n.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 20) % vertices;
     check((0..4 * vertices).map(|n| (if n % 5 == 0 { n % 7 } else { n / 4 }, pick(n * n))));
 }
