@@ -77,7 +77,7 @@ pub use view::{AtomicView, Element, Output, View};
 /// What the macros, the host crate and its kernels need. Not part of the API.
 #[doc(hidden)]
 pub mod __private {
-    pub use crate::arch::shared_anchor;
+    pub use crate::arch::{Reduction, shared_anchor};
     pub use crate::item::BoolOrChar;
     pub use crate::kernel::{Access, Module, Region};
     pub use crate::number::{Ranked, Wide};

@@ -279,6 +279,16 @@ impl AtomicView<'_, u64> {
         pairs.at(pair).cast()
     }
 
+    /// A relaxed update at device scope that returns nothing, which is faster, but
+    /// with which no fence can acquire.
+    #[doc(hidden)]
+    #[inline(always)]
+    #[track_caller]
+    pub fn reduce(self, index: usize, op: arch::Reduction, value: u64) {
+        // SAFETY: the index is in bounds, and the view lies in global memory.
+        unsafe { arch::reduce(self.0.at(index), op, value) }
+    }
+
     /// Two relaxed loads in one instruction. The view is aligned to 16 bytes.
     #[inline(always)]
     #[track_caller]

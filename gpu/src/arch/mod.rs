@@ -48,6 +48,17 @@ pub enum Space {
     Shared,
 }
 
+/// How two 64-bit words combine. Zero bits are the identity of each.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Reduction {
+    /// As integers, wrapping.
+    Add,
+    /// As floats.
+    AddFloat,
+    /// As unsigned integers.
+    Max,
+}
+
 /// The qualifiers of an atomic instruction. Always constants once inlined.
 #[derive(Clone, Copy)]
 #[allow(dead_code, reason = "the simulator tells the state space from the address")]

@@ -4,7 +4,7 @@
 use bytemuck::{Pod, bytes_of, pod_read_unaligned};
 use interwarp_sim::thread::{self, AtomicOp, Semantics, WarpOp};
 
-use super::{How, Order, Scope, Space, Word};
+use super::{How, Order, Reduction, Scope, Space, Word};
 
 /// The qualifiers of the 16-byte instructions.
 const RELAXED: How = How(Order::Relaxed, Scope::Device, Space::Global);
@@ -178,6 +178,18 @@ pub unsafe fn write<T: Copy>(at: *mut T, value: T) {
     // SAFETY: the caller vouches for the address, and the simulator has checked it.
     unsafe { at.write(value) };
     thread::changed();
+}
+
+#[track_caller]
+pub unsafe fn reduce(at: *mut u64, op: Reduction, value: u64) {
+    // SAFETY: the caller vouches for the address.
+    unsafe {
+        match op {
+            Reduction::Add => Word::add(at, value, RELAXED),
+            Reduction::AddFloat => Word::add_float(at, value, RELAXED),
+            Reduction::Max => Word::max_unsigned(at, value, RELAXED),
+        }
+    };
 }
 
 pub use self::{read as read_shared, write as write_shared};

@@ -2,7 +2,7 @@
 
 use core::arch::asm;
 
-use crate::arch::{How, Order, Scope, Space, Word};
+use crate::arch::{How, Order, Reduction, Scope, Space, Word};
 
 /// Emits `$head`, the qualifiers that `$how` names, then `$tail`. The first
 /// order listed also stands for any that the instruction does not have.
@@ -105,6 +105,26 @@ macro_rules! word {
 
 word!(u32, reg32, 32);
 word!(u64, reg64, 64);
+
+/// A relaxed update of global memory at device scope, with no result. ptxas makes
+/// this of an `atom` whose result is unused, but only in a kernel with no fence.
+#[inline(always)]
+pub unsafe fn reduce(at: *mut u64, op: Reduction, value: u64) {
+    macro_rules! red {
+        ($op:literal) => {
+            asm!(concat!("red.relaxed.gpu.global.", $op, " [{}], {};"),
+                in(reg64) at, in(reg64) value, options(nostack))
+        };
+    }
+    // SAFETY: the caller vouches for the address.
+    unsafe {
+        match op {
+            Reduction::Add => red!("add.u64"),
+            Reduction::AddFloat => red!("add.f64"),
+            Reduction::Max => red!("max.u64"),
+        }
+    }
+}
 
 /// Loads two words of global memory, relaxed. Each is atomic on its own.
 #[inline(always)]
