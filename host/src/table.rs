@@ -2,11 +2,10 @@
 
 use interwarp_gpu::__private::Access;
 use interwarp_gpu::map::Shape;
-use interwarp_gpu::{Item, Kernel, KernelArgs, Output, View};
+use interwarp_gpu::{Kernel, KernelArgs};
 
 use crate::completion::Words;
-use crate::error::check_len;
-use crate::{Buffer, Completion, Device, Error, Input, LaunchOptions, Result, Stream};
+use crate::{Buffer, Device, Error, LaunchOptions, Result, Stream};
 
 #[derive(Debug)]
 pub(crate) struct Table {
@@ -38,10 +37,6 @@ impl Table {
         Ok(2 * capacity)
     }
 
-    pub fn device(&self) -> Device {
-        self.words.device().clone()
-    }
-
     pub fn len(&self) -> Result<usize> {
         let tallies = self.words.view().slice(self.shape.tallies());
         Ok(self.words.device().sum(tallies)? as usize)
@@ -59,20 +54,6 @@ impl Table {
         let options = LaunchOptions::new().items(items);
         stream.submit::<A, K>(options, args, |regions| regions[0].access = access).map(drop)
     }
-
-    /// Waits for an export of all entries into new buffers.
-    pub fn export_and_wait<K: Item, V: Item>(
-        &self,
-        export: impl FnOnce(&Stream, Output<'_, K>, Output<'_, V>) -> Result<Completion<usize>>,
-    ) -> Result<(Buffer<K>, Buffer<V>)> {
-        let (device, len) = (self.words.device(), self.len()?);
-        // SAFETY: the buffers are returned only if the kernel has filled them.
-        let (mut keys, mut values) =
-            unsafe { (Buffer::uninit(device, len)?, Buffer::uninit(device, len)?) };
-        let written = export(&device.stream, keys.output(), values.output())?.wait()?;
-        check_len("the export", len, written)?;
-        Ok((keys, values))
-    }
 }
 
 /// Reads an inserting kernel's report, and returns the number of new keys.
@@ -89,31 +70,4 @@ pub(crate) fn exported([entries, room, ..]: Words) -> Result<usize> {
         return Err(Error::LengthMismatch { what: "the output", expected: entries, found: room });
     }
     Ok(entries)
-}
-
-/// Waits for an insert, and lists the refused rows in its error.
-pub(crate) fn insert_and_wait<K: Item, V: Item, T>(
-    device: &Device,
-    keys: impl Input<K>,
-    values: impl Input<V>,
-    insert: impl FnOnce(
-        &Stream,
-        View<'_, K>,
-        View<'_, V>,
-        Option<Output<'_, u8>>,
-    ) -> Result<Completion<T>>,
-) -> Result<T> {
-    let (keys, values) = (keys.locate(), values.locate());
-    // SAFETY: the flags are read only after the kernel has written them all.
-    let mut flags = unsafe { Buffer::uninit(device, keys.len())? };
-    let result = keys.on(device, |keys| {
-        values
-            .on(device, |values| insert(&device.stream, keys, values, Some(flags.output()))?.wait())
-    });
-    let Err(Error::TableFull { refused, .. }) = result else {
-        return result;
-    };
-    let flags = flags.to_vec()?;
-    let rows = (0..flags.len()).filter(|&row| flags[row] != 0).collect();
-    Err(Error::TableFull { refused, rows })
 }

@@ -6,7 +6,20 @@
 //!
 //! Blocks are whole warps along x, and a call has fewer than 2^31 rows.
 
-#![allow(clippy::needless_range_loop, reason = "the rows of a thread lie in several arrays")]
+/// An array with an element for each of a thread's [`ROWS`] rows. Unlike a loop,
+/// it is sure to be unrolled, which keeps the arrays in registers.
+macro_rules! each_row {
+    (|$nth:ident| $body:expr) => {
+        each_row!(@ $nth $body; 0 1 2 3 4 5 6 7)
+    };
+    (@ $nth:ident $body:expr; $($index:literal)*) => {
+        [$({
+            let $nth: usize = $index;
+            $body
+        }),*]
+    };
+}
+pub(crate) use each_row;
 
 mod scatter;
 
@@ -24,7 +37,7 @@ pub const ROWS: usize = 8;
 #[derive(Clone, Copy)]
 pub(crate) struct Share {
     first: usize,
-    /// How many rows lie from `first` to the end of the input, up to a warp's share.
+    /// How many rows lie from `first` to the end of the tile.
     left: u32,
 }
 
@@ -39,8 +52,9 @@ impl Share {
     #[inline(always)]
     pub fn new(start: usize, end: usize) -> Self {
         let me = block::thread_index()[0];
-        let first = start + (me / 32 * 32 * ROWS as u32 + me % 32) as usize;
-        Self { first, left: end.saturating_sub(first).min(32 * ROWS) as u32 }
+        let offset = me / 32 * 32 * ROWS as u32 + me % 32;
+        let rows = (end - start).min(Self::tile()) as u32;
+        Self { first: start + offset as usize, left: rows.saturating_sub(offset) }
     }
 
     #[inline(always)]
@@ -60,15 +74,23 @@ impl Share {
         if self.left != 0 && self.first + self.left as usize > column.len() {
             arch::out_of_bounds(self.first + self.left as usize, column.len());
         }
-        let mut elements = [T::zeroed(); ROWS];
-        for (nth, element) in elements.iter_mut().enumerate() {
-            if self.has(nth) {
-                // SAFETY: the row is in bounds, as checked above, and nobody writes a view.
-                *element = unsafe { arch::read_constant(column.as_ptr().add(self.row(nth))) };
-            }
-        }
-        elements
+        let first = column.as_ptr().wrapping_add(self.first);
+        // SAFETY: the row is in bounds, as checked above, and nobody writes a view.
+        let read = |nth| unsafe { arch::read_constant(first.add(32 * nth)) };
+        each_row!(|nth| if self.has(nth) { read(nth) } else { T::zeroed() })
     }
+}
+
+/// The dynamic shared memory from byte `offset` on, with no check of its indices.
+///
+/// # Safety
+///
+/// The offset is aligned, and the caller stays within the launch's memory.
+#[inline(always)]
+pub(crate) unsafe fn shared_at<T: Pod>(offset: u32) -> Shared<T> {
+    let start = arch::dynamic_shared().0.wrapping_add(offset as usize);
+    // SAFETY: the caller vouches for the accesses.
+    unsafe { Shared::from_raw_parts(start.cast(), usize::MAX) }
 }
 
 /// Calls `visit` on each index below `len` in one thread of the block.
@@ -81,29 +103,48 @@ pub(crate) fn across_block(len: u32, mut visit: impl FnMut(usize)) {
     }
 }
 
-/// Calls `visit` on each key in one thread of the grid.
+/// Calls `visit` with each key and true in one thread of the grid, and with
+/// false for the rest of the last tile. A flag costs less than a branch.
 #[inline(always)]
-pub(crate) fn across_grid<K: Pod>(keys: View<'_, K>, mut visit: impl FnMut(K)) {
+pub(crate) fn across_grid<K: Pod>(keys: View<'_, K>, mut visit: impl FnMut(K, bool)) {
     let mut start = grid::block_index()[0] as usize * Share::tile();
     while start < keys.len() {
         let share = Share::new(start, keys.len());
         let held = share.load(keys);
-        for nth in 0..ROWS {
-            if share.has(nth) {
-                visit(held[nth]);
-            }
-        }
+        each_row!(|nth| visit(held[nth], share.has(nth)));
         start += grid::shape()[0] as usize * Share::tile();
     }
 }
 
-/// Adds the size of each bin to `counts`. It needs 4 bytes of dynamic shared memory for each.
+/// Which of `bins` equal ranges holds `hash`.
 #[inline(always)]
-pub fn count<K: Pod>(keys: View<'_, K>, counts: AtomicView<'_, u32>, bin_of: impl Fn(K) -> u32) {
-    let (local, bins) = (Shared::<u32>::dynamic(), counts.len() as u32);
+pub fn bin(hash: u64, bins: u32) -> u32 {
+    // The top of the 96-bit product, in two multiplications.
+    let times = |half: u64| u64::from(half as u32) * u64::from(bins);
+    ((times(hash >> 32) + (times(hash) >> 32)) >> 32) as u32
+}
+
+/// Adds the size of each bin to `counts`.
+///
+/// # Safety
+///
+/// `bin_of` stays below their number, and each has 4 bytes of dynamic shared memory.
+#[inline(always)]
+pub unsafe fn count<K: Pod>(
+    keys: View<'_, K>,
+    counts: AtomicView<'_, u32>,
+    bin_of: impl Fn(K) -> u32,
+) {
+    // SAFETY: the caller vouches for the indices.
+    let (local, bins) = (unsafe { shared_at::<u32>(0) }, counts.len() as u32);
     across_block(bins, |bin| local.at(bin).store(0, Relaxed, Scope::Block));
     block::sync();
-    across_grid(keys, |key| _ = local.at(bin_of(key) as usize).fetch_add(1, Relaxed, Scope::Block));
+    across_grid(keys, |key, is_row| {
+        let count = local.at(bin_of(key) as usize);
+        if is_row {
+            count.fetch_add(1, Relaxed, Scope::Block);
+        }
+    });
     block::sync();
     across_block(bins, |bin| {
         let count = local.at(bin).load(Relaxed, Scope::Block);

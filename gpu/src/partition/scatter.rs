@@ -3,10 +3,10 @@
 
 use bytemuck::{Pod, Zeroable};
 
-use super::{ROWS, Share, across_block};
+use super::{ROWS, Share, across_block, shared_at};
 use crate::atomic::{Relaxed, Scope};
 use crate::warp::{self, Lanes};
-use crate::{AtomicView, Output, Shared, View, arch, block, grid};
+use crate::{AtomicView, Output, View, arch, block, grid};
 
 /// Which bits of a bin's number a pass sorts by, and what it moves.
 #[derive(Clone, Copy, Debug)]
@@ -58,8 +58,8 @@ pub fn scatter_shared_bytes(threads: usize, row_bytes: usize) -> usize {
 ///
 /// # Safety
 ///
-/// The ranges of rows that the cursors hand out do not overlap. `payload` is
-/// aligned to its width, or to 8 bytes.
+/// The ranges of rows that the cursors hand out lie in both outputs, and do not
+/// overlap. `payload` is aligned to its width. The block has [`scatter_shared_bytes`].
 #[inline(always)]
 pub unsafe fn scatter<K: Pod>(
     keys: Move<'_, K>,
@@ -79,27 +79,26 @@ pub unsafe fn scatter<K: Pod>(
     let bin_of = |key| bin_of(key) >> pass.shift;
     let base = bin_of(keys.from.get(start)) & pass.sorted;
     let rest = if cursors.len() as u32 - base > threads { threads - 1 } else { threads };
-    let local = |key| (bin_of(key) - base).min(threads - 1);
+    let local = |key| bin_of(key).wrapping_sub(base).min(threads - 1);
 
-    let words = Shared::<u32>::dynamic();
-    let part = |first: u32, len: u32| words.slice(first as usize..(first + len) as usize);
-    let (used, starts, jumps) = (words.at(0), part(4, threads), part(4 + threads, threads));
-    let key_words = threads * (ROWS * size_of::<K>() / 4) as u32;
-    let staged_keys = part(4 + 2 * threads, key_words).cast::<K>();
-    let staged_payload = words.slice((4 + 2 * threads + key_words) as usize..);
+    let stage = 16 + 8 * threads;
+    let key_bytes = threads * (ROWS * size_of::<K>()) as u32;
+    // SAFETY: they follow each other as in `scatter_shared_bytes`. Bins are below
+    // `threads`, but for one more start, and places are below the rows of a tile.
+    let (used, jumps, starts, staged_keys) = unsafe {
+        let words = shared_at::<u32>;
+        (words(0).at(0), words(4), words(4 + 4 * threads), shared_at::<K>(stage))
+    };
 
     starts.at(me as usize).store(0, Relaxed, Scope::Block);
     if me == 0 {
         used.store(0, Relaxed, Scope::Block);
+        // What a short tile lacks goes to one more bin, behind its rows.
+        starts.at(threads as usize).store(0, Relaxed, Scope::Block);
     }
     block::sync();
-    let mut places = [0; ROWS];
-    for nth in 0..ROWS {
-        if share.has(nth) {
-            let bin = local(held[nth]);
-            places[nth] = bin << 16 | starts.at(bin as usize).fetch_add(1, Relaxed, Scope::Block);
-        }
-    }
+    let bins = each_row!(|nth| local(held[nth]).max(u32::from(!share.has(nth)) * threads));
+    let ranks = each_row!(|nth| starts.at(bins[nth] as usize).fetch_add(1, Relaxed, Scope::Block));
     block::sync();
 
     let count = starts.at(me as usize).load(Relaxed, Scope::Block);
@@ -109,21 +108,21 @@ pub unsafe fn scatter<K: Pod>(
     }
     let first = room_in_tile(count, |rows| used.fetch_add(rows, Relaxed, Scope::Block));
     starts.at(me as usize).store(first, Relaxed, Scope::Block);
+    if me == 0 {
+        starts.at(threads as usize).store(rows, Relaxed, Scope::Block);
+    }
     block::sync();
 
-    for nth in 0..ROWS {
-        if share.has(nth) {
-            let first = starts.at((places[nth] >> 16) as usize).load(Relaxed, Scope::Block);
-            places[nth] = first + (places[nth] & 0xFFFF);
-            // SAFETY: each row has its own place.
-            unsafe { staged_keys.write(places[nth] as usize, held[nth]) };
-        }
-    }
+    let start_of = |bin: u32| starts.at(bin as usize).load(Relaxed, Scope::Block);
+    let places = each_row!(|nth| start_of(bins[nth]) + ranks[nth]);
+    // SAFETY: each row has its own place.
+    each_row!(|nth| unsafe { staged_keys.write(places[nth] as usize, held[nth]) });
 
     let tile = Tile {
         share,
         places,
         rows,
+        stage: stage + key_bytes,
         finish_staging: || {
             jumps.at(me as usize).store(reserved.wrapping_sub(first), Relaxed, Scope::Block);
             block::sync();
@@ -140,7 +139,7 @@ pub unsafe fn scatter<K: Pod>(
                 cursors.at(bin as usize).fetch_add(1, Relaxed, Scope::Device)
             };
             // SAFETY: a cursor gave this row to this thread alone.
-            unsafe { keys.to.write(row as usize, key) };
+            unsafe { arch::write(keys.to.as_ptr().add(row as usize), key) };
             row as usize
         },
     };
@@ -150,18 +149,14 @@ pub unsafe fn scatter<K: Pod>(
             across_block(rows, |place| _ = (tile.move_key)(place));
         }
         4 => {
-            let mut held = [0; ROWS];
-            if payload.from.is_empty() {
-                (0..ROWS).for_each(|nth| held[nth] = share.row(nth) as u32);
-            } else {
-                held = share.load(payload.from);
-            }
-            tile.write(held, staged_payload, payload.to);
+            let numbers = each_row!(|nth| share.row(nth) as u32);
+            let held = if payload.from.is_empty() { numbers } else { share.load(payload.from) };
+            tile.write(held, payload.to);
         }
         // SAFETY: the caller vouches for the alignment.
-        8 => tile.carry::<u64>(unsafe { payload.cast() }, staged_payload),
+        8 => tile.carry::<u64>(unsafe { payload.cast() }),
         // SAFETY: as above.
-        _ => tile.carry::<[u64; 2]>(unsafe { payload.cast() }, staged_payload),
+        _ => tile.carry::<u128>(unsafe { payload.cast() }),
     }
 }
 
@@ -178,6 +173,8 @@ struct Tile<F, M> {
     share: Share,
     places: [u32; ROWS],
     rows: u32,
+    /// Where the payload is staged.
+    stage: u32,
     finish_staging: F,
     /// Writes the key at a place of the tile to its bin, and returns its new row.
     move_key: M,
@@ -185,22 +182,22 @@ struct Tile<F, M> {
 
 impl<F: Fn(), M: Fn(usize) -> usize> Tile<F, M> {
     #[inline(always)]
-    fn carry<P: Pod>(self, payload: Move<'_, P>, stage: Shared<u32>) {
+    fn carry<P: Pod>(self, payload: Move<'_, P>) {
         let held = self.share.load(payload.from);
-        self.write(held, stage, payload.to);
+        self.write(held, payload.to);
     }
 
     #[inline(always)]
-    fn write<P: Pod>(self, held: [P; ROWS], stage: Shared<u32>, to: Output<'_, P>) {
-        let stage = stage.cast::<P>();
-        for nth in 0..ROWS {
-            if self.share.has(nth) {
-                // SAFETY: each row has its own place.
-                unsafe { stage.write(self.places[nth] as usize, held[nth]) };
-            }
-        }
+    fn write<P: Pod>(self, held: [P; ROWS], to: Output<'_, P>) {
+        // SAFETY: there is room for a tile of this payload.
+        let stage = unsafe { shared_at::<P>(self.stage) };
+        // SAFETY: each row has its own place.
+        each_row!(|nth| unsafe { stage.write(self.places[nth] as usize, held[nth]) });
         (self.finish_staging)();
         // SAFETY: a barrier follows the staging, and the row is this thread's alone.
-        across_block(self.rows, |at| unsafe { to.write((self.move_key)(at), stage.read(at)) });
+        across_block(self.rows, |place| unsafe {
+            let element = stage.read(place);
+            arch::write(to.as_ptr().add((self.move_key)(place)), element);
+        });
     }
 }

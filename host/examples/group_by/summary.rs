@@ -3,7 +3,7 @@
 //! The rows are grouped twice. As floats they give each key's count and range,
 //! from which it gets a unit. As whole numbers of that unit they give its sums.
 
-use interwarp::{Device, Result, Stats, group_by};
+use interwarp::{Device, Measures, Result, Stats, group_by};
 
 use crate::decimal::{shifted, written};
 use crate::rows::Rows;
@@ -36,13 +36,13 @@ pub fn by_key(device: &Device, rows: Rows) -> Result<Vec<Summary>> {
         }
     }
 
-    for (id, stats) in group_by(device, &keys, &floats)?.iter() {
+    for (id, stats) in group_by(device, &keys, &floats, Measures::STATS)?.to_vec()? {
         summaries[id as usize].fit(stats);
     }
     for ((&id, digits), &exponent) in keys.iter().zip(&mut digits).zip(&exponents) {
         *digits = shifted(*digits, exponent - summaries[id as usize].unit);
     }
-    for (id, stats) in group_by(device, &keys, &digits)?.iter() {
+    for (id, stats) in group_by(device, &keys, &digits, Measures::STATS)?.to_vec()? {
         summaries[id as usize].units = stats;
     }
 

@@ -89,7 +89,7 @@ impl<'a, K: Pod> Partition<'a, K> {
         if count <= self.threads { 0 } else { count.next_power_of_two().ilog2() / 2 }
     }
 
-    fn passes(&self) -> usize {
+    pub fn passes(&self) -> usize {
         if self.shift() == 0 { 1 } else { 2 }
     }
 
@@ -117,7 +117,8 @@ impl<'a, K: Pod> Partition<'a, K> {
     /// leaves the scratch memory alone. It neither waits nor allocates.
     ///
     /// If there are more rows than fit, and fewer than `least_rows` fit, it does
-    /// nothing and returns false.
+    /// nothing and returns false. So it does for a column of another library
+    /// whose elements are not aligned to their size.
     pub fn run(
         &self,
         stream: &Stream,
@@ -130,7 +131,9 @@ impl<'a, K: Pod> Partition<'a, K> {
         let scratch = self.device.scratch().lock();
         let ((address, bytes), (fixed, per_row)) = (scratch.extent(), self.costs());
         let room = (bytes.saturating_sub(fixed) / per_row).min(MOST_ROWS);
-        if room < least_rows.max(1).min(keys.len()) {
+        let is_aligned = keys.as_ptr().addr().is_multiple_of(size_of::<K>())
+            && payload.words().as_ptr().addr().is_multiple_of(self.width.max(1));
+        if room < least_rows.max(1).min(keys.len()) || !is_aligned {
             return Ok(false);
         }
         let mut start = 0;
@@ -180,6 +183,7 @@ impl<'a, K: Pod> Partition<'a, K> {
 
         let (threads, width) = (self.threads as usize, self.width as u32);
         let options = LaunchOptions::new()
+            .lean()
             .block_threads(self.threads)
             .blocks(rows.len().div_ceil(threads * ROWS) as u32)
             .shared_bytes(scatter_shared_bytes(threads, size_of::<K>() + self.width));

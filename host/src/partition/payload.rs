@@ -33,13 +33,18 @@ impl<'a> Payload<'a> {
         Self::from_words(words, size_of::<P>())
     }
 
-    pub(super) fn from_words(words: View<'a, u32>, width: usize) -> Self {
+    pub(crate) fn from_words(words: View<'a, u32>, width: usize) -> Self {
         Self { words, width }
     }
 
     /// The bytes of a row.
     pub fn width(self) -> usize {
         self.width
+    }
+
+    /// The rows of a column that has bytes.
+    pub(crate) fn rows(self) -> usize {
+        self.words.len() * 4 / self.width
     }
 
     pub fn words(self) -> View<'a, u32> {

@@ -1,46 +1,187 @@
 //! Bulk calls on the aggregator.
 
-use interwarp_gpu::group::{AggregatorView, Stats};
-use interwarp_gpu::{AtomicView, Number, Output, Pod, View};
+use interwarp_gpu::atomic::{Integer, Relaxed, Scope::Device};
+use interwarp_gpu::group::bulk::{self, CacheShape, Column, Keys, Results};
+use interwarp_gpu::warp::Lanes;
+use interwarp_gpu::{AtomicView, KernelArg, Output, Pod, View, grid, kernel};
 
 use crate::family::family;
-use crate::table::{export, insert_rows};
 
-family! {
-    /// Merges one record for each key: from `values` if it is not empty, else from `partials`.
-    pub fn aggregate<K: Pod, V: Number>(
-        table: AggregatorView<'_, K, V>,
-        keys: View<'_, K>,
-        values: View<'_, V>,
-        partials: View<'_, Stats<V>>,
-        refusals: Output<'_, u8>,
-        report: AtomicView<'_, u64>,
-    ) {
-        insert_rows(keys.len(), refusals, report, |row| {
-            let stats = if values.is_empty() { partials.get(row) } else { Stats::of(values.get(row)) };
-            table.merge(keys.get(row), stats).map(|()| false)
-        });
+/// A column whose type is known only by its size: one word a row, or an even number.
+#[derive(Clone, Copy, Debug, KernelArg)]
+#[repr(C)]
+pub struct Words<'a> {
+    /// Aligned to 8 bytes, unless a row is one word.
+    pub words: View<'a, u32>,
+    /// The words of a row.
+    pub per_row: usize,
+}
+
+impl Words<'_> {
+    /// Two words from the start of a row on.
+    #[inline(always)]
+    fn pair(self, row: usize, nth: usize) -> u64 {
+        // SAFETY: they are the same bytes, and aligned.
+        let pairs =
+            unsafe { View::from_raw_parts(self.words.as_ptr().cast(), self.words.len() / 2) };
+        pairs.get(row * (self.per_row / 2) + nth)
     }
-    class [size_of::<K>(), V::KIND];
-    aggregate_4_u32<u32, u32> aggregate_4_i32<u32, i32> aggregate_4_f32<u32, f32>
-    aggregate_4_u64<u32, u64> aggregate_4_i64<u32, i64> aggregate_4_f64<u32, f64>
-    aggregate_8_u32<u64, u32> aggregate_8_i32<u64, i32> aggregate_8_f32<u64, f32>
-    aggregate_8_u64<u64, u64> aggregate_8_i64<u64, i64> aggregate_8_f64<u64, f64>
+
+    /// The bits of a row of 4 or 8 bytes.
+    #[inline(always)]
+    fn get(self, row: usize) -> u64 {
+        if self.per_row == 1 { self.words.get(row).into() } else { self.pair(row, 0) }
+    }
+
+    /// The five fields of a row that is a `Stats`.
+    #[inline(always)]
+    fn record(self, row: usize) -> [u64; 5] {
+        let pair = |nth| self.pair(row, nth);
+        let (min, max) = match pair(3) {
+            both if self.per_row == 8 => (both & u64::from(u32::MAX), both >> 32),
+            min => (min, pair(4)),
+        };
+        [pair(0), pair(1), pair(2), min, max]
+    }
+}
+
+/// Claims the key of each row that `read` gives one, and passes its slot to `update`.
+/// Flags the rows that are refused, and adds their number to `refused`.
+#[inline(always)]
+fn claim_rows<T>(
+    table: Keys<'_>,
+    rows: usize,
+    flags: Output<'_, u8>,
+    refused: AtomicView<'_, u64>,
+    read: impl Fn(usize) -> Option<(u64, T)>,
+    update: impl Fn(usize, T),
+) {
+    for row in grid::indices(rows.next_multiple_of(32)) {
+        let (key, rest) = if row < rows { read(row) } else { None }.unzip();
+        let index = table.claim_together(key);
+        if let (Some(index), Some(rest)) = (index, rest) {
+            update(index, rest);
+        }
+        let is_refused = key.is_some() && index.is_none();
+        if row < flags.len() {
+            // SAFETY: each row has one thread.
+            unsafe { flags.write(row, is_refused.into()) };
+        }
+        let count = Lanes::FULL.ballot(is_refused).count();
+        if count != 0 && row.is_multiple_of(32) {
+            refused.at(0).fetch_add(count.into(), Relaxed, Device);
+        }
+    }
+}
+
+/// Counts each value straight in the table.
+#[kernel]
+pub fn group_add(
+    column: Column<'_>,
+    rows: usize,
+    keys: Words<'_>,
+    values: Words<'_>,
+    flags: Output<'_, u8>,
+    refused: AtomicView<'_, u64>,
+) {
+    let read = |row| Some((keys.get(row), values.get(row)));
+    claim_rows(column.keys, rows, flags, refused, read, |index, value| column.add(index, value));
+}
+
+/// The same for partial records, of which it skips the empty ones.
+#[kernel]
+pub fn group_merge(
+    column: Column<'_>,
+    rows: usize,
+    keys: Words<'_>,
+    records: Words<'_>,
+    flags: Output<'_, u8>,
+    refused: AtomicView<'_, u64>,
+) {
+    let read =
+        |row| Some((keys.get(row), records.record(row))).filter(|(_, [count, ..])| *count != 0);
+    claim_rows(column.keys, rows, flags, refused, read, |index, record| {
+        column.merge(index, record)
+    });
 }
 
 family! {
-    /// Exports the groups.
-    pub fn groups<K: Pod, V: Number>(
-        table: AggregatorView<'_, K, V>,
-        keys: Output<'_, K>,
-        stats: Output<'_, Stats<V>>,
-        report: AtomicView<'_, u64>,
+    /// Counts each value through shared memory, and adds the rows left out to `refused`.
+    pub fn group_gather<K: Integer, W: Pod>(
+        column: Column<'_>,
+        keys: View<'_, K>,
+        values: View<'_, W>,
+        offsets: View<'_, u32>,
+        cache: CacheShape,
+        refused: AtomicView<'_, u64>,
     ) {
-        export(table.indices(), keys, stats, report, |index| table.entry_at(index));
+        // SAFETY: the host gives the shared memory.
+        let mine = unsafe { bulk::gather(column, keys, values, offsets, cache) };
+        if mine != 0 {
+            refused.at(0).fetch_add(mine.into(), Relaxed, Device);
+        }
     }
-    class [size_of::<K>(), V::KIND];
-    groups_4_u32<u32, u32> groups_4_i32<u32, i32> groups_4_f32<u32, f32>
-    groups_4_u64<u32, u64> groups_4_i64<u32, i64> groups_4_f64<u32, f64>
-    groups_8_u32<u64, u32> groups_8_i32<u64, i32> groups_8_f32<u64, f32>
-    groups_8_u64<u64, u64> groups_8_i64<u64, i64> groups_8_f64<u64, f64>
+    class [size_of::<K>(), size_of::<W>()];
+    group_gather_4_4<u32, u32> group_gather_4_8<u32, u64> group_gather_8_4<u64, u32> group_gather_8_8<u64, u64>
+}
+
+/// After gathering, flags the rows that were `refused`: those whose keys are not there.
+#[kernel]
+pub fn group_refusals(
+    table: Keys<'_>,
+    keys: Words<'_>,
+    flags: Output<'_, u8>,
+    refused: AtomicView<'_, u64>,
+) {
+    let is_full = refused.at(0).load(Relaxed, Device) != 0;
+    for flag in flags.mine() {
+        flag.set((is_full && table.number_of(keys.get(flag.index())).is_none()).into());
+    }
+}
+
+family! {
+    /// Sketches the number of distinct keys.
+    pub fn group_sketch<K: Pod>(keys: View<'_, K>, seed: u64, registers: AtomicView<'_, u32>) {
+        // SAFETY: the host gives the shared memory.
+        unsafe { bulk::sketch(keys, seed, registers) };
+    }
+    class [size_of::<K>(), 0];
+    group_sketch_4<u32> group_sketch_8<u64>
+}
+
+/// Copies all groups into a larger table.
+#[kernel]
+pub fn group_grow(larger: Keys<'_>, table: Keys<'_>, terms: usize) {
+    table.copy_to(larger, terms);
+}
+
+/// Numbers the new groups.
+#[kernel]
+pub fn group_number(table: Keys<'_>, numbered: AtomicView<'_, u64>) {
+    table.number_groups(numbered);
+}
+
+/// Gives each row its group's number, or all ones.
+#[kernel]
+pub fn group_lookup(table: Keys<'_>, keys: Words<'_>, numbers: Output<'_, u32>) {
+    for row in numbers.mine() {
+        row.set(table.number_of(keys.get(row.index())).flatten().unwrap_or(u64::MAX) as u32);
+    }
+}
+
+/// Exports one value column. Reports the number of groups, and the room.
+#[kernel]
+pub fn group_export(
+    column: Column<'_>,
+    results: Results<'_>,
+    key_bytes: usize,
+    room: usize,
+    numbered: View<'_, u64>,
+    report: AtomicView<'_, u64>,
+) {
+    if grid::rank() == 0 {
+        report.at(0).store(numbered.get(0), Relaxed, Device);
+        report.at(1).store(room as u64, Relaxed, Device);
+    }
+    column.export(results, key_bytes, room);
 }

@@ -19,17 +19,18 @@ impl Bins {
     /// The bin of `key`.
     #[inline(always)]
     pub fn of<K: Pod>(self, key: K) -> u32 {
-        ((u128::from(partition::hash(key, self.seed)) * u128::from(self.count)) >> 64) as u32
+        partition::bin(partition::hash(key, self.seed), self.count)
     }
 }
 
 family! {
     /// Adds the size of each bin to `counts`.
     pub fn partition_count<K: Pod>(keys: View<'_, K>, counts: AtomicView<'_, u32>, bins: Bins) {
-        partition::count(keys, counts, |key| bins.of(key));
+        // SAFETY: the host gives each bin a count, and shared memory for it.
+        unsafe { partition::count(keys, counts, |key| bins.of(key)) };
     }
     class [size_of::<K>(), 0];
-    partition_count_4<u32> partition_count_8<u64> partition_count_16<[u64; 2]>
+    partition_count_4<u32> partition_count_8<u64> partition_count_16<u128>
 }
 
 /// Turns the sizes of the bins into their starts.
@@ -61,5 +62,5 @@ family! {
         unsafe { partition::scatter(keys, payload, cursors, pass, |key| bins.of(key)) };
     }
     class [size_of::<K>(), 0];
-    partition_scatter_4<u32> partition_scatter_8<u64> partition_scatter_16<[u64; 2]>
+    partition_scatter_4<u32> partition_scatter_8<u64> partition_scatter_16<u128>
 }

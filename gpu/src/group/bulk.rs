@@ -1,0 +1,158 @@
+//! The bulk calls on an aggregator. Blocks are whole warps along x.
+
+use bytemuck::Pod;
+
+pub use super::cache::CacheShape;
+pub use super::column::{Column, Keys};
+use super::derived::moments;
+pub use super::gather::{RUN, gather};
+use super::terms::Term;
+pub use super::terms::{Kind, Terms};
+use crate::atomic::{Relaxed, Scope};
+use crate::kernel::Region;
+use crate::partition::{across_block, across_grid, hash, shared_at};
+use crate::{AtomicView, KernelArg, Output, block, grid};
+
+/// A sketch has `1 << SKETCH_BITS` registers.
+pub const SKETCH_BITS: u32 = 10;
+
+/// Raises each register of a HyperLogLog sketch to the greatest hash among its keys.
+///
+/// # Safety
+///
+/// The block has 4 bytes of dynamic shared memory for each register.
+#[inline(always)]
+pub unsafe fn sketch<K: Pod>(keys: crate::View<'_, K>, seed: u64, registers: AtomicView<'_, u32>) {
+    // SAFETY: the caller vouches for the memory.
+    let local = unsafe { shared_at::<u32>(0) };
+    across_block(1 << SKETCH_BITS, |index| local.at(index).store(0, Relaxed, Scope::Block));
+    block::sync();
+    across_grid(keys, |key, is_row| {
+        let hash = hash(key, seed);
+        let register = local.at((hash >> (64 - SKETCH_BITS)) as usize);
+        let rest = (hash >> (32 - SKETCH_BITS)) as u32 | 1;
+        if rest > register.load(Relaxed, Scope::Block) && is_row {
+            register.fetch_max(rest, Relaxed, Scope::Block);
+        }
+    });
+    block::sync();
+    across_block(1 << SKETCH_BITS, |index| {
+        let greatest = local.at(index).load(Relaxed, Scope::Block);
+        if greatest != 0 {
+            registers.at(index).fetch_max(greatest, Relaxed, Scope::Device);
+        }
+    });
+}
+
+impl Keys<'_> {
+    /// Copies each group, with its number and its `terms` totals, into a larger empty table.
+    #[inline(always)]
+    pub fn copy_to(self, larger: Self, terms: usize) {
+        for index in grid::indices(self.indices().next_multiple_of(32)) {
+            let key = if index < self.indices() { self.key_at(index) } else { None };
+            let Some(new) = larger.claim_together(key) else { continue };
+            for array in 0..1 + terms {
+                let word = self.cell(array, index).load(Relaxed, Scope::Device);
+                larger.cell(array, new).store(word, Relaxed, Scope::Device);
+            }
+        }
+    }
+
+    /// Numbers the groups that have no number yet. `numbered` counts those that have.
+    #[inline(always)]
+    pub fn number_groups(self, numbered: AtomicView<'_, u64>) {
+        let (me, threads) = (block::rank() as usize, block::threads() as usize);
+        let mut first = grid::block_rank() * threads;
+        while first < self.indices() {
+            let index = first + me;
+            let is_new = index < self.indices()
+                && self.key_at(index).is_some()
+                && self.number(index).load(Relaxed, Scope::Device) == 0;
+            let scan = block::scan(u32::from(is_new), |a, b| a + b);
+            if scan.total != 0 {
+                let take = || numbered.at(0).fetch_add(scan.total.into(), Relaxed, Scope::Device);
+                let before = block::reduce(if me == 0 { take() } else { 0 }, |a, b| a | b);
+                if is_new {
+                    let number = before + u64::from(scan.inclusive);
+                    self.number(index).store(number, Relaxed, Scope::Device);
+                }
+            }
+            first += grid::threads();
+        }
+    }
+
+    /// `None` if `key` is not there, else its group's number, if it has one yet.
+    #[inline(always)]
+    pub fn number_of(self, key: u64) -> Option<Option<u64>> {
+        Some(self.number(self.find(key)?).load(Relaxed, Scope::Device).checked_sub(1))
+    }
+}
+
+/// Where one value column's results go, with 4-byte words for types that vary in size.
+/// Each is empty if it is not wanted.
+#[derive(Clone, Copy)]
+#[repr(C)]
+#[allow(missing_docs, reason = "each field is named after its measure")]
+pub struct Results<'a> {
+    pub keys: Output<'a, u32>,
+    pub count: Output<'a, u64>,
+    pub sum: Output<'a, u64>,
+    pub sum_sq: Output<'a, u64>,
+    pub min: Output<'a, u32>,
+    pub max: Output<'a, u32>,
+    pub mean: Output<'a, f64>,
+    pub variance: Output<'a, f64>,
+}
+
+// SAFETY: it is `repr(C)`, and every field reports its memory.
+unsafe impl KernelArg for Results<'_> {
+    fn regions(&self, visit: &mut dyn FnMut(Region)) {
+        [self.keys, self.min, self.max].iter().for_each(|output| output.regions(visit));
+        [self.count, self.sum, self.sum_sq].iter().for_each(|output| output.regions(visit));
+        [self.mean, self.variance].iter().for_each(|output| output.regions(visit));
+    }
+}
+
+impl Column<'_> {
+    /// Writes each group's results to the row of its number, if that is below `room`.
+    /// All groups have a number.
+    #[inline(always)]
+    pub fn export(self, results: Results<'_>, key_bytes: usize, room: usize) {
+        let kind = self.terms.kind;
+        for index in grid::indices(self.keys.indices()) {
+            let Some(key) = self.keys.key_at(index) else { continue };
+            let row = self.keys.number(index).load(Relaxed, Scope::Device).wrapping_sub(1) as usize;
+            if row >= room {
+                continue;
+            }
+            let put_words = |output: Output<'_, u32>, bytes: usize, bits: u64| {
+                if bytes == 4 {
+                    put(output, row, || bits as u32);
+                } else {
+                    put(output, 2 * row, || bits as u32);
+                    put(output, 2 * row + 1, || (bits >> 32) as u32);
+                }
+            };
+            let total = |term| self.total(term, index);
+            put_words(results.keys, key_bytes, key);
+            put(results.count, row, || total(Term::Count));
+            put(results.sum, row, || total(Term::Sum));
+            put(results.sum_sq, row, || total(Term::SumSq));
+            put_words(results.min, kind.bytes(), kind.extreme(Term::Min, total(Term::Min)));
+            put_words(results.max, kind.bytes(), kind.extreme(Term::Max, total(Term::Max)));
+            if !results.mean.is_empty() || !results.variance.is_empty() {
+                let (mean, variance) = moments(self, index);
+                put(results.mean, row, || mean);
+                put(results.variance, row, || variance);
+            }
+        }
+    }
+}
+
+#[inline(always)]
+fn put<T: Pod>(output: Output<'_, T>, index: usize, value: impl FnOnce() -> T) {
+    if !output.is_empty() {
+        // SAFETY: no two groups have the same number.
+        unsafe { output.write(index, value()) };
+    }
+}

@@ -1,0 +1,347 @@
+//! A block's totals in shared memory, for as many keys as fit.
+//!
+//! Slots hold complemented keys, and zero when empty. The key of all ones has the
+//! slot after the last to itself. Each slot has a *cell* in the array of each term,
+//! or several copies, which spare the threads of a hot key from queueing. One more
+//! cell for each lane takes the rows that are not cached, so updates need no branch.
+
+use bytemuck::{Pod, Zeroable};
+
+use super::terms::{Kind, Op, Term, Terms};
+use crate::atomic::{Integer, Relaxed, Scope::Block};
+use crate::item::{from_bits, to_bits};
+use crate::partition::{ROWS, across_block, each_row, shared_at};
+use crate::warp::Lanes;
+use crate::{Shared, arch, block};
+
+/// The dimensions of a cache.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(C)]
+pub struct CacheShape {
+    /// How many keys it can hold, besides that of all ones.
+    pub slots: u32,
+    /// A slot has `1 << copy_bits` cells, 32 at most.
+    pub copy_bits: u32,
+    /// How many slots a key tries before it gives up. The sum of the numbers below it is under `slots`.
+    pub probes: u32,
+}
+
+// SAFETY: it is three integers.
+unsafe impl Zeroable for CacheShape {}
+// SAFETY: as above.
+unsafe impl Pod for CacheShape {}
+
+/// Whether a term's cells are 4 bytes, rather than 8. A block counts fewer than 2^32 rows.
+#[inline(always)]
+fn is_narrow(kind: Kind, term: Term) -> bool {
+    term == Term::Count || (term.op(kind) == Op::Max && kind.bytes() == 4)
+}
+
+/// The bytes in one cell of each of the terms that `count` counts.
+#[inline(always)]
+fn cell_bytes(terms: Terms, count: impl Fn(Terms) -> usize) -> u32 {
+    (8 * count(terms) - 4 * count(terms.filter(|term| is_narrow(terms.kind, term)))) as u32
+}
+
+impl CacheShape {
+    #[inline(always)]
+    fn key_bytes(self, key_size: usize) -> u32 {
+        ((self.slots + 1) * key_size as u32).next_multiple_of(16)
+    }
+
+    #[inline(always)]
+    fn cells(self) -> u32 {
+        (((self.slots + 1) << self.copy_bits) + 32).next_multiple_of(4)
+    }
+
+    /// The shared memory that it takes.
+    #[inline(always)]
+    pub fn bytes(self, key_size: usize, terms: Terms) -> u32 {
+        self.key_bytes(key_size) + self.cells() * cell_bytes(terms, Terms::count)
+    }
+}
+
+/// For keys that are `u32` or `u64`.
+#[derive(Clone, Copy)]
+pub(super) struct Cache<K: 'static> {
+    shape: CacheShape,
+    terms: Terms,
+    codes: Shared<K>,
+}
+
+impl<K: Integer> Cache<K> {
+    /// # Safety
+    ///
+    /// The block has the dynamic shared memory that `shape` takes.
+    #[inline(always)]
+    pub unsafe fn new(shape: CacheShape, terms: Terms) -> Self {
+        // SAFETY: the methods stay within the shape.
+        Self { shape, terms, codes: unsafe { shared_at(0) } }
+    }
+
+    /// The cells of `term`.
+    #[inline(always)]
+    fn array<T: Pod>(self, term: Term) -> Shared<T> {
+        let earlier = cell_bytes(self.terms, |terms| terms.position(term));
+        // SAFETY: the arrays start at multiples of 16, and `new` vouches for their end.
+        unsafe { shared_at(self.shape.key_bytes(size_of::<K>()) + earlier * self.shape.cells()) }
+    }
+
+    /// Empties it. Every thread calls it, and it ends with a barrier.
+    #[inline(always)]
+    pub fn clear(self) {
+        let packets = self.shape.bytes(size_of::<K>(), self.terms) / 16;
+        // SAFETY: each packet has one writer, and barriers lie on both sides.
+        across_block(packets, |packet| unsafe { shared_at(0).write(packet, 0u128) });
+        block::sync();
+    }
+
+    /// The cell of each of a thread's keys, and a bit for each that is not cached.
+    /// `spread` gives 32 bits of a key's hash. The whole warp calls it.
+    ///
+    /// All rows of the warp probe in step. A loop for each row would leave most lanes idle.
+    #[inline(always)]
+    pub fn cells(self, keys: [K; ROWS], spread: impl Fn(K) -> u32) -> ([u32; ROWS], u32) {
+        let (CacheShape { slots: len, copy_bits, probes }, zero) = (self.shape, K::zeroed());
+        // The steps of a probe get shorter, and end within the slots.
+        let homes = len - probes * (probes - 1) / 2;
+        let at = |slot: u32| self.codes.at(slot as usize);
+        let complements: [K; ROWS] = each_row!(|nth| from_bits(!to_bits(keys[nth])));
+        let mut slots = each_row!(|nth| {
+            let home = ((u64::from(spread(keys[nth])) * u64::from(homes)) >> 32) as u32;
+            home.max(u32::from(complements[nth] == zero) * len)
+        });
+        let codes: [K; ROWS] = each_row!(|nth| from_bits(to_bits(complements[nth]).max(1)));
+        let mut seen = each_row!(|nth| at(slots[nth]).load(Relaxed, Block));
+        let is_any = |[a, b, c, d, e, f, g, h]: [bool; ROWS]| a | b | c | d | e | f | g | h;
+        let (mut step, mut missed) = (probes, 0);
+        while Lanes::FULL.any(is_any(each_row!(|nth| seen[nth] != codes[nth]))) {
+            if Lanes::FULL.any(is_any(each_row!(|nth| seen[nth] == zero))) {
+                each_row!(|nth| if seen[nth] == zero {
+                    let claim = at(slots[nth]).compare_exchange(zero, codes[nth], Relaxed, Block);
+                    seen[nth] = claim.err().unwrap_or(codes[nth]);
+                });
+                Lanes::FULL.sync();
+            }
+            step -= 1;
+            if step == 0 {
+                let spare = len + 1 + (lane() >> copy_bits);
+                each_row!(|nth| if seen[nth] != codes[nth] {
+                    (slots[nth], missed) = (spare, missed | 1 << nth);
+                });
+                break;
+            }
+            each_row!(|nth| if seen[nth] != codes[nth] {
+                slots[nth] += step;
+                seen[nth] = at(slots[nth]).load(Relaxed, Block);
+            });
+            Lanes::FULL.sync();
+        }
+        let copy = lane() & !(u32::MAX << copy_bits);
+        (each_row!(|nth| slots[nth] << copy_bits | copy), missed)
+    }
+
+    /// The cell that takes this lane's rows that do not count.
+    #[inline(always)]
+    pub fn spare_cell(self) -> u32 {
+        ((self.shape.slots + 1) << self.shape.copy_bits) + lane()
+    }
+
+    /// Counts each value in its cell. The whole warp calls it.
+    #[inline(always)]
+    pub fn add<W: Pod>(self, cells: [u32; ROWS], values: [W; ROWS]) {
+        let kind = self.terms.kind;
+        let (terms, value) = (self.terms, |nth: usize| to_bits(values[nth]));
+        if terms.has(Term::Count) {
+            let counts = self.array::<u32>(Term::Count);
+            each_row!(|nth| counts.at(cells[nth] as usize).fetch_add(1, Relaxed, Block));
+        }
+        if !kind.is_float() && terms.has(Term::Sum) {
+            self.add_integers(Term::Sum, cells, each_row!(|nth| kind.widen_integer(value(nth))));
+        }
+        if !kind.is_float() && terms.has(Term::SumSq) {
+            self.add_integers(
+                Term::SumSq,
+                cells,
+                each_row!(|nth| kind.widen_integer(value(nth)).wrapping_pow(2)),
+            );
+        }
+        if size_of::<W>() == 4 {
+            for term in terms.filter(|term| term.op(kind) == Op::Max).iter() {
+                let scores = self.array::<u32>(term);
+                each_row!(|nth| {
+                    let score = kind.score(term, value(nth)) as u32;
+                    scores.at(cells[nth] as usize).fetch_max(score, Relaxed, Block)
+                });
+            }
+        }
+        let looping = terms.filter(|term| term.op(kind) != Op::Add && !is_narrow(kind, term));
+        if looping.count() != 0 {
+            // The rows move up in their registers, which lets the loop stay rolled up.
+            let (mut cells, mut values) = (cells, values);
+            let mut left = ROWS as u32;
+            while left != 0 {
+                left = arch::rolled(left - 1);
+                self.add_looping(looping, cells[0], to_bits(values[0]));
+                cells = each_row!(|nth| cells[(nth + 1) % ROWS]);
+                values = each_row!(|nth| values[(nth + 1) % ROWS]);
+            }
+        }
+    }
+
+    /// A 64-bit add would be a CAS loop, so the halves lie apart, and the adder carries.
+    #[inline(always)]
+    fn add_integers(self, term: Term, cells: [u32; ROWS], parts: [u64; ROWS]) {
+        let add = |cell: u32, half| {
+            self.array::<u32>(term).at(cell as usize).fetch_add(half, Relaxed, Block)
+        };
+        let lows = each_row!(|nth| add(cells[nth], parts[nth] as u32));
+        each_row!(|nth| {
+            let high = (parts[nth].wrapping_add(lows[nth].into()) >> 32) as u32;
+            if high != 0 {
+                add(cells[nth] + self.shape.cells(), high);
+            }
+        });
+    }
+
+    /// These terms need CAS loops. If many lanes fail at first, those with the same
+    /// cell combine their parts, or they would take turns.
+    #[inline(always)]
+    fn add_looping(self, terms: Terms, cell: u32, value: u64) {
+        for term in terms.iter() {
+            let (op, mut part) = (term.op(terms.kind), term.of(terms.kind, value));
+            let total = self.array::<u64>(term).at(cell as usize);
+            let old = total.load(Relaxed, Block);
+            let new = op.apply(old, part);
+            // A sum that looks unchanged may have cancelled out meanwhile.
+            if (op == Op::Max && new == old)
+                || total.compare_exchange(old, new, Relaxed, Block).is_ok()
+            {
+                part = 0;
+            }
+            if Lanes::FULL.ballot(part != 0).count() > 8 && self.shape.copy_bits < 5 {
+                let company = if part != 0 { cell } else { u32::MAX };
+                part = combined(Lanes::FULL.matching(company.into()), part, op);
+            }
+            if part != 0 && op == Op::Max {
+                total.fetch_max(part, Relaxed, Block);
+            } else if part != 0 {
+                self.array(term).at(cell as usize).fetch_add(f64::from_bits(part), Relaxed, Block);
+            }
+            Lanes::FULL.sync();
+        }
+    }
+
+    /// The total of `term` in a slot, during a drain.
+    #[inline(always)]
+    pub fn total(self, term: Term, slot: u32) -> u64 {
+        let (shape, kind) = (self.shape, self.terms.kind);
+        let (mut total, mut cell) = (0, slot << shape.copy_bits);
+        loop {
+            // SAFETY: nobody writes during a drain.
+            let word =
+                |cell: u32| u64::from(unsafe { self.array::<u32>(term).read(cell as usize) });
+            let part = match term.op(kind) {
+                _ if is_narrow(kind, term) => word(cell),
+                Op::Add => word(cell) | word(cell + shape.cells()) << 32,
+                // SAFETY: as above.
+                _ => unsafe { self.array(term).read(cell as usize) },
+            };
+            total = term.op(kind).apply(total, part);
+            cell += 1;
+            if cell >> shape.copy_bits != slot {
+                return total;
+            }
+        }
+    }
+
+    /// `block::any`, after the last drain, in the cache's memory.
+    #[inline(always)]
+    pub fn any(self, vote: bool) -> bool {
+        let flag = self.codes.at(0);
+        if block::thread_index()[0] == 0 {
+            flag.store(K::zeroed(), Relaxed, Block);
+        }
+        block::sync();
+        if vote {
+            flag.store(from_bits(1), Relaxed, Block);
+        }
+        block::sync();
+        flag.load(Relaxed, Block) != K::zeroed()
+    }
+
+    /// Calls `emit` on each key and its slot, in one lane, while the others of the warp
+    /// pass their own or none. Every thread calls it,
+    /// and it starts and ends with a barrier.
+    ///
+    /// `emit` waits long for memory, so a warp deals its keys out to keep all lanes busy.
+    #[inline(always)]
+    pub fn drain(self, mut emit: impl FnMut(Option<u64>, u32)) {
+        let (lane, warps, len) = (lane(), block::shape()[0] / 32, self.shape.slots + 1);
+        // SAFETY: nobody writes between the two barriers.
+        let code_at = |slot: u32| to_bits(unsafe { self.codes.read(slot as usize) });
+        // A warp takes some windows of 32 slots at a time, and each lane notes the keys of one.
+        let windows = len.div_ceil(32 * warps).min(32);
+        let mut first = block::thread_index()[0] / 32 * 32 * windows;
+        block::sync();
+        while first < len {
+            let mut mine = 0;
+            for window in 0..windows {
+                let slot = first + 32 * window + lane;
+                let keys = Lanes::FULL.ballot(slot < len && code_at(slot) != 0);
+                mine = if window == lane { keys.bits() } else { mine };
+            }
+            let scan = Lanes::FULL.scan(mine.count_ones(), |a, b| a + b);
+            let before = scan.inclusive - mine.count_ones();
+            let rounds = scan.total.div_ceil(32);
+            for round in 0..rounds {
+                // Neighbours in the cache would compete for slots of the table.
+                let nth = lane * rounds + round;
+                let window = last_below_32(|window| Lanes::FULL.shuffle(before, window) <= nth);
+                let [keys, before] = Lanes::FULL.shuffle([mine, before], window);
+                let bit =
+                    last_below_32(|bit| before + (keys & !(u32::MAX << bit)).count_ones() <= nth);
+                let slot = first + 32 * window + bit;
+                let key = (nth < scan.total).then(|| {
+                    arch::count("group.cached");
+                    let code = if slot == self.shape.slots { 0 } else { code_at(slot) };
+                    to_bits(from_bits::<K>(!code))
+                });
+                emit(key, slot);
+            }
+            first += 32 * windows * warps;
+        }
+        block::sync();
+    }
+}
+
+/// Unlike `warp::lane`, the compiler reads it once for a loop. Blocks are whole warps along x.
+#[inline(always)]
+pub(super) fn lane() -> u32 {
+    block::thread_index()[0] % 32
+}
+
+/// The last number below 32 that passes a test, which holds up to some number.
+#[inline(always)]
+fn last_below_32(passes: impl Fn(u32) -> bool) -> u32 {
+    let mut last = 0;
+    for power in 0..5 {
+        let step = 16 >> power;
+        last += if passes(last + step) { step } else { 0 };
+    }
+    last
+}
+
+/// The parts of all `peers` in the lowest of them, and zero in the others. The whole warp calls it.
+#[inline(always)]
+fn combined(peers: Lanes, mut part: u64, op: Op) -> u64 {
+    let (mut rank, mut above) = (peers.rank(), peers.mask().bits() & (!1 << lane()));
+    // In each round a lane takes in its next peer, and those of odd rank drop out.
+    while Lanes::FULL.any(above != 0) {
+        let theirs = Lanes::FULL.shuffle(part, above.trailing_zeros() % 32);
+        part = op.apply(part, if above != 0 { theirs } else { 0 });
+        above &= Lanes::FULL.ballot(rank % 2 == 0).bits();
+        rank /= 2;
+    }
+    if peers.rank() == 0 { part } else { 0 }
+}

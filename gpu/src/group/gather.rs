@@ -1,0 +1,111 @@
+//! Aggregation through shared memory.
+//!
+//! Each block takes an equal span of the rows, whatever the skew. It gathers them
+//! in its cache, and passes those that do not fit on to the table. If the rows are
+//! sorted into bins, it starts afresh with each bin, so few keys meet in the cache,
+//! and they all go to one slice of the table.
+
+use bytemuck::Pod;
+
+use super::cache::{Cache, CacheShape, lane};
+use super::column::Column;
+use crate::atomic::Integer;
+use crate::item::to_bits;
+use crate::partition::{ROWS, across_block, bin, each_row, hash};
+use crate::warp::Lanes;
+use crate::{View, arch, block, grid};
+
+/// The rows that a warp takes at a time. A run that crosses into the next bin only
+/// puts a few of that bin's keys into the cache.
+pub const RUN: usize = 32 * ROWS;
+
+/// Counts each value under its key, and returns this thread's share of the rows
+/// that the table refused.
+///
+/// `offsets` is empty, or bounds the bins of partitioned rows. `K` and `W` are `u32`
+/// or `u64`, and there are from [`RUN`] to 2^31 rows. Blocks are whole warps along x.
+///
+/// # Safety
+///
+/// The block has the dynamic shared memory that `shape` takes.
+#[inline(always)]
+pub unsafe fn gather<K: Integer, W: Pod>(
+    mut column: Column<'_>,
+    keys: View<'_, K>,
+    values: View<'_, W>,
+    offsets: View<'_, u32>,
+    shape: CacheShape,
+) -> u32 {
+    assert!(keys.len() >= RUN && keys.len() == values.len());
+    column.terms.kind = column.terms.kind.sized::<W>();
+    // SAFETY: the caller vouches for the memory.
+    let cache = unsafe { Cache::<K>::new(shape, column.terms) };
+    let (seed, bins) = (column.keys.seed(), (offsets.len() as u32).max(2) - 1);
+    // The bits that follow those of the bin, so the cache is in the table's order.
+    let spread = |key: K| ((hash(key, seed) >> 32) as u32).wrapping_mul(bins);
+
+    let (rows, run) = (keys.len() as u32, RUN as u32);
+    let span = rows.div_ceil(grid::shape()[0]).next_multiple_of(run);
+    let first = grid::block_index()[0] * span;
+    let (mut start, last) = (first, rows.min(first + span));
+    let mut is_full = false;
+    while start < last {
+        let mut end = last;
+        if !offsets.is_empty() {
+            let bin = bin(hash(keys.get(start as usize), seed), bins);
+            end = offsets.get(bin as usize + 1).max(start + 1).next_multiple_of(run).min(last);
+        }
+        cache.clear();
+        let mut next = start + block::thread_index()[0] / 32 * run;
+        while next < end {
+            // The last run moves back to lie within the columns.
+            let mine = next.min(rows - run) + lane();
+            // SAFETY: so the rows are in bounds, and nobody writes them.
+            let key =
+                |nth| unsafe { arch::read_constant(keys.as_ptr().add(mine as usize + 32 * nth)) };
+            // SAFETY: as above.
+            let value =
+                |nth| unsafe { arch::read_constant(values.as_ptr().add(mine as usize + 32 * nth)) };
+            let (held_keys, held_values) = (each_row!(|nth| key(nth)), each_row!(|nth| value(nth)));
+            let (mut cells, mut missed) = cache.cells(held_keys, spread);
+            if next > rows - run {
+                let repeated = next.saturating_sub(mine).div_ceil(32);
+                cells = each_row!(|nth| if (nth as u32) < repeated {
+                    cache.spare_cell()
+                } else {
+                    cells[nth]
+                });
+                missed &= u32::MAX << repeated;
+            }
+            cache.add(cells, held_values);
+            while Lanes::FULL.any(missed != 0) {
+                let nth = (missed != 0).then(|| missed.trailing_zeros() as usize);
+                missed &= missed.wrapping_sub(1);
+                let (key, value) = nth.map(|nth| (to_bits(key(nth)), to_bits(value(nth)))).unzip();
+                match (column.keys.claim_together(key), value) {
+                    (Some(index), Some(value)) => {
+                        arch::count("group.missed");
+                        column.add(index, value);
+                    }
+                    _ => is_full |= key.is_some(),
+                }
+            }
+            next += block::shape()[0] / 32 * run;
+        }
+        start = end;
+        cache.drain(|key, slot| match column.keys.claim_together(key) {
+            Some(index) => column.update(index, |term| cache.total(term, slot)),
+            None => is_full |= key.is_some(),
+        });
+    }
+
+    // A full table stays full, so it has refused just the keys that are not there.
+    let mut refused = 0;
+    if cache.any(is_full) {
+        across_block(last - first, |row| {
+            let key = to_bits(keys.get(first as usize + row));
+            refused += u32::from(column.keys.find(key).is_none());
+        });
+    }
+    refused
+}

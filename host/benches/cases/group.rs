@@ -1,5 +1,0 @@
-//! The `group.*` cases.
-
-use crate::measure::Case;
-
-pub const CASES: &[Case] = &[];

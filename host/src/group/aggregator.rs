@@ -1,0 +1,251 @@
+//! The typed face of an aggregator.
+
+use std::fmt;
+use std::marker::PhantomData;
+use std::ops::Range;
+
+use bytemuck::Pod;
+use interwarp_gpu::{Output, View};
+use interwarp_kernels::group::Words;
+
+use super::store::Store;
+use super::update::Batch;
+use super::{Columns, Groups, Measures, Stats, Value, Values};
+use crate::buffer::optional;
+use crate::error::check_len;
+use crate::input::Source;
+use crate::{Buffer, BulkPath, Completion, Device, Error, Input, Payload, Result, Stream};
+
+/// Statistics by key in device memory, gathered from any number of batches.
+///
+/// Keys are `Pod` types of 4 or 8 bytes, compared by their bits. `V` is the type
+/// of the value column, or a tuple of several. Calls that wait grow the table as
+/// needed. For `_async` calls and inside a kernel, its slots are fixed.
+///
+/// ```
+/// use interwarp::{Aggregator, Device, Measures};
+///
+/// let mut table = Aggregator::<u64, u32>::new(&Device::simulated(), Measures::SUM)?;
+/// table.add(&[5, 9], &[10, 20])?;
+/// table.add(&[9], &[30])?;
+/// let number = table.numbers(&[9])?.to_vec()?[0] as usize;
+/// let (key, stats) = table.groups()?.to_vec()?[number];
+/// assert_eq!((key, stats.sum), (9, 50));
+/// # Ok::<(), interwarp::Error>(())
+/// ```
+pub struct Aggregator<K, V> {
+    store: Store,
+    measures: Vec<Measures>,
+    _entries: PhantomData<(K, V)>,
+}
+
+impl<K: Pod, V: Columns> Aggregator<K, V> {
+    /// An empty table that keeps `measures`: one set, or an array with a set for each column.
+    pub fn new(device: &Device, measures: V::Measures) -> Result<Self> {
+        Self::with_capacity(device, 0, measures)
+    }
+
+    /// The same, with so many slots that `capacity` keys fill half of them.
+    pub fn with_capacity(device: &Device, capacity: usize, measures: V::Measures) -> Result<Self> {
+        const { assert!(matches!(size_of::<K>(), 4 | 8), "keys are 4 or 8 bytes") };
+        let columns = V::describe(measures);
+        let store = Store::new(device, capacity, size_of::<K>(), &columns)?;
+        let measures = columns.into_iter().map(|(_, measures)| measures).collect();
+        Ok(Self { store, measures, _entries: PhantomData })
+    }
+
+    /// The number of slots, every one of which can be filled.
+    pub fn slots(&self) -> usize {
+        self.store.slots()
+    }
+
+    /// The device memory that it takes.
+    pub fn bytes(&self) -> usize {
+        self.store.bytes()
+    }
+
+    /// The argument for a kernel, or a tuple with one for each column. Copies may
+    /// be in use on several streams at once.
+    pub fn view(&mut self) -> V::Handles<'_, K> {
+        V::handles(&self.store.columns())
+    }
+
+    /// The number of keys, once the queued work on it is done.
+    pub fn len(&self) -> Result<usize> {
+        self.store.len()
+    }
+
+    /// Whether there are no keys.
+    pub fn is_empty(&self) -> Result<bool> {
+        Ok(self.len()? == 0)
+    }
+
+    /// Removes all keys, and keeps the slots.
+    pub fn clear(&mut self) -> Result<()> {
+        self.store.clear()
+    }
+
+    /// Grows, if need be, to be fast with `additional` more keys. If there is no
+    /// memory for that, the table stays as it was.
+    pub fn reserve(&mut self, additional: usize) -> Result<()> {
+        self.store.reserve(additional)
+    }
+
+    /// Counts each value under its key.
+    pub fn add(&mut self, keys: impl Input<K>, values: impl Values<V>) -> Result<()> {
+        let (keys, values) = (keys.locate(), values.words());
+        self.check_lengths(keys.len(), values.iter().map(|words| words.len()))?;
+        self.add_rows(keys, &values, 0..keys.len())
+    }
+
+    pub(super) fn check_lengths(
+        &self,
+        rows: usize,
+        words: impl Iterator<Item = usize>,
+    ) -> Result<()> {
+        let mut lengths =
+            words.zip(self.store.value_words()).map(|(words, per_row)| words / per_row);
+        lengths.try_for_each(|len| check_len("`values`", rows, len))
+    }
+
+    pub(super) fn add_rows(
+        &mut self,
+        keys: Source<'_, K>,
+        values: &[Source<'_, u32>],
+        rows: Range<usize>,
+    ) -> Result<()> {
+        let device = self.store.device().clone();
+        let mut uploads = Vec::from_iter(values.iter().map(|_| None));
+        let mut columns = Vec::new();
+        for ((words, per_row), upload) in
+            values.iter().zip(self.store.value_words()).zip(&mut uploads)
+        {
+            let words = match words.slice(rows.start * per_row..rows.end * per_row) {
+                Source::Host(words) => upload.insert(Buffer::from_slice(&device, words)?).view(),
+                Source::Device(words) => words,
+            };
+            columns.push(Payload::from_words(words, 4 * per_row));
+        }
+        keys.slice(rows).on(&device, |keys| {
+            self.store.update_and_wait(Payload::of(keys), Batch::Values(&columns))
+        })
+    }
+
+    /// Queues an [`Self::add`] that does not grow the table. If the slots run out,
+    /// it completes with [`Error::TableFull`]. `refused` gets 1 for each row left out, else 0.
+    pub fn add_async(
+        &mut self,
+        stream: &Stream,
+        keys: View<'_, K>,
+        values: V::Views<'_>,
+        refused: Option<Output<'_, u8>>,
+    ) -> Result<Completion<()>> {
+        let columns = V::payloads(values);
+        self.check_lengths(keys.len(), columns.iter().map(|column| column.words().len()))?;
+        let refused = optional("`refused`", keys.len(), refused)?;
+        self.store.update(stream, Payload::of(keys), Batch::Values(&columns), None, refused)
+    }
+
+    /// All keys with their statistics.
+    pub fn groups(&self) -> Result<Groups<K, V>> {
+        let (device, len) = (self.store.device(), self.len()?);
+        // SAFETY: they are returned only if the export has filled them.
+        let mut groups = unsafe { Groups::uninit(device, &self.measures, len)? };
+        check_len("the export", len, self.groups_async(&device.stream, &mut groups)?.wait()?)?;
+        Ok(groups)
+    }
+
+    /// Columns of `room` zeros, for [`Self::groups_async`] to fill.
+    pub fn blank_groups(&self, room: usize) -> Result<Groups<K, V>> {
+        // SAFETY: every element is written at once.
+        let mut groups = unsafe { Groups::uninit(self.store.device(), &self.measures, room)? };
+        groups.outputs().iter().try_for_each(|outputs| self.store.zero(outputs))?;
+        Ok(groups)
+    }
+
+    /// Queues a copy of all groups into the start of the columns of `groups`. It
+    /// completes with their number, or with an error if they do not fit.
+    pub fn groups_async(
+        &self,
+        stream: &Stream,
+        groups: &mut Groups<K, V>,
+    ) -> Result<Completion<usize>> {
+        if !self.measures.iter().zip(&groups.measures).all(|(kept, &wanted)| kept.contains(wanted))
+        {
+            let reason = "`groups` has a measure that this aggregator does not keep".to_owned();
+            return Err(Error::InvalidLaunch { reason });
+        }
+        let room = groups.len();
+        self.store.export(stream, &groups.outputs(), room)
+    }
+
+    /// The number of each key's group, which is its row in [`Self::groups`], or
+    /// `u32::MAX` if it has none. A group keeps its number until [`Self::clear`].
+    pub fn numbers(&self, keys: impl Input<K>) -> Result<Buffer<u32>> {
+        keys.locate().on(self.store.device(), |keys| self.store.numbers(Payload::of(keys)))
+    }
+
+    /// Queues a [`Self::numbers`].
+    pub fn numbers_async(
+        &self,
+        stream: &Stream,
+        keys: View<'_, K>,
+        numbers: Output<'_, u32>,
+    ) -> Result<Completion<()>> {
+        check_len("`numbers`", keys.len(), numbers.len())?;
+        self.store.look_up(stream, Payload::of(keys), numbers)
+    }
+
+    /// For tests: the way that a batch of `rows` rows in `groups` groups would go.
+    #[doc(hidden)]
+    pub fn path_for(&self, rows: usize, groups: usize) -> BulkPath {
+        self.store.path_for(rows, groups)
+    }
+
+    /// For tests: the seed of its hash, as `Bins` takes it.
+    #[doc(hidden)]
+    pub fn salt(&self) -> u64 {
+        self.store.keys().seed()
+    }
+}
+
+impl<K: Pod, V: Value> Aggregator<K, V> {
+    /// As [`Self::add`], with a partial record for each key.
+    pub fn merge(&mut self, keys: impl Input<K>, partials: impl Input<Stats<V>>) -> Result<()> {
+        let (device, keys, partials) =
+            (self.store.device().clone(), keys.locate(), partials.locate());
+        check_len("`partials`", keys.len(), partials.len())?;
+        keys.on(&device, |keys| {
+            partials.on(&device, |partials| {
+                self.store.update_and_wait(Payload::of(keys), records(partials))
+            })
+        })
+    }
+
+    /// As [`Self::add_async`], with a partial record for each key.
+    pub fn merge_async(
+        &mut self,
+        stream: &Stream,
+        keys: View<'_, K>,
+        partials: View<'_, Stats<V>>,
+        refused: Option<Output<'_, u8>>,
+    ) -> Result<Completion<()>> {
+        check_len("`partials`", keys.len(), partials.len())?;
+        let refused = optional("`refused`", keys.len(), refused)?;
+        self.store.update(stream, Payload::of(keys), records(partials), None, refused)
+    }
+}
+
+fn records<V: Value>(partials: View<'_, Stats<V>>) -> Batch<'_> {
+    let per_row = size_of::<Stats<V>>() / 4;
+    // SAFETY: they are the same bytes.
+    let words = unsafe { View::from_raw_parts(partials.as_ptr().cast(), partials.len() * per_row) };
+    Batch::Records(Words { words, per_row })
+}
+
+impl<K, V> fmt::Debug for Aggregator<K, V> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (slots, measures) = (self.store.slots(), &self.measures);
+        f.debug_struct("Aggregator").field("slots", &slots).field("measures", measures).finish()
+    }
+}

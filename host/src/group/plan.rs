@@ -1,0 +1,152 @@
+//! Chooses a batch's path and the size of the blocks' caches. All tuning numbers are here.
+
+use bytemuck::Pod;
+use interwarp_gpu::group::bulk::{CacheShape, Terms};
+
+use crate::{BulkPath, Device, LaunchOptions, Partition};
+
+/// What depends on the device.
+#[derive(Clone, Copy)]
+struct Scale {
+    /// The threads that a multiprocessor runs, and the shared memory that they have.
+    threads: usize,
+    shared_bytes: usize,
+    /// The rows from which shared memory pays with few groups, and with any number.
+    shared_rows: [usize; 2],
+    /// The rows from which partitioning pays.
+    partitioned_rows: usize,
+}
+
+/// So small that tests meet every threshold.
+const SIMULATOR: Scale =
+    Scale { threads: 128, shared_bytes: 4096, shared_rows: [256, 1024], partitioned_rows: 2048 };
+
+/// For one value column of one batch.
+pub(super) struct Planner<'a> {
+    device: &'a Device,
+    scale: Scale,
+    key_bytes: usize,
+    terms: Terms,
+    rows: usize,
+    /// An estimate, on which only the speed depends.
+    groups: usize,
+}
+
+/// A launch that aggregates through shared memory.
+#[derive(Clone, Copy)]
+pub(super) struct Gathering {
+    pub cache: CacheShape,
+    shared_bytes: usize,
+    threads: usize,
+    most_blocks: usize,
+}
+
+impl Gathering {
+    pub fn options(self, rows: usize) -> LaunchOptions {
+        let blocks = rows.div_ceil(2 * self.threads).clamp(1, self.most_blocks);
+        let options = LaunchOptions::new().block_threads(self.threads as u32).blocks(blocks as u32);
+        options.shared_bytes(self.shared_bytes).lean()
+    }
+}
+
+impl<'a> Planner<'a> {
+    pub fn new(
+        device: &'a Device,
+        key_bytes: usize,
+        terms: Terms,
+        rows: usize,
+        groups: usize,
+    ) -> Self {
+        let gpu = Scale {
+            threads: 1024,
+            shared_bytes: device.properties().max_shared_bytes as usize,
+            shared_rows: [1 << 14, 1 << 19],
+            partitioned_rows: 3 << 20,
+        };
+        let scale = if device.is_simulated() { SIMULATOR } else { gpu };
+        Self { device, scale, key_bytes, terms, rows, groups: groups.max(1) }
+    }
+
+    /// It does not depend on the column.
+    pub fn is_direct(&self) -> bool {
+        let [few, any] = self.scale.shared_rows;
+        let is_small = self.rows < self.groups.saturating_mul(64).clamp(few, any);
+        self.device.forced_path().map_or(is_small, |path| path == BulkPath::Direct)
+    }
+
+    /// The dynamic shared memory of each of `blocks` blocks on a multiprocessor. The
+    /// card keeps 1 KB for each further block.
+    fn room(&self, blocks: usize) -> usize {
+        let reserved = if self.device.is_simulated() { 0 } else { (blocks - 1) * 1024 };
+        (self.scale.shared_bytes - reserved) / blocks
+    }
+
+    fn bytes(&self, cache: CacheShape) -> usize {
+        cache.bytes(self.key_bytes, self.terms) as usize
+    }
+
+    /// The most slots that each of `blocks` blocks on a multiprocessor can have.
+    fn most_slots(&self, blocks: usize) -> usize {
+        let bytes = |slots| self.bytes(CacheShape { slots, copy_bits: 0, probes: 1 });
+        (self.room(blocks).saturating_sub(bytes(0)) / (bytes(16) - bytes(0)) * 16).max(16)
+    }
+
+    /// The partitioning, if the groups are too many for a cache and the rows are enough.
+    pub fn partition<K: Pod>(&self, seed: u64) -> Option<Partition<'a, K>> {
+        let partition = Partition::new(self.device, seed, self.terms.kind.bytes());
+        let (most_bins, slots) = (partition.most_bins_in_one_pass(), self.most_slots(1));
+        let bins_at = |load_percent: usize| self.groups.div_ceil(slots * load_percent / 100);
+        // A pass slows down with its bins, as fewer rows share a sector, and a cache with its load.
+        let once = bins_at(25).clamp(most_bins / 16, most_bins / 4).max(bins_at(45));
+        let twice = bins_at(16).max(most_bins + 1);
+        let bins = match self.device.forced_path() {
+            Some(BulkPath::Direct | BulkPath::Shared) => return None,
+            Some(BulkPath::Partitioned) => once.min(most_bins),
+            Some(BulkPath::PartitionedTwice) => twice,
+            None if bins_at(90) == 1 || self.rows < self.scale.partitioned_rows => return None,
+            None if once <= most_bins * 5 / 8 => once,
+            None => twice,
+        };
+        Some(partition.into_bins(bins))
+    }
+
+    /// The fewest rows that are worth partitioning at a time.
+    pub fn least_chunk(&self) -> usize {
+        if self.device.forced_path().is_some() { 1 } else { self.scale.partitioned_rows }
+    }
+
+    /// For rows that are sorted into `bins` bins.
+    pub fn gathering(&self, bins: usize) -> Gathering {
+        let multiprocessors = self.device.properties().multiprocessors as usize;
+        // The rows and the groups that a cache meets at a time.
+        let (rows, groups) =
+            (self.rows.div_ceil(bins.max(multiprocessors)), self.groups.div_ceil(bins));
+        // With several bins for each, two blocks overlap their waits. One has a larger cache.
+        let is_brief = bins > 2 * multiprocessors && groups * 5 / 2 <= self.most_slots(2);
+        let blocks = if is_brief { 2 } else { 1 };
+        let most = self.most_slots(blocks);
+        let (slots, probes) = match groups * 100 / most {
+            // A sparse cache finds its keys sooner, but takes longer to clear and to drain.
+            ..75 => ((32 * groups).min(rows.max(3 * groups)).clamp(16, most), 20),
+            75..400 => (most, 8),
+            // It only keeps hot keys from queueing at the table.
+            _ => (self.scale.threads.min(most), 2),
+        };
+        let copy_bits = 0..=(rows / slots).clamp(1, 32).ilog2();
+        let (slots, probes) = (slots as u32, probes.min(slots.isqrt() * 3 / 4) as u32);
+        let shapes = copy_bits.map(|copy_bits| CacheShape { slots, copy_bits, probes });
+        let fits =
+            |cache: &CacheShape| cache.copy_bits == 0 || self.bytes(*cache) <= self.room(blocks);
+        let cache = shapes.rev().find(fits).expect("one copy is always allowed");
+
+        // More blocks than are resident even out the bins, but each cuts one in two.
+        let resident = blocks * multiprocessors;
+        let most_blocks = resident * (bins / (8 * resident)).clamp(1, 4);
+        Gathering {
+            cache,
+            shared_bytes: self.bytes(cache),
+            threads: self.scale.threads / blocks,
+            most_blocks,
+        }
+    }
+}

@@ -1,0 +1,184 @@
+//! An aggregator's memory, its growth and its results, with the types left to run time.
+
+use std::hash::{BuildHasher, RandomState};
+
+use interwarp_gpu::__private::Access;
+use interwarp_gpu::group::bulk::{Column, Keys, Kind, Results, Terms};
+use interwarp_gpu::{Kernel, KernelArg, KernelArgs, Output};
+use interwarp_kernels::group::{Words, group_export, group_grow, group_lookup, group_number};
+
+use super::Measures;
+use super::sketch::Sketch;
+use crate::completion::Report;
+use crate::table::{Table, exported};
+use crate::{Buffer, Completion, Device, Error, LaunchOptions, Payload, Result, Stream};
+
+pub(super) struct Store {
+    table: Table,
+    seed: u64,
+    /// How many groups have a number.
+    numbered: Buffer<u64>,
+    pub sketch: Sketch,
+    pub key_bytes: usize,
+    /// Of each value column.
+    pub terms: Vec<Terms>,
+}
+
+impl Store {
+    pub fn new(
+        device: &Device,
+        capacity: usize,
+        key_bytes: usize,
+        columns: &[(Kind, Measures)],
+    ) -> Result<Self> {
+        let terms =
+            Vec::from_iter(columns.iter().map(|&(kind, measures)| Terms::new(kind, measures)));
+        let seed = if device.is_simulated() { 0 } else { RandomState::new().hash_one(()) };
+        let table = allocate(device, capacity, &terms, seed)?;
+        let (numbered, sketch) = (Buffer::for_container(device, 1)?, Sketch::default());
+        Ok(Self { table, seed, numbered, sketch, key_bytes, terms })
+    }
+
+    pub fn device(&self) -> &Device {
+        self.table.words.device()
+    }
+
+    pub fn slots(&self) -> usize {
+        self.table.shape.slots()
+    }
+
+    pub fn bytes(&self) -> usize {
+        8 * self.table.words.len()
+    }
+
+    /// The 4-byte words in a row of each value column.
+    pub fn value_words(&self) -> impl Iterator<Item = usize> {
+        self.terms.iter().map(|terms| terms.kind.bytes() / 4)
+    }
+
+    pub fn keys(&self) -> Keys<'_> {
+        keys(&self.table)
+    }
+
+    pub fn columns(&self) -> Vec<Column<'_>> {
+        let column = |index| self.keys().column(count(&self.terms[..index]), self.terms[index]);
+        (0..self.terms.len()).map(column).collect()
+    }
+
+    pub fn len(&self) -> Result<usize> {
+        self.table.len()
+    }
+
+    pub fn clear(&mut self) -> Result<()> {
+        self.table.words.zero().and(self.numbered.zero())
+    }
+
+    /// Grows unless `additional` more keys leave it three quarters full at most.
+    pub fn reserve(&mut self, additional: usize) -> Result<()> {
+        let needed = self.len()?.saturating_add(additional);
+        if needed <= self.slots() / 4 * 3 {
+            return Ok(());
+        }
+        let table = allocate(self.device(), needed.max(self.slots()), &self.terms, self.seed)?;
+        let args = (keys(&table), self.keys(), count(&self.terms));
+        let stream = &self.device().stream;
+        launch(stream, LaunchOptions::new().items(self.slots()), group_grow, args)?;
+        stream.synchronize()?;
+        self.table = table;
+        Ok(())
+    }
+
+    fn number_groups(&self, stream: &Stream) -> Result<()> {
+        // SAFETY: this launch has no other view of the count.
+        let args = (self.keys(), unsafe { self.numbered.shared_atomic_view() });
+        let threads = if self.device().is_simulated() { 64 } else { 1024 };
+        launch(
+            stream,
+            LaunchOptions::new().block_threads(threads).items(self.slots()),
+            group_number,
+            args,
+        )
+    }
+
+    /// Queues a copy of the groups into the `results` of each column, which have `room` rows.
+    pub fn export(
+        &self,
+        stream: &Stream,
+        results: &[Results<'_>],
+        room: usize,
+    ) -> Result<Completion<usize>> {
+        let mut report = Report::new(stream)?;
+        self.number_groups(stream)?;
+        for (column, &results) in self.columns().into_iter().zip(results) {
+            let args = (column, results, self.key_bytes, room, self.numbered.view(), report.view());
+            launch(stream, LaunchOptions::new().items(self.slots()), group_export, args)?;
+        }
+        Ok(report.complete(exported))
+    }
+
+    /// Zeroes the fresh buffers of `results`.
+    pub fn zero(&self, results: &Results<'_>) -> Result<()> {
+        let (stream, mut regions) = (&self.device().stream, Vec::new());
+        results.regions(&mut |region| regions.extend((region.bytes > 0).then_some(region)));
+        for region in regions {
+            // SAFETY: they hold numbers and `Pod` keys, and no work uses them yet.
+            unsafe { stream.zero(region.address, region.bytes)? };
+        }
+        stream.synchronize()
+    }
+
+    pub fn numbers(&self, keys: Payload<'_>) -> Result<Buffer<u32>> {
+        // SAFETY: they are returned only if the kernel has written them all.
+        let mut numbers = unsafe { Buffer::uninit(self.device(), keys.rows())? };
+        self.look_up(&self.device().stream, keys, numbers.output())?.wait()?;
+        Ok(numbers)
+    }
+
+    pub fn look_up(
+        &self,
+        stream: &Stream,
+        keys: Payload<'_>,
+        numbers: Output<'_, u32>,
+    ) -> Result<Completion<()>> {
+        let (requested, limit) = (self.keys().indices(), u32::MAX as usize);
+        if requested > limit {
+            return Err(Error::TooLarge {
+                what: "for group numbers, a slot count",
+                requested,
+                limit,
+            });
+        }
+        self.number_groups(stream)?;
+        let options = LaunchOptions::new().items(numbers.len());
+        launch(stream, options, group_lookup, (self.keys(), words(keys), numbers))?;
+        Ok(Completion::known(stream, ()))
+    }
+}
+
+fn count(columns: &[Terms]) -> usize {
+    columns.iter().map(|terms| terms.count()).sum()
+}
+
+fn allocate(device: &Device, capacity: usize, columns: &[Terms], seed: u64) -> Result<Table> {
+    let shape = |slots| Some(Keys::shape(slots, count(columns))?.seeded(seed));
+    Table::new(device, Table::slots_for(capacity)?, shape)
+}
+
+fn keys(table: &Table) -> Keys<'_> {
+    // SAFETY: the words fit the shape, and no launch has them by another view.
+    unsafe { Keys::new(table.words.shared_atomic_view(), table.shape) }
+}
+
+pub(super) fn words(column: Payload<'_>) -> Words<'_> {
+    Words { words: column.words(), per_row: column.width() / 4 }
+}
+
+/// Queues a kernel whose first argument is a table. Unlike users' kernels, it overlaps nothing on it.
+pub(super) fn launch<A: KernelArgs, K: Kernel<A>>(
+    stream: &Stream,
+    options: LaunchOptions,
+    _kernel: K,
+    args: A,
+) -> Result<()> {
+    stream.submit::<A, K>(options, args, |regions| regions[0].access = Access::Exclusive).map(drop)
+}
