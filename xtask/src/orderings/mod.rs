@@ -6,6 +6,7 @@
 mod sites;
 
 use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 use std::sync::{Mutex, OnceLock};
@@ -35,17 +36,27 @@ pub fn run(options: Options) -> Result<()> {
     let chosen = sites.iter().enumerate().filter(|(_, site)| {
         options.filters.is_empty() || options.filters.iter().any(|filter| matches(site, filter))
     });
-    let trials = Mutex::new(chosen.flat_map(|(number, site)| {
+    let trials = chosen.clone().flat_map(|(number, site)| {
         site.weakenings.iter().map(move |&weakening| (number, site, weakening))
-    }));
+    });
+    let (total, trials) = (trials.clone().count(), Mutex::new(trials));
     let suite = Suite::build(&write_copy(&scratch, &files)?, &scratch.join("target"))?;
+    let killers = Killers::load(scratch.join("killers.json"));
 
     let work = || {
         let mut survivors = 0;
         while let Some((number, site, to)) = { trials.lock().expect("no panic").next() } {
-            let killer = suite.first_to_fail(number, site, to)?;
-            survivors += usize::from(killer.is_none());
-            println!("{site} to {to}: {}", killer.unwrap_or("NO TEST FAILS"));
+            let likely = killers.of(&site.file);
+            match suite.first_to_fail(number, site, to, &likely)? {
+                Verdict::KilledBy(test) => {
+                    println!("{site} to {to}: {test}");
+                    killers.add(&site.file, test)?;
+                }
+                Verdict::Passes(tests) => {
+                    println!("{site} to {to}: NO TEST FAILS, of {tests} that reach it");
+                    survivors += 1;
+                }
+            }
         }
         Ok(survivors)
     };
@@ -54,8 +65,37 @@ pub fn run(options: Options) -> Result<()> {
         let workers: Vec<_> = (0..cores).map(|_| scope.spawn(work)).collect();
         workers.into_iter().map(|worker| worker.join().expect("no panic")).sum::<Result<usize>>()
     })?;
+    println!(
+        "{} of {total} weakenings of {} orderings fail a test",
+        total - survivors,
+        chosen.count()
+    );
     ensure!(survivors == 0, "{survivors} weakenings pass every `checked` test");
     Ok(())
+}
+
+/// For each source file, the tests that have failed when one of its orderings was
+/// weakened. It lasts from run to run, and decides only the order of the search.
+struct Killers {
+    path: PathBuf,
+    by_file: Mutex<BTreeMap<String, BTreeSet<String>>>,
+}
+
+impl Killers {
+    fn load(path: PathBuf) -> Self {
+        let known = fs::read(&path).ok().and_then(|json| serde_json::from_slice(&json).ok());
+        Self { path, by_file: Mutex::new(known.unwrap_or_default()) }
+    }
+
+    fn of(&self, file: &str) -> BTreeSet<String> {
+        self.by_file.lock().expect("no panic").get(file).cloned().unwrap_or_default()
+    }
+
+    fn add(&self, file: &str, test: &str) -> Result<()> {
+        let mut by_file = self.by_file.lock().expect("no panic");
+        by_file.entry(file.to_owned()).or_default().insert(test.to_owned());
+        Ok(fs::write(&self.path, serde_json::to_vec(&*by_file)?)?)
+    }
 }
 
 /// The path and the contents of each file that git does not ignore.
@@ -97,6 +137,13 @@ struct Test {
     reaches: OnceLock<Result<Vec<usize>, String>>,
 }
 
+/// What becomes of one weakening.
+enum Verdict<'a> {
+    KilledBy(&'a str),
+    /// This many tests reach it.
+    Passes(usize),
+}
+
 impl Suite {
     fn build(checkout: &Path, target_dir: &Path) -> Result<Self> {
         let mut cargo = cargo();
@@ -113,22 +160,31 @@ impl Suite {
         Ok(Self { program, tests: tests.collect() })
     }
 
-    /// Tries the tests that reach the site, starting with those named most like its path.
-    fn first_to_fail(&self, number: usize, site: &Site, to: &str) -> Result<Option<&str>> {
+    /// Tries the tests that reach the site: the aimed ones, which are quick, then the
+    /// `likely` ones, and then those named most like its path.
+    fn first_to_fail(
+        &self,
+        number: usize,
+        site: &Site,
+        to: &str,
+        likely: &BTreeSet<String>,
+    ) -> Result<Verdict<'_>> {
         let words: Vec<_> = site.file.trim_end_matches(".rs").split('/').skip(2).collect();
         let mut tests: Vec<_> = self.tests.iter().collect();
         tests.sort_by_key(|Test { name, .. }| {
             let shared = words.iter().filter(|word| name.contains(*word)).count();
-            Reverse((shared, name.contains("ordering")))
+            Reverse((name.contains("::orderings::"), likely.contains(name), shared))
         });
+        let mut passed = 0;
         for test in tests {
-            if self.reaches(test)?.contains(&number)
-                && !self.run(test, &format!("{number} {to}"))?.status.success()
-            {
-                return Ok(Some(&test.name));
+            if self.reaches(test)?.contains(&number) {
+                if !self.run(test, &format!("{number} {to}"))?.status.success() {
+                    return Ok(Verdict::KilledBy(&test.name));
+                }
+                passed += 1;
             }
         }
-        Ok(None)
+        Ok(Verdict::Passes(passed))
     }
 
     fn reaches<'a>(&self, test: &'a Test) -> Result<&'a [usize]> {
