@@ -2,6 +2,7 @@
 //! declared here have no PTX, and run on the simulator alone.
 
 mod litmus;
+mod orderings;
 mod program;
 mod reports;
 mod stress;
@@ -10,6 +11,7 @@ use crate::harness::Suite;
 
 pub fn register(suite: &mut Suite) {
     litmus::register(suite);
+    orderings::register(suite);
     reports::register(suite);
     stress::register(suite);
 }
