@@ -4,6 +4,8 @@
 //! Each block has one thread, so that block scope is too narrow.
 
 mod map;
+mod queue;
+mod scheduler;
 
 use interwarp::LaunchOptions;
 
@@ -14,6 +16,8 @@ const RIVALS: u32 = 3;
 
 pub fn register(suite: &mut Suite) {
     map::register(suite);
+    queue::register(suite);
+    scheduler::register(suite);
 }
 
 fn rivals() -> LaunchOptions {
