@@ -1,5 +1,5 @@
 //! The map's rare paths: the value that is stored as zero, keys far from home, and
-//! a lock that has been taken and given back unseen.
+//! values behind a lock.
 
 use std::sync::LazyLock;
 
@@ -13,26 +13,27 @@ use crate::harness::{Case, Suite};
 
 pub fn register(suite: &mut Suite) {
     suite.checked(
-        400,
+        2000,
         tests![
             readers_see_the_highest_value_arrive_in_order,
             rivals_for_the_last_slot_all_find_the_key,
             a_key_that_comes_back_has_its_new_value,
+            readers_see_long_values_whole_and_in_order,
         ],
     );
 }
 
 #[kernel]
-fn rise_to_the_highest(map: MapView<'_, u64, u64>) {
+fn rise_to_the_highest(map: MapView<'_, u64, u64>, key: u64) {
     if grid::block_rank() == 0 {
-        assert_eq!(map.insert(1, 5), Ok(true));
-        assert_eq!(map.insert_or_assign(1, u64::MAX), Ok(false));
+        assert_eq!(map.insert(key, 5), Ok(true));
+        assert_eq!(map.insert_or_assign(key, u64::MAX), Ok(false));
         return;
     }
     let mut last = None;
     let mut sightings = 0;
     while sightings < 3 {
-        let now = map.get(1);
+        let now = map.get(key);
         assert!(now >= last, "the value goes back from {last:?} to {now:?}");
         sightings += u32::from(now == Some(u64::MAX));
         last = now;
@@ -40,10 +41,13 @@ fn rise_to_the_highest(map: MapView<'_, u64, u64>) {
 }
 
 /// On the baseline, that value's word looks like one that has yet to be written.
+/// The highest key lies beside the table, and keeps its value behind a lock.
 fn readers_see_the_highest_value_arrive_in_order(case: &Case) -> Result<()> {
     let device = case.on_baseline().device;
     let mut map = HashMap::with_slots(&device, 1)?;
-    device.launch_with(rivals(), rise_to_the_highest, (map.view(),))?;
+    for key in [1, u64::MAX] {
+        device.launch_with(rivals(), rise_to_the_highest, (map.view(), key))?;
+    }
     Ok(())
 }
 
@@ -108,5 +112,29 @@ fn take_turns(map: MapView<'_, [u64; 2], u64>) {
 fn a_key_that_comes_back_has_its_new_value(case: &Case) -> Result<()> {
     let mut map = HashMap::with_slots(&case.device, 1)?;
     case.device.launch_with(rivals(), take_turns, (map.view(),))?;
+    Ok(())
+}
+
+#[kernel]
+fn count_up(map: MapView<'_, u64, [u64; 2]>) {
+    const END: u64 = 6;
+    if grid::block_rank() == 0 {
+        for count in 1..=END {
+            assert_eq!(map.insert_or_assign(1, [count; 2]), Ok(count == 1));
+        }
+        return;
+    }
+    let mut last = 0;
+    while last < END {
+        let [count, copy] = map.get(1).unwrap_or_default();
+        assert!(count == copy && count >= last, "[{count}, {copy}] follows {last}");
+        last = count;
+    }
+}
+
+/// Every second write goes to the copy that a slow reader is still reading.
+fn readers_see_long_values_whole_and_in_order(case: &Case) -> Result<()> {
+    let mut map = HashMap::with_slots(&case.device, 1)?;
+    case.device.launch_with(rivals(), count_up, (map.view(),))?;
     Ok(())
 }

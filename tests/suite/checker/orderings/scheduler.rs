@@ -10,7 +10,7 @@ use super::{RIVALS, rivals};
 use crate::harness::{Case, Suite};
 
 pub fn register(suite: &mut Suite) {
-    suite.checked(100, tests![a_deque_passes_to_its_next_owner_with_its_items]);
+    suite.checked(200, tests![a_deque_passes_to_its_next_owner_with_its_items]);
 }
 
 #[kernel]
