@@ -149,6 +149,12 @@ impl Suite {
         let mut cargo = cargo();
         cargo.args(["build", "--package=interwarp-tests", "--test=suite"]);
         cargo.args(["--message-format=json-render-diagnostics", "--target-dir"]).arg(target_dir);
+        // Optimising these takes longer than the few tests that then run.
+        for package in ["interwarp-tests", "interwarp-test-kernels"] {
+            for setting in ["opt-level=0", "debug=false"] {
+                cargo.arg(format!("--config=profile.dev.package.{package}.{setting}"));
+            }
+        }
         let messages = output(cargo.current_dir(checkout))?;
         let mut messages = messages.lines().rev().flat_map(serde_json::from_str::<Value>);
         let program = messages.find_map(|it| it["executable"].as_str().map(PathBuf::from));
