@@ -51,8 +51,8 @@ fn readers_see_the_highest_value_arrive_in_order(case: &Case) -> Result<()> {
     Ok(())
 }
 
-/// Five lines, one more than a key tries before it counts as far.
-const SLOTS: usize = 40;
+/// Eleven lines, the least prime above those that a key tries before it counts as far.
+const SLOTS: usize = 88;
 
 #[kernel]
 fn insert_and_find(map: MapView<'_, u64, u64>, keys: View<'_, u64>) {
@@ -98,8 +98,8 @@ fn rivals_for_the_last_slot_all_find_the_key(case: &Case) -> Result<()> {
 
 /// Whoever adds the key is the only one to remove it.
 #[kernel]
-fn take_turns(map: MapView<'_, [u64; 2], u64>) {
-    let (key, me) = ([1, 2], grid::block_rank() as u64);
+fn take_turns(map: MapView<'_, u64, u64>) {
+    let (key, me) = (u64::MAX, grid::block_rank() as u64);
     for _ in 0..8 {
         if map.insert(key, me) == Ok(true) {
             assert_eq!(map.get(key), Some(me), "the key has the value of an earlier insert");
@@ -108,10 +108,11 @@ fn take_turns(map: MapView<'_, [u64; 2], u64>) {
     }
 }
 
-/// A value of one word has no version, so its lock looks the same after each removal.
+/// On the baseline the highest key has no version, so its lock looks the same after each removal.
 fn a_key_that_comes_back_has_its_new_value(case: &Case) -> Result<()> {
-    let mut map = HashMap::with_slots(&case.device, 1)?;
-    case.device.launch_with(rivals(), take_turns, (map.view(),))?;
+    let device = case.on_baseline().device;
+    let mut map = HashMap::with_slots(&device, 1)?;
+    device.launch_with(rivals(), take_turns, (map.view(),))?;
     Ok(())
 }
 
