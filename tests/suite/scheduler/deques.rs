@@ -3,7 +3,11 @@
 use std::collections::VecDeque;
 
 use anyhow::Result;
-use interwarp::{Deques, Error, Grid};
+use interwarp::gpu::atomic::{Relaxed, Scope::Device};
+use interwarp::gpu::queue::WholeBlock;
+use interwarp::gpu::scheduler::DequesView;
+use interwarp::gpu::{AtomicView, grid, kernel};
+use interwarp::{Deques, Error, Grid, LaunchOptions};
 use interwarp_test_kernels::queue::Task;
 use interwarp_test_kernels::scheduler::deques::{Call, Move, deque_moves};
 
@@ -16,6 +20,7 @@ pub fn register(suite: &mut Suite) {
     suite.everywhere(12, tests![one_team_sees_a_plain_deque, a_crowd_loses_nothing]);
     suite.everywhere(300, tests![owner_and_thieves_race_for_the_last_item]);
     suite.everywhere(1, tests![a_deque_has_one_owner_at_a_time, sizes_at_the_limits]);
+    suite.simulator(10, tests![ownership_passes_between_running_blocks]);
     suite.simulator(1, tests![a_frozen_team_stops_no_other]);
 }
 
@@ -177,6 +182,30 @@ fn a_deque_has_one_owner_at_a_time(case: &Case) -> Result<()> {
             assert_eq!(granted, [[false; 5], [true; 5], [true; 5]].concat());
         }
     }
+    Ok(())
+}
+
+/// Each block owns the one deque in turn, four times, to swap its item for the one there.
+#[kernel]
+fn pass_round(deques: DequesView<'_, u32>, tally: AtomicView<'_, u32>) {
+    for turn in 0..4 {
+        let mut owner = loop {
+            if let Some(owner) = deques.owner(0, WholeBlock) {
+                break owner;
+            }
+        };
+        if let Some(item) = owner.pop() {
+            tally.at(item as usize).fetch_add(1, Relaxed, Device);
+        }
+        owner.push(Some(4 * grid::block_rank() as u32 + turn)).expect("the deque is empty");
+    }
+}
+
+fn ownership_passes_between_running_blocks(case: &Case) -> Result<()> {
+    let (deques, mut tally) = (Deques::new(&case.device, 1, 1)?, case.zeroed(12)?);
+    let options = LaunchOptions::new().blocks(3).block_threads(1);
+    case.device.launch_with(options, pass_round, (deques.view(), tally.atomic_view()))?;
+    assert_eq!(sorted(tally.to_vec()?), [&[0][..], &[1; 11]].concat(), "only the last is left");
     Ok(())
 }
 

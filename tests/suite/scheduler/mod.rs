@@ -5,6 +5,7 @@ mod endings;
 mod forest;
 mod hazard;
 mod runs;
+mod sizes;
 
 use crate::harness::Suite;
 
@@ -12,5 +13,6 @@ pub fn register(suite: &mut Suite) {
     suite.also_checked(deques::register);
     suite.also_checked(runs::register);
     suite.also_checked(endings::register);
+    suite.also_checked(sizes::register);
     hazard::register(suite);
 }
