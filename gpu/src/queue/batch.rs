@@ -43,7 +43,8 @@ impl<T: Item> QueueView<'_, T> {
         let known = if team.member() == 0 { admission.limit.load(Relaxed, Device) } else { 0 };
         // It serves as the fence in `Admission::admit`.
         fence(Release, Device);
-        let places = team.lead(|| admission.reserve(offered.into(), known) as u32);
+        let reserve = || [admission.reserve(offered.into(), known), 0];
+        let places = team.lead_on(admission.admitted.id(), reserve)[0] as u32;
         let mut words = [None; N];
         for index in 0..N {
             words[index] = items[index].take_if(|_| numbers[index] < places).map(|i| self.pack(i));
@@ -134,8 +135,13 @@ impl Ring<'_> {
         let mut numbers = array::from_fn(|index| index as u32 * team.members() + team.member());
         let places = mask::<N>(numbers.map(|number| number < wanted));
         let (mut words, mut open, mut missing, mut is_first) = ([0; N], places, wanted, true);
-        while missing != 0 {
-            let [first, tickets] = team.lead(|| {
+        // An address leaves the top bits free.
+        let key = self.head.id() ^ u64::from(wanted) << 50;
+        while is_first || missing != 0 {
+            let [first, tickets] = team.lead_on(key, || {
+                if missing == 0 {
+                    return [0, 0];
+                }
                 let is_deep = is_first && self.deep.load(Relaxed, Device) != 0;
                 // It serves as the fence in `take`.
                 fence(Release, Device);

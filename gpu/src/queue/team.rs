@@ -10,7 +10,8 @@ use crate::{arch, block, shared};
 /// Threads that act together: [`Lanes`], or the [`WholeBlock`].
 ///
 /// Every member must make the same calls, in the same order. Each call is also
-/// a barrier among the members.
+/// a barrier among the members. A call panics if they name different containers,
+/// or different limits.
 ///
 /// ```
 /// use interwarp_gpu::queue::{QueueView, Team};
@@ -23,7 +24,7 @@ use crate::{arch, block, shared};
 pub trait Team: Members {}
 
 /// All threads of this block, as a [`Team`], which has an example. It takes
-/// 528 bytes of shared memory.
+/// 544 bytes of shared memory.
 #[derive(Clone, Copy, Debug)]
 pub struct WholeBlock;
 
@@ -41,6 +42,20 @@ pub trait Members: Copy {
     /// Runs `work` in member 0, between two barriers, and gives all its result.
     #[doc(hidden)]
     fn lead<T: Pod>(self, work: impl FnOnce() -> T) -> T;
+
+    /// The same, and panics in each member whose `key` is not the leader's. Such a
+    /// member would apply the result to memory that it does not describe.
+    #[doc(hidden)]
+    #[inline(always)]
+    #[track_caller]
+    fn lead_on(self, key: u64, work: impl FnOnce() -> [u64; 2]) -> [u64; 2] {
+        let [first, second, leaders] = self.lead(|| {
+            let [first, second] = work();
+            [first, second, key]
+        });
+        assert!(key == leaders, "the members of a team pass different arguments");
+        [first, second]
+    }
 
     /// Numbers the true flags: every member's first, then every member's second,
     /// and so on. Also returns their count. It includes a barrier. `N` is at most 8.
@@ -96,7 +111,7 @@ pub(crate) fn steps(start: u32, end: u32, step: u32) -> impl Iterator<Item = u32
 
 // Each is written between a call's two barriers, and read before the next call's first.
 shared! {
-    fn message() -> [u64; 2];
+    fn message() -> [u64; 3];
     /// For each warp, how many of its lanes raised each flag, in 16 bits.
     fn tallies() -> [[u64; 2]; 32];
 }

@@ -39,7 +39,20 @@ impl<'a, T: Item> Context<'a, T> {
     /// that stands for the work not yet done.
     ///
     /// Lanes that share a task call it together, each with its own `count`, and
-    /// all get room or none does.
+    /// all get room or none does. So they reserve before a loop that they share:
+    ///
+    /// ```
+    /// use interwarp_gpu::scheduler::Context;
+    ///
+    /// /// Under `Workers::warps()`, makes a task of each number of a range.
+    /// fn spread([start, end]: [u32; 2], context: &mut Context<'_, [u32; 2]>) -> Option<[u32; 2]> {
+    ///     let lanes = context.lanes();
+    ///     let mine = (start + lanes.rank()..end).step_by(lanes.count() as usize);
+    ///     let Ok(mut room) = context.reserve(mine.len() as u32) else { return Some([start, end]) };
+    ///     mine.for_each(|number| room.spawn([number, number]));
+    ///     None
+    /// }
+    /// ```
     #[inline(always)]
     #[track_caller]
     pub fn reserve(&mut self, count: u32) -> Result<Room<'_, 'a, T>, Full> {
@@ -80,15 +93,30 @@ impl<'a, T: Item> Context<'a, T> {
         unsafe { self.local.write(self.local.append(1), task) };
     }
 
-    /// Follows the handler. Returns whether the warp must stop.
+    /// Whether some task has cancelled the run, for a long handler to ask now and
+    /// then. It is one relaxed load, so lanes that share a task may disagree.
     #[inline(always)]
+    pub fn is_cancelled(&self) -> bool {
+        self.overflow.is_cancelled()
+    }
+
+    /// Runs the handler. Returns whether this lane counts a finished task, and
+    /// whether the warp must stop.
+    // With `always`, the last continuation would stay in registers from round to round.
+    #[inline]
     #[track_caller]
-    pub(super) fn finish(self, continuation: Option<T>) -> bool {
-        if let Some(task) = continuation {
+    pub(super) fn run(
+        mut self,
+        task: T,
+        handle: &mut impl FnMut(T, &mut Context<'_, T>) -> Option<T>,
+    ) -> (bool, bool) {
+        let counts = !self.is_shared || warp::lane() == 0;
+        let continuation = handle(task, &mut self);
+        if let (true, Some(task)) = (counts, continuation) {
             // SAFETY: the round keeps a place for each task that it runs.
             unsafe { self.local.write(self.local.append(1), task) };
         }
-        self.uses_overflow && self.overflow.finish()
+        (counts && continuation.is_none(), self.uses_overflow && self.overflow.finish())
     }
 }
 

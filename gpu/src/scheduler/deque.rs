@@ -87,7 +87,8 @@ impl<'a, T: Item> DequesView<'a, T> {
     pub fn owner<G: Team>(self, index: usize, team: G) -> Option<Owner<'a, T, G>> {
         let deque = self.deque(index);
         // Pairs with the store in `Owner::drop`.
-        let was_owned = team.lead(|| deque.owned().swap(1, Acquire, Device) as u32);
+        let swap = || [deque.owned().swap(1, Acquire, Device), 0];
+        let [was_owned, _] = team.lead_on(deque.ends().id(), swap);
         (was_owned == 0).then(|| Owner { deque, team })
     }
 
@@ -201,9 +202,26 @@ impl<'a, T: Item> Deque<'a, T> {
     }
 }
 
-/// The bottom of one deque, held by a team. [`DequesView`] has an example.
+/// The bottom of one deque, held by a team.
 ///
-/// Every member makes each call, and all drop it together.
+/// Every member makes each call, and all drop it together. A pop may leave some
+/// members without an item, so a loop must end by a vote:
+///
+/// ```
+/// use interwarp_gpu::block;
+/// use interwarp_gpu::queue::{Full, WholeBlock};
+/// use interwarp_gpu::scheduler::Owner;
+///
+/// fn count_down(mut owner: Owner<'_, u32, WholeBlock>) -> Result<(), Full> {
+///     loop {
+///         let item = owner.pop();
+///         if !block::any(item.is_some()) {
+///             return Ok(());
+///         }
+///         owner.push(item.and_then(|number| number.checked_sub(1)))?;
+///     }
+/// }
+/// ```
 #[derive(Debug)]
 pub struct Owner<'a, T: Item, G: Team> {
     deque: Deque<'a, T>,
@@ -280,7 +298,8 @@ impl<T: Item> Thief<'_, T> {
     #[track_caller]
     pub fn steal_half(self, team: impl Team) -> Option<T> {
         let half = |len: u32| len.div_ceil(2).min(team.members());
-        let [first, count] = team.lead(|| self.0.claim(true, half));
+        let claim = || self.0.claim(true, half).map(u64::from);
+        let [first, count] = team.lead_on(self.0.ends().id(), claim).map(|word| word as u32);
         (team.member() < count).then(|| self.0.collect(self.0.after(first, team.member())))
     }
 }

@@ -44,7 +44,7 @@ pub(super) struct Local<T> {
 }
 
 impl<T: Item> Local<T> {
-    /// This warp's deque, if it has one. A sync must follow.
+    /// This warp's deque, if it has one. It touches no memory.
     #[inline(always)]
     pub fn new(pool: Pool<'_>) -> Option<Self> {
         let ((warps, capacity), warp) = (shares::<T>(pool, block::threads()), block::rank() / 32);
@@ -54,12 +54,15 @@ impl<T: Item> Local<T> {
         let all: *mut u8 = crate::__shared_address!("interwarp_scheduler_tasks", BYTES);
         let tasks = all.cast::<T>().wrapping_add((warp * capacity) as usize);
         let [claimed, spawned] = [0, 1].map(|n| counters().at(warp as usize % 32 * 2 + n));
-        if warp::lane() == 0 {
-            spawned.store(0, Relaxed, Block);
-        }
         // A mask that could differ within a block would cost a `match` at each use.
         let lanes = Lanes::first(block::threads());
         Some(Self { lanes, tasks, capacity, start: 0, len: 0, claimed, spawned, counted: 0 })
+    }
+
+    /// One lane calls it, before the first round.
+    #[inline(always)]
+    pub fn reset(&self) {
+        self.spawned.store(0, Relaxed, Block);
     }
 
     #[inline(always)]

@@ -110,20 +110,23 @@ impl<'a, T: Item> SchedulerView<'a, T> {
     /// Calls `handle` on tasks until none is left, or the run pauses or is
     /// cancelled. Returns this thread's `state`.
     ///
-    /// Every thread of the kernel calls it once, with the same `workers`. The grid
-    /// need not be resident. It takes 32 KB of the block's shared memory.
+    /// Every thread of the kernel calls it once, with the same `workers`, or it
+    /// panics. The grid need not be resident. It takes 32 KB of shared memory.
     ///
     /// `handle` returns `None` when its task is finished, or else a task that
     /// continues it, for which there is always room. Of a warp that shares a task,
-    /// only the first lane's result counts. A handler must not wait for another
-    /// task, nor use a block collective. A task sees all that the thread which
+    /// only the first lane's result counts. A task sees all that the thread which
     /// spawned it had done or seen by then.
+    ///
+    /// A handler's collectives use [`Context::lanes`] or `Lanes::converged`, and no
+    /// other group. The order of tasks is not fair, so a handler must not wait for
+    /// another task, not even by returning continuations.
     ///
     /// After a pause the host launches the kernel again, so `state` starts anew,
     /// and the code around this call runs once for each launch.
     ///
-    /// It is blocking: an idle warp waits for the busy ones. It fails if no
-    /// handler returns anywhere for the scheduler's deadline.
+    /// It is blocking: an idle warp waits for the busy ones. It fails if, for the
+    /// scheduler's deadline, no warp finishes the tasks that it runs together.
     #[inline(always)]
     #[track_caller]
     pub fn run<S>(

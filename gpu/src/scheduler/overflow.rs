@@ -69,6 +69,11 @@ impl<T: Item> Overflow<T> {
         self.must_stop = true;
     }
 
+    #[inline(always)]
+    pub fn is_cancelled(&self) -> bool {
+        self.pool.flags() & Flag::Cancelled as u64 != 0
+    }
+
     /// Follows a handler that has used it. Returns whether the warp must stop.
     #[cold]
     #[inline(never)]

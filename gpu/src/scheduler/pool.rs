@@ -20,7 +20,7 @@ use crate::kernel::Region;
 use crate::queue::team::steps;
 use crate::sync::watch::For;
 use crate::sync::{WaitError, WatchdogView};
-use crate::{AtomicView, Item, KernelArg, grid};
+use crate::{AtomicView, Item, KernelArg, block, grid};
 
 /// The most tasks in a chunk.
 pub const CHUNK: u32 = 32;
@@ -29,7 +29,9 @@ pub const CHUNK: u32 = 32;
 const SPACING: usize = 96;
 /// So many warps poll the flags that each copy serves only some blocks.
 const FLAG_COPIES: usize = 16;
-const HEADERS_START: usize = (Word::Flags as usize + FLAG_COPIES * SPACING).next_multiple_of(16);
+/// A word for each block, with a bit for each warp that has come.
+const ENTERED_START: usize = Word::Flags as usize + FLAG_COPIES * SPACING;
+const HEADERS_START: usize = (ENTERED_START + Pool::MAX_BLOCKS).next_multiple_of(16);
 /// Each header has a sector of the cache to itself.
 const HEADER_WORDS: usize = 4;
 
@@ -135,6 +137,8 @@ unsafe impl KernelArg for Pool<'_> {
 impl<'a> Pool<'a> {
     /// Tickets have 32 bits, and must be compared across a few laps.
     pub const MAX_SLOTS: usize = 1 << 28;
+    /// The most blocks that work.
+    pub const MAX_BLOCKS: usize = 8192;
     /// The most tasks in one slot.
     pub const TASKS_PER_SLOT: usize = CHUNK as usize;
 
@@ -191,7 +195,16 @@ impl<'a> Pool<'a> {
 
     #[inline(always)]
     pub(super) fn raise(self, flag: Flag) {
-        raise(self.words.as_ptr(), flag);
+        for copy in steps(0, FLAG_COPIES as u32, 1).map(|copy| copy as usize) {
+            self.at(Word::Flags as usize + copy * SPACING).fetch_or(flag as u64, Relaxed, Device);
+        }
+    }
+
+    /// Whether this is the first call of this warp in the launch.
+    #[inline(always)]
+    pub(super) fn enter(self) -> bool {
+        let (block, bit) = (grid::block_rank() % Self::MAX_BLOCKS, 1 << (block::rank() / 32));
+        self.at(ENTERED_START + block).fetch_or(bit, Relaxed, Device) & bit == 0
     }
 
     /// Reserves `chunks` for a busy warp, or else pauses the run. Wait-free.
@@ -288,7 +301,8 @@ impl<'a> Pool<'a> {
                 return Ok(None);
             }
             (is_due, polls) = (false, polls.wrapping_add(1));
-            if polls.is_multiple_of(64) {
+            // It must be fresh at each look at the clock, which takes at least 15 polls.
+            if polls.is_multiple_of(8) {
                 pulse = self.word(Word::Pulse).load(Relaxed, Device);
             }
             wait.pause_for(pulse, if ahead == 0 { FRONT_NAP } else { DOZE })?;
@@ -301,16 +315,6 @@ impl<'a> Pool<'a> {
         let (header, lap) = self.locate(ticket);
         // Pairs with the load in `await_slot`.
         header.store(Header::new(lap.wrapping_add(self.slots), 0, 0).0, Release, Device);
-    }
-}
-
-#[cold]
-#[inline(never)]
-fn raise(words: *mut u64, flag: Flag) {
-    // SAFETY: these are a pool's words, which start with the counters.
-    let words = unsafe { AtomicView::from_raw_parts(words, HEADERS_START) };
-    for copy in steps(0, FLAG_COPIES as u32, 1).map(|copy| copy as usize) {
-        words.at(Word::Flags as usize + copy * SPACING).fetch_or(flag as u64, Relaxed, Device);
     }
 }
 

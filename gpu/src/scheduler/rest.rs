@@ -15,7 +15,6 @@ pub struct Summary {
     pub peak_depth: u64,
     /// Whether any warp ran the scheduler.
     pub has_run: bool,
-    pub is_paused: bool,
     pub is_cancelled: bool,
     /// The chunks that are still in the pool, and the ticket of the first.
     pub chunks: u32,
@@ -30,6 +29,11 @@ impl Summary {
     /// How many of the pool's first words it is made from.
     pub const WORDS: usize = Word::Flags as usize + 1;
 
+    /// Whether the run has paused with tasks left.
+    pub fn must_resume(&self) -> bool {
+        !self.is_cancelled && (self.chunks != 0 || self.saved != 0)
+    }
+
     /// Decodes them.
     pub fn new(words: &[u64]) -> Self {
         let word = |word: Word| words[word as usize];
@@ -39,7 +43,6 @@ impl Summary {
             steals: word(Word::Steals),
             peak_depth: word(Word::PeakDepth),
             has_run: flags != 0,
-            is_paused: flags & Flag::Paused as u64 != 0,
             is_cancelled: flags & Flag::Cancelled as u64 != 0,
             chunks: ends.backlog().max(0) as u32,
             first: ends.next_taker(),

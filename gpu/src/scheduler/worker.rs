@@ -45,16 +45,26 @@ fn name() -> u32 {
 
 impl<'a, T: Item> Warp<'a, T> {
     #[inline(always)]
+    #[track_caller]
     pub fn new(scheduler: SchedulerView<'a, T>, workers: Workers) -> Option<Self> {
         let SchedulerView { pool, saved, blocks } = scheduler;
         if grid::block_rank() >= blocks {
             return None;
         }
+        let local = Local::new(pool)?;
+        // Either mistake would have lanes read tasks that nobody wrote.
+        let mine = u32::from(workers.are_warps) | u32::from(workers.oldest_first) << 1;
+        let leaders = local.lanes.lead(|| if pool.enter() { mine } else { u32::MAX });
+        assert!(mine == leaders, "each thread runs the scheduler once, with the same workers");
+        arch::count("scheduler.lane");
+        if warp::lane() == 0 {
+            local.reset();
+        }
         Some(Self {
             pool,
             saved,
             workers,
-            local: Local::new(pool)?,
+            local,
             backlog: 0,
             inherited: 0,
             looked_at: 0,
@@ -137,11 +147,10 @@ impl<'a, T: Item> Warp<'a, T> {
             self.local.open(count);
             let mut must_stop = false;
             if mine < count {
-                let mut context = Context::new(self.local, are_warps, overflow);
-                let continuation = handle(task, &mut context);
-                let counts = !are_warps || warp::lane() == 0;
-                *finished += u64::from(counts && continuation.is_none());
-                must_stop = context.finish(continuation.filter(|_| counts));
+                let context = Context::new(self.local, are_warps, overflow);
+                let is_finished;
+                (is_finished, must_stop) = context.run(task, handle);
+                *finished += u64::from(is_finished);
             }
             self.local.close();
             self.peak_depth = self.peak_depth.max(self.local.len);
@@ -218,7 +227,10 @@ impl<'a, T: Item> Warp<'a, T> {
         if len == 0 {
             return Ok(Next::Work);
         }
+        let mut kept = self.fair_share();
         if lanes.any(self.is_look_due()) {
+            // By now even a small surplus may be waiting behind long tasks.
+            kept = self.width();
             let [backlog, flags] = lanes.lead(|| {
                 pool.pulse();
                 [Ends(pool.word(Word::Ends).load(Relaxed, Device)).backlog(), pool.flags() as i32]
@@ -231,7 +243,7 @@ impl<'a, T: Item> Warp<'a, T> {
         let (mut chunks, mut size, half) = (0, CHUNK, self.local.capacity / 2);
         if self.is_overtaking() {
             chunks = len.div_ceil(CHUNK);
-        } else if self.backlog < 0 && len > self.fair_share() {
+        } else if self.backlog < 0 && len > kept {
             // Equal parts for this warp and the idle ones, but none below half a round.
             let parts = len.div_ceil(self.width()).min(1 + self.backlog.unsigned_abs());
             (chunks, size) = (parts - 1, (len / parts).min(CHUNK));

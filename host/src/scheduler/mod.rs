@@ -3,6 +3,7 @@
 mod deques;
 mod report;
 
+use std::mem;
 use std::time::Duration;
 
 use interwarp_gpu::scheduler::{Pool, SchedulerView, Summary};
@@ -47,6 +48,8 @@ pub struct Scheduler<T> {
     saved: Buffer<T>,
     watchdog: Watchdog,
     state: State,
+    /// The counts of a run that has yet to end.
+    report: RunReport,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -57,6 +60,8 @@ enum State {
     Spent,
     /// The tasks lie in the pool and the save area, and need a larger pool.
     Paused(Summary),
+    /// A launch was cut short, and tasks may be lost.
+    Poisoned,
 }
 
 impl<T: Item> Scheduler<T> {
@@ -70,7 +75,14 @@ impl<T: Item> Scheduler<T> {
     pub fn with_capacity(device: &Device, capacity: usize) -> Result<Self> {
         let (words, slots) = Self::allocate(device, capacity.div_ceil(Pool::TASKS_PER_SLOT))?;
         let (saved, watchdog) = (Buffer::from_slice(device, &[])?, Watchdog::new(device)?);
-        Ok(Self { words, slots, saved, watchdog, state: State::Ready(0) })
+        Ok(Self {
+            words,
+            slots,
+            saved,
+            watchdog,
+            state: State::Ready(0),
+            report: RunReport::default(),
+        })
     }
 
     fn allocate(device: &Device, chunks: usize) -> Result<(Buffer<u64>, u32)> {
@@ -103,7 +115,7 @@ impl<T: Item> Scheduler<T> {
     pub fn clear(&mut self) -> Result<()> {
         self.watchdog.reset()?;
         self.words.zero()?;
-        self.state = State::Ready(0);
+        (self.state, self.report) = (State::Ready(0), RunReport::default());
         Ok(())
     }
 
@@ -121,7 +133,8 @@ impl<T: Item> Scheduler<T> {
 
     /// Runs all tasks on as many blocks as can be resident, and waits for them.
     ///
-    /// If it cannot grow, it fails and keeps the tasks that are left, for another call.
+    /// If it cannot grow, it fails and keeps its counts and the tasks that are left,
+    /// for another call.
     pub fn run<A: KernelArg>(
         &mut self,
         kernel: impl for<'a> Kernel<(SchedulerView<'a, T>, A)> + Copy,
@@ -139,8 +152,9 @@ impl<T: Item> Scheduler<T> {
     ) -> Result<RunReport> {
         let device = self.words.device().clone();
         let grid = device.grid_for::<(SchedulerView<'_, T>, A), _>(options, kernel)?;
-        let blocks = grid.blocks().min(device.properties().max_resident_blocks);
-        let mut report = RunReport::default();
+        // Blocks that start late find no work, but on the simulator they test that.
+        let blocks = device.properties().max_resident_blocks.clamp(64, Pool::MAX_BLOCKS);
+        let blocks = blocks.min(grid.blocks());
         while self.make_ready(0)? != 0 {
             let pool = pool::<T>(&self.words, self.slots, &self.watchdog);
             let threads = grid.block_shape().iter().product();
@@ -151,20 +165,37 @@ impl<T: Item> Scheduler<T> {
             }
             // SAFETY: the pool is at rest, and its tasks came from values of `T`.
             let view = unsafe { SchedulerView::new(pool, self.saved.output(), blocks) };
-            device.launch_with(options, kernel, (view, argument))?;
-            let summary = Summary::new(&self.words.prefix_to_vec(Summary::WORDS)?);
-            if !summary.has_run {
-                let reason = "the kernel returned without calling `SchedulerView::run`".to_owned();
-                return Err(Error::InvalidLaunch { reason });
-            }
-            report.add(&summary);
-            if summary.is_cancelled || !summary.is_paused {
-                self.state = State::Spent;
+            let launched = device.launch_with(options, kernel, (view, argument));
+            self.take_stock(launched.map(drop))?;
+            if let State::Spent = self.state {
                 break;
             }
-            self.state = State::Paused(summary);
         }
-        Ok(report)
+        Ok(mem::take(&mut self.report))
+    }
+
+    /// Sets the state from what a launch has left, even one that failed.
+    fn take_stock(&mut self, launched: Result<()>) -> Result<()> {
+        let before = mem::replace(&mut self.state, State::Poisoned);
+        let summary = match self.words.prefix_to_vec(Summary::WORDS) {
+            Ok(words) => Summary::new(&words),
+            Err(error) => return launched.and(Err(error)),
+        };
+        if !summary.has_run {
+            self.state = before;
+            let reason = "the kernel returned without calling `SchedulerView::run`".to_owned();
+            return launched.and(Err(Error::InvalidLaunch { reason }));
+        }
+        let is_whole = match launched {
+            // A wait of the user's own does not harm the run.
+            Err(Error::Deadline { .. }) => self.watchdog.check().is_ok(),
+            _ => launched.is_ok(),
+        };
+        if is_whole {
+            self.report.add(&summary);
+            self.state = if summary.must_resume() { State::Paused(summary) } else { State::Spent };
+        }
+        launched
     }
 
     /// Brings the pool to rest, with room for `more` chunks. Returns the chunks that
@@ -180,6 +211,7 @@ impl<T: Item> Scheduler<T> {
                 self.state = State::Paused(Summary { wanted: 0, ..summary });
                 summary
             }
+            State::Poisoned => return Err(Error::Poisoned),
             State::Spent => return self.clear().and_then(|()| self.make_ready(more)),
         };
         let chunks = left.chunks as usize + left.saved.div_ceil(Pool::TASKS_PER_SLOT);

@@ -93,12 +93,15 @@ fn a_run_that_cannot_start_keeps_its_tasks(case: &Case) -> Result<()> {
 
 /// Each lane of a warp wants room for 2^32 tasks, and no card has it for all.
 fn a_run_that_cannot_grow_keeps_its_tasks(case: &Case) -> Result<()> {
-    let (mut scheduler, mut tasks) = (Scheduler::new(&case.device)?, Tasks::star(case, 50)?);
+    // The newer seed is a leaf, and finishes before the failure.
+    let degree = |task| if task == 0 { 50 } else { 0 };
+    let (mut scheduler, mut tasks) =
+        (Scheduler::new(&case.device)?, Tasks::new(case, 2, 52, degree)?);
     tasks.seed(&mut scheduler)?;
     let greedy = Manner { are_warps: true, excess: u32::MAX.into(), ..PLAIN };
     let outcome = tasks.resume(&mut scheduler, usual(case), greedy);
     assert_error!(outcome, Error::OutOfMemory { .. } | Error::TooLarge { .. });
-    tasks.resume(&mut scheduler, usual(case), PLAIN)?;
+    assert_eq!(tasks.resume(&mut scheduler, usual(case), PLAIN)?.tasks(), 52);
     tasks.assert_all_ran(PLAIN)
 }
 

@@ -3,6 +3,7 @@
 mod deques;
 mod endings;
 mod forest;
+mod handlers;
 mod hazard;
 mod runs;
 mod sizes;
@@ -14,5 +15,6 @@ pub fn register(suite: &mut Suite) {
     suite.also_checked(runs::register);
     suite.also_checked(endings::register);
     suite.also_checked(sizes::register);
+    suite.also_checked(handlers::register);
     hazard::register(suite);
 }

@@ -108,7 +108,10 @@ fn a_single_resident_block(case: &Case) -> Result<()> {
         let mut scheduler = Scheduler::with_capacity(&case.device, 0)?;
         let tasks = Tasks::random(case, &mut rng, case.size(150, 100_000))?;
         let options = LaunchOptions::new().blocks(blocks).block_threads(case.size(34, 256));
-        tasks.run(&mut scheduler, options, all_workers()[rng.usize(..2) * 2])?;
+        let before = case.device.counter("scheduler.lane");
+        let report = tasks.run(&mut scheduler, options, all_workers()[rng.usize(..2) * 2])?;
+        let lanes = u64::from(32 * blocks * (report.pauses() + 1));
+        assert_eq!(case.device.counter("scheduler.lane"), before.map(|before| before + lanes));
     }
     Ok(())
 }

@@ -39,30 +39,32 @@ impl Search<'_> {
     }
 }
 
+/// A vertex with more edges spawns them in a round of its own.
+const USUAL_DEGREE: u32 = 4;
+
 /// For graphs of low degree: each edge is a task, and a thread follows it.
 #[kernel]
 pub fn search_by_edges(scheduler: SchedulerView<'_, Visit>, search: Search<'_>) {
-    let _ = scheduler.run(Workers::threads().oldest_first(), (), |mut visit, _, context| {
-        if visit.end - visit.start == 1 {
-            let target = search.targets.get(visit.start as usize);
-            // The usual room is reserved while that load is under way.
-            if context.reserve(4).is_err() {
-                return Some(visit);
-            }
-            let distance = visit.distance + 1;
-            let known = search.distances.at(target as usize).fetch_min(distance, Relaxed, Device);
-            visit = search.visit(target, distance);
-            if (known <= distance) | (visit.start == visit.end) {
-                return None;
-            }
+    let _ = scheduler.run(Workers::threads().oldest_first(), (), |visit, _, context| {
+        let edge = |of: Visit, n| Visit { start: of.start + n, end: of.start + n + 1, ..of };
+        if visit.end - visit.start > 1 {
+            let count = visit.end - visit.start;
+            let Ok(mut room) = context.reserve(count) else { return Some(visit) };
+            room.spawn_many(count, |n| edge(visit, n));
+            return None;
         }
-        let count = visit.end - visit.start;
-        let Ok(mut room) = context.reserve(count) else { return Some(visit) };
-        room.spawn_many(count, |n| Visit {
-            start: visit.start + n,
-            end: visit.start + n + 1,
-            ..visit
-        });
+        let target = search.targets.get(visit.start as usize);
+        let Ok(mut room) = context.reserve(USUAL_DEGREE) else { return Some(visit) };
+        let distance = visit.distance + 1;
+        let known = search.distances.at(target as usize).fetch_min(distance, Relaxed, Device);
+        let next = search.visit(target, distance);
+        let count = next.end - next.start;
+        if (known <= distance) | (count == 0) {
+            return None;
+        } else if count > USUAL_DEGREE {
+            return Some(next);
+        }
+        room.spawn_many(count, |n| edge(next, n));
         None
     });
 }
