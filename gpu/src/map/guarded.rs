@@ -66,7 +66,7 @@ impl<M: Memory> Cell<M> {
             // Pairs with the fence after the lock in `put`: a write seen shows in the head.
             self.memory.fence(Acquire);
             let now = self.memory.load(self.head);
-            if (now ^ head) & (PRESENT | VERSION) == 0 {
+            if (now ^ head) & (PRESENT | if self.words > 1 { VERSION } else { 0 }) == 0 {
                 return true;
             }
             // Pairs with the release in `publish`.
@@ -120,7 +120,9 @@ impl<M: Memory> Cell<M> {
     #[inline(always)]
     #[track_caller]
     pub fn publish(self, held: u64, flags: u64, value: impl Fn(usize) -> u64) {
-        let version = if self.words > 1 { held.wrapping_add(FIRST_VERSION) & VERSION } else { 0 };
+        // It shows progress to those who wait. A side cell's head must stay a code.
+        let has_version = (held | flags) & KEYED != 0;
+        let version = if has_version { held.wrapping_add(FIRST_VERSION) & VERSION } else { 0 };
         for word in 0..self.words {
             self.memory.store(self.copy(version) + word, value(word));
         }

@@ -35,7 +35,7 @@ impl<M: Memory> Raw<'_, M> {
 
     #[inline(always)]
     fn side_cell_of(self, format: Format, key: u64) -> Option<Cell<M>> {
-        self.side_cell(format, self.core.probe(format, key).pair(0))
+        self.side_cell(format, self.core.probe(format, key).index(format))
     }
 
     /// Notes that a value word of zero in this wide slot is final.
@@ -146,7 +146,7 @@ impl<M: Memory> Raw<'_, M> {
     pub(super) fn get_inline(self, format: Format, key: u64) -> Option<u64> {
         let probe = self.core.probe(format, key);
         let (index, seen) = match self.side_cell_of(format, key) {
-            Some(_) => (probe.pair(0), 0),
+            Some(_) => (probe.index(format), 0),
             None => self.core.find_if(format, probe, |_, _| true)?,
         };
         self.value_at(format, index, seen)

@@ -22,6 +22,8 @@ pub trait Memory: Copy {
 
     /// How many there are.
     fn words(self) -> usize;
+    /// `len` of them, from `first` on.
+    fn part(self, first: usize, len: usize) -> Self;
     /// Reads one.
     fn load(self, word: usize) -> u64;
     /// Reads words `2 * pair` and `2 * pair + 1`, each atomically by itself.
@@ -50,6 +52,12 @@ impl Memory for AtomicView<'_, u64> {
     #[inline(always)]
     fn words(self) -> usize {
         self.len()
+    }
+
+    #[inline(always)]
+    #[track_caller]
+    fn part(self, first: usize, len: usize) -> Self {
+        self.slice(first..first + len)
     }
 
     #[inline(always)]
@@ -95,6 +103,12 @@ impl Memory for View<'_, u64> {
 
     #[inline(always)]
     #[track_caller]
+    fn part(self, first: usize, len: usize) -> Self {
+        self.slice(first..first + len)
+    }
+
+    #[inline(always)]
+    #[track_caller]
     fn load(self, word: usize) -> u64 {
         self.get(word)
     }
@@ -125,8 +139,8 @@ impl Memory for View<'_, u64> {
     }
 }
 
-/// Every access is a compare-and-swap or a swap. The card has no other atomic
-/// load or store of shared memory, so racecheck would take one for a plain access.
+/// A store is a swap. The card has no other atomic store to shared memory, so
+/// racecheck would take one for a plain write.
 impl Memory for Shared<u64> {
     const PLACE: Place = Place::Block;
 
@@ -137,8 +151,14 @@ impl Memory for Shared<u64> {
 
     #[inline(always)]
     #[track_caller]
+    fn part(self, first: usize, len: usize) -> Self {
+        self.slice(first..first + len)
+    }
+
+    #[inline(always)]
+    #[track_caller]
     fn load(self, word: usize) -> u64 {
-        self.cas(word, 0, 0)
+        self.at(word).load(Relaxed, Scope::Block)
     }
 
     #[inline(always)]

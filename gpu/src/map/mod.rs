@@ -23,8 +23,10 @@ mod raw;
 mod set;
 mod shape;
 pub(crate) mod slot;
+mod survey;
 pub(crate) mod table;
 mod typed;
+mod window;
 
 use core::fmt;
 
@@ -45,6 +47,23 @@ pub mod bulk {
     pub use super::memory::{Memory, Place};
     pub use super::raw::{Layout, Raw};
     pub use super::slot::Format;
+    pub use super::survey::has_few_keys;
+    pub use super::window::{Window, flag_rows};
+    pub use crate::arch::count;
+
+    /// The bits of a value of at most 8 bytes, extended with zeros.
+    #[inline(always)]
+    pub fn bits<T: bytemuck::Pod>(value: T) -> u64 {
+        crate::item::to_bits(value)
+    }
+
+    /// The hash of `key`, compared by its bits, in a table with this salt.
+    #[inline(always)]
+    pub fn hash<K: bytemuck::Pod>(key: K, salt: u64) -> u64 {
+        super::raw::hash_words(size_of::<K>().div_ceil(8), salt, |at| {
+            super::keys::word_of(&key, at)
+        })
+    }
 }
 
 /// Why a key did not go in. The [module](self) has an example.

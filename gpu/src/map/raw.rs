@@ -34,9 +34,9 @@ impl Layout {
     #[inline(always)]
     pub const fn new(key_bytes: usize, value_bytes: usize, by_bits: bool, place: Place) -> Self {
         let format = match (by_bits, key_bytes, value_bytes) {
-            (true, ..=8, 0) => Format::Key,
-            (true, ..=4, ..=4) => Format::Packed,
-            (true, ..=8, ..=8) if !matches!(place, Place::Block) => Format::Wide,
+            (true, 4 | 8, 0) => Format::Key,
+            (true, 4, 4) => Format::Packed,
+            (true, 4 | 8, 4 | 8) if !matches!(place, Place::Block) => Format::Wide,
             _ => Format::Tagged,
         };
         Self { format, key_words: key_bytes.div_ceil(8), value_words: value_bytes.div_ceil(8) }

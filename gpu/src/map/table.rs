@@ -6,7 +6,7 @@
 //!
 //! In global memory two hints end the search for an absent key early. A key that
 //! passes its first eight slots sets a *mark* of its home line. One that passes
-//! [`NEAR`] lines raises that line's *reach*. A mark needs no fence: every call
+//! [`NEAR`] lines raises that line's *reach*. A mark needs no fence: every search
 //! that finds a key behind it has seen it or set it.
 
 use super::InsertError;
@@ -14,7 +14,7 @@ use super::memory::{Memory, Place};
 use super::probe::{NEAR, Probe, scale};
 pub(crate) use super::shape::Shape;
 use super::shape::{self, LINES_PER_REACH, TALLIES, TALLY_SPACING};
-use super::slot::{EMPTY, FIRST_CODE, Format, Slot};
+use super::slot::{EMPTY, FIRST_CODE, Format, LINE_WORDS, Slot};
 use crate::atomic::{Acquire, Relaxed, Release, Scope::Device};
 use crate::warp::Lanes;
 use crate::{AtomicView, arch, block, grid};
@@ -88,10 +88,11 @@ impl<M: Memory> Core<M> {
         shape::lines_start(M::PLACE) + format.word(index)
     }
 
+    /// The words of one line. An index into them needs no check.
     #[inline(always)]
     #[track_caller]
-    fn load(self, format: Format, pair: usize) -> [Slot; 2] {
-        format.load(self.words, shape::lines_start(M::PLACE) / 2 + pair)
+    fn line(self, line: usize) -> M {
+        self.words.part(shape::lines_start(M::PLACE) + line * LINE_WORDS, LINE_WORDS)
     }
 
     #[inline(always)]
@@ -147,32 +148,57 @@ impl<M: Memory> Core<M> {
         }
     }
 
-    /// The first slot of the next `PAIRS` pairs that is empty or has the probe's
-    /// code. It passes over `rejected`, and the slot before it in its pair.
+    /// Steps on, `PAIRS` at a time, to the first slot that is empty or has the probe's code,
+    /// or to the end of its run. It passes over `rejected`, and the slot before it in its pair.
     #[inline(always)]
     #[track_caller]
     fn scan<const PAIRS: usize>(
         self,
         format: Format,
-        probe: Probe,
+        probe: &mut Probe,
         rejected: Option<usize>,
     ) -> Option<(usize, Slot)> {
+        let (line, start) = (self.line(probe.line), probe.line * format.slots_per_line());
+        let per_pair = format.slots_per_pair();
+        let index =
+            |probe: Probe, nth| start + probe.pair(nth / per_pair) * per_pair + nth % per_pair;
+        let ends = |probe: Probe, slot: Slot, nth| {
+            let is_behind = |last| last == index(probe, nth) || last == index(probe, nth) | 1;
+            // An empty packed slot is all zero. Testing that much keeps ptxas from turning
+            // one atomic load of a pair into two, of the codes alone.
+            let is_whole = format == Format::Packed && M::PLACE == Place::Global;
+            let is_empty = if is_whole { format.pack(slot) == 0 } else { slot.code == EMPTY };
+            (is_empty | (slot.code == probe.code)) & !rejected.is_some_and(is_behind)
+        };
         let mut pairs = [[Slot::default(); 2]; PAIRS];
-        for (ahead, slots) in pairs.iter_mut().enumerate() {
-            *slots = self.load(format, probe.pair(ahead));
-        }
-        let mut first = None;
-        for ahead in (0..PAIRS).rev() {
-            for offset in (0..format.slots_per_pair()).rev() {
-                let slot = pairs[ahead][offset];
-                let index = probe.pair(ahead) * format.slots_per_pair() + offset;
-                let is_behind = rejected.is_some_and(|last| last == index || last == index | 1);
-                if (slot.code == EMPTY || slot.code == probe.code) && !is_behind {
-                    first = Some((index, slot));
-                }
+        loop {
+            let mut is_found = false;
+            for (ahead, slots) in pairs.iter_mut().enumerate() {
+                *slots = format.load(line, probe.pair(ahead));
+            }
+            for nth in 0..PAIRS * per_pair {
+                is_found |= ends(*probe, pairs[nth / per_pair][nth % per_pair], nth);
+            }
+            if is_found {
+                break;
+            }
+            probe.step += PAIRS as u32;
+            if probe.ends_run(format) {
+                // Hides the hash from the compiler, which would otherwise work out the mark,
+                // the reach and the strides before the first slot. Few keys need them.
+                let low = arch::rolled(probe.hash as u32);
+                probe.hash = probe.hash >> 32 << 32 | u64::from(low);
+                return None;
             }
         }
-        first
+        let mut first = (index(*probe, PAIRS * per_pair - 1), pairs[PAIRS - 1][per_pair - 1]);
+        for nth in (0..PAIRS * per_pair - 1).rev() {
+            let slot = pairs[nth / per_pair][nth % per_pair];
+            if ends(*probe, slot, nth) {
+                first = (index(*probe, nth), slot);
+            }
+        }
+        Some(first)
     }
 
     /// Finds the slot of `key`, or fills an empty one with it and `value`. Wait-free.
@@ -206,21 +232,22 @@ impl<M: Memory> Core<M> {
         let mut rejected = None;
         let (index, old) = loop {
             let (index, mut seen) = loop {
-                if let Some(found) = self.scan::<PAIRS>(format, probe, rejected) {
+                if let Some(found) = self.scan::<PAIRS>(format, &mut probe, rejected) {
                     break found;
                 }
-                let left_line = probe.advance(PAIRS, self.lines, Self::HAS_HINTS);
                 if Self::HAS_HINTS && probe.is_at_mark(format) && !self.is_marked(probe) {
                     self.set_mark(probe);
                 }
-                if left_line && (is_far(probe) || !Self::HAS_HINTS) {
-                    let is_due = Self::HAS_HINTS && probe.distance() % 256 == NEAR;
+                if probe.leave_line(self.lines, Self::HAS_HINTS)
+                    && (is_far(probe) || !Self::HAS_HINTS)
+                {
+                    let is_due = Self::HAS_HINTS && probe.distance % 256 == NEAR;
                     if is_due && self.used() == self.slots(format) as u64 {
                         // Pairs with the release below: the reach covers every tallied key.
                         self.words.fence(Acquire);
                         last = self.words.load(self.reach(probe));
                     }
-                    if probe.distance() > last {
+                    if probe.distance > last {
                         return Err(InsertError::Full);
                     }
                 }
@@ -229,7 +256,7 @@ impl<M: Memory> Core<M> {
                 if is_far(probe) {
                     arch::count("map.far");
                     let reach = self.reach(probe);
-                    self.words.global().at(reach).fetch_max(probe.distance(), Relaxed, Device);
+                    self.words.global().at(reach).fetch_max(probe.distance, Relaxed, Device);
                     // Pairs with the two acquire fences here.
                     self.words.fence(Release);
                 }
@@ -279,23 +306,22 @@ impl<M: Memory> Core<M> {
         let mut last = if Self::HAS_HINTS { NEAR } else { self.lines as u64 };
         let mut rejected = None;
         loop {
-            if let Some((index, slot)) = self.scan::<1>(format, probe, rejected) {
+            if let Some((index, slot)) = self.scan::<1>(format, &mut probe, rejected) {
                 if slot.code == EMPTY || confirm(index, slot.value) {
                     return (slot.code != EMPTY).then_some((index, slot.value));
                 }
                 rejected = Some(index);
                 continue;
             }
-            let left_line = probe.advance(1, self.lines, Self::HAS_HINTS);
             if Self::HAS_HINTS && probe.is_at_mark(format) && !self.is_marked(probe) {
                 arch::count("map.unmarked");
                 return None;
             }
-            if left_line {
-                if Self::HAS_HINTS && probe.distance() == NEAR {
+            if probe.leave_line(self.lines, Self::HAS_HINTS) {
+                if Self::HAS_HINTS && probe.distance == NEAR {
                     last = self.words.load(self.reach(probe)).max(NEAR - 1);
                 }
-                if probe.distance() > last {
+                if probe.distance > last {
                     return None;
                 }
             }
@@ -305,7 +331,7 @@ impl<M: Memory> Core<M> {
     #[inline(always)]
     pub fn slot_at(self, format: Format, index: usize) -> Slot {
         let per_pair = format.slots_per_pair();
-        let [first, second] = self.load(format, index / per_pair);
+        let [first, second] = format.load(self.words, self.word(format, index) / 2);
         if index.is_multiple_of(per_pair) { first } else { second }
     }
 

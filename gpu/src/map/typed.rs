@@ -17,13 +17,14 @@ pub type MapView<'a, K, V, O = Bitwise> = Map<'a, AtomicView<'a, u64>, K, V, O>;
 /// A [`MapView`] or a [`BlockMap`](super::BlockMap). The [module](super) has an example.
 ///
 /// Any thread may call it, converged or not. Inserts, lookups and removals are
-/// linearizable per key. They are relaxed: to publish other memory through the
+/// linearizable per key, where one call follows another if it happens after it: in one
+/// thread, or through a barrier, or a release and an acquire. They are relaxed: to publish other memory through the
 /// map, put a release [`fence`](crate::atomic::fence) before the insert and an
 /// acquire one after the lookup.
 ///
-/// An entry is *short* if one CAS can write it: its key is compared by its bits, and
-/// key and value have 4 bytes each at most, or 8 and none. In global memory on
-/// sm_90, 8 bytes each are short too.
+/// An entry is *short* if one CAS can write it: a key of 4 or 8 bytes, compared by
+/// its bits, with a value of 0, 4 or 8. In a block, and before sm_90, the two
+/// together must have at most 8.
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
 pub struct Map<'a, M, K, V, O = Bitwise> {
@@ -103,7 +104,7 @@ impl<'a, M: Memory, K: Pod, V: Pod, O: KeyOps<K>> Map<'a, M, K, V, O> {
     }
 
     /// Removes `key`, and says whether it was there. Lock-free. Its slot stays used
-    /// up until the table is cleared, or the host compacts it.
+    /// up until the table is cleared, or the host compacts it, which it cannot do under [`KeyOps`].
     #[inline(always)]
     #[track_caller]
     pub fn remove(self, key: K) -> bool {
@@ -139,7 +140,8 @@ impl<'a, M: Memory, K: Pod, V: Pod, O: KeyOps<K>> Map<'a, M, K, V, O> {
 
     /// Calls `visit` on the share of thread `rank`, when `threads` threads go through
     /// the entries together. The shares cover once each entry that stays throughout.
-    /// Lock-free.
+    /// Lock-free. A visit does not count as a lookup: one that follows may still miss a
+    /// key whose insert has not happened before it.
     #[inline(always)]
     #[track_caller]
     pub fn visit_share(self, rank: usize, threads: usize, mut visit: impl FnMut(K, V)) {

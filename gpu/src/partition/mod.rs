@@ -193,8 +193,5 @@ pub unsafe fn offsets(
 /// The hash of a table with this seed.
 #[inline(always)]
 pub fn hash<K: Pod>(key: K, seed: u64) -> u64 {
-    let mut words = [0u64; 2];
-    bytemuck::bytes_of_mut(&mut words)[..size_of::<K>()].copy_from_slice(bytemuck::bytes_of(&key));
-    let hash = (words[0] ^ seed).wrapping_mul(0xA24B_AED4_963E_E407) ^ words[1];
-    (hash ^ hash >> 32).wrapping_mul(0x9FB2_1C65_1E98_DF25)
+    crate::map::bulk::hash(key, seed)
 }

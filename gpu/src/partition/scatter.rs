@@ -17,6 +17,7 @@ pub struct Pass {
     /// The bits by which its input is sorted already.
     pub sorted: u32,
     /// The bytes of a row's payload: 0, 4, 8 or 16. With no input, it is the row's number.
+    /// With 0 and an output, that gets where each row went, in a call of one pass.
     pub width: u32,
 }
 
@@ -147,6 +148,13 @@ pub unsafe fn scatter<K: Pod>(
         0 => {
             (tile.finish_staging)();
             across_block(rows, |place| _ = (tile.move_key)(place));
+            if !payload.to.is_empty() {
+                each_row!(|nth| if share.has(nth) {
+                    let jump = jumps.at(bins[nth] as usize).load(Relaxed, Scope::Block);
+                    // SAFETY: the row is this thread's alone.
+                    unsafe { payload.to.write(share.row(nth), jump.wrapping_add(places[nth])) };
+                });
+            }
         }
         4 => {
             let numbers = each_row!(|nth| share.row(nth) as u32);

@@ -1,41 +1,165 @@
 //! Queues the bulk calls, whatever the types.
 
+use std::ops::Range;
+
 use bytemuck::Pod;
 use interwarp_gpu::__private::Access;
-use interwarp_gpu::Output;
+use interwarp_gpu::map::bulk::Format;
 use interwarp_gpu::map::{Mode, Outcome};
-use interwarp_kernels::map::{In, Out, map_export, map_get, map_put, map_remove};
+use interwarp_gpu::{AtomicView, Output, View};
+use interwarp_kernels::map::{
+    DEPTH, How, In, Out, PROBES, Rows, map_export, map_get, map_put, map_remove, slice,
+};
 
 use super::Insertions;
 use super::storage::{Storage, with_slots};
-use crate::buffer::{optional, unwanted};
+use crate::buffer::{absent, optional, unwanted};
 use crate::completion::Report;
 use crate::error::check_len;
 use crate::table::{self, Table};
-use crate::{Buffer, Completion, Input, Result, Stream};
+use crate::{Buffer, Completion, Error, Input, LaunchOptions, Result, Stream};
 
 /// The column of values that a call does without.
 pub(super) fn no_values<'a>() -> Out<'a> {
     unwanted::<()>().into()
 }
 
+/// The rows of an insert, and where its results for each go.
+#[derive(Clone, Copy)]
+pub(super) struct Batch<'a> {
+    pub mode: Mode,
+    pub keys: In<'a>,
+    pub values: In<'a>,
+    pub stored: Out<'a>,
+    pub outcomes: Output<'a, Outcome>,
+}
+
+impl<'a> Batch<'a> {
+    /// With no results for each row.
+    pub fn new(mode: Mode, keys: impl Into<In<'a>>, values: impl Into<In<'a>>) -> Self {
+        Self {
+            mode,
+            keys: keys.into(),
+            values: values.into(),
+            stored: no_values(),
+            outcomes: unwanted(),
+        }
+    }
+
+    fn has_results(self) -> bool {
+        self.mode == Mode::Fetch || !self.outcomes.is_empty()
+    }
+
+    fn slice(self, rows: Range<usize>) -> Self {
+        let (keys, values) = (self.keys.slice(rows.clone()), self.values.slice(rows.clone()));
+        let (stored, outcomes) = (self.stored.slice(rows.clone()), slice(self.outcomes, rows));
+        Self { keys, values, stored, outcomes, ..self }
+    }
+}
+
+/// The rows of a batch that go to the table directly.
+#[derive(Clone, Copy)]
+pub(super) enum Which<'a> {
+    All,
+    /// Those that spilled from a window.
+    Flagged(View<'a, u32>),
+    /// All of them if this word is not zero, else none.
+    OnlyIf(View<'a, u64>),
+}
+
 impl Storage {
+    /// Only another library's memory can fail this, and only with a type of low alignment.
+    fn check_aligned(&self, are_aligned: &[bool]) -> Result<()> {
+        if self.layout.format == Format::Tagged || !are_aligned.contains(&false) {
+            return Ok(());
+        }
+        let reason = "keys and values of 4 or 8 bytes must be aligned to their size".to_owned();
+        Err(Error::InvalidLaunch { reason })
+    }
+
+    /// Makes room for the rows piece by piece, inserts them, and waits. A piece is at most
+    /// seven times the new keys so far, so the table follows the keys rather than the rows.
+    pub fn put_and_wait(&mut self, batch: Batch<'_>) -> Result<Insertions> {
+        let (stream, rows) = (self.device().stream.clone(), batch.keys.rows());
+        let least = if self.device().is_simulated() { 1 << 10 } else { 1 << 20 };
+        let (mut done, mut new_keys) = (0, 0);
+        while done < rows {
+            let census = self.census()?;
+            let room = self.capacity().saturating_sub(census.used);
+            let piece = (rows - done).min(room.max(census.len / 4).max(7 * new_keys).max(least));
+            self.make_room(census, piece)?;
+            let piece = batch.slice(done..done + piece);
+            if !piece.has_results() {
+                self.provide_for_build(piece.keys.rows())?;
+            }
+            new_keys += self.queue(&stream, piece)?.wait()?.new_keys;
+            done += piece.keys.rows();
+        }
+        Ok(Insertions { new_keys })
+    }
+
+    /// The same for inserts, with the outcome of each row.
+    pub fn outcomes_of(&mut self, keys: In<'_>, values: In<'_>) -> Result<Vec<Outcome>> {
+        let mut outcomes = Buffer::zeroed(self.device(), keys.rows())?;
+        self.put_and_wait(Batch {
+            outcomes: outcomes.output(),
+            ..Batch::new(Mode::Insert, keys, values)
+        })?;
+        outcomes.to_vec()
+    }
+
     pub fn put(
         &mut self,
         stream: &Stream,
-        mode: Mode,
-        (keys, values): (In<'_>, In<'_>),
-        stored: Out<'_>,
+        batch: Batch<'_>,
         outcomes: Option<Output<'_, Outcome>>,
     ) -> Result<Completion<Insertions>> {
-        let outcomes = optional("`outcomes`", keys.rows(), outcomes)?;
+        let outcomes = optional("`outcomes`", batch.keys.rows(), outcomes)?;
+        self.queue(stream, Batch { outcomes, ..batch })
+    }
+
+    fn queue(&mut self, stream: &Stream, batch: Batch<'_>) -> Result<Completion<Insertions>> {
+        let Batch { keys, values, stored, .. } = batch;
+        self.check_aligned(&[keys.is_aligned(), values.is_aligned(), stored.is_aligned()])?;
         let mut report = Report::new(stream)?;
-        with_slots!(self, S => {
-            let args = (self.live::<S>(), mode, keys, values, stored, outcomes, report.view());
-            Table::launch(stream, Access::Exclusive, keys.rows(), map_put, args)?;
-        });
+        if batch.has_results() || !self.build(stream, batch, &mut report)? {
+            self.put_directly(stream, batch, Which::All, report.view())?;
+        }
         let decode = |words| table::new_keys(words).map(|new_keys| Insertions { new_keys });
         Ok(self.watched(stream, report.complete(decode)))
+    }
+
+    pub fn put_directly(
+        &self,
+        stream: &Stream,
+        Batch { mode, keys, values, stored, outcomes }: Batch<'_>,
+        which: Which<'_>,
+        report: AtomicView<'_, u64>,
+    ) -> Result<()> {
+        let properties = self.device().properties();
+        let threads = 4 * properties.default_block as usize;
+        // Long runs even out the rows that miss the recent keys, but each lane needs several.
+        let each = keys.rows() / (threads * properties.multiprocessors as usize);
+        let long_run = DEPTH * (each / 32).clamp(1, 8) as u32;
+        let (flags, only_if, run) = match which {
+            Which::Flagged(flags) => (flags, absent(), 32),
+            Which::OnlyIf(word) => (absent(), word, long_run),
+            Which::All => (absent(), absent(), if each < 2 { 1 } else { long_run }),
+        };
+        // A byte for each row of the block, within what any card has.
+        let has_recent = run != 1 && mode != Mode::Fetch && self.layout.format != Format::Tagged;
+        let recent_bytes = if has_recent { each.clamp(8, 64) * threads } else { 0 };
+        let options = LaunchOptions::new()
+            .lean()
+            .block_threads(if run == 1 { properties.default_block } else { threads as u32 })
+            .items(keys.rows().div_ceil(run as usize))
+            .shared_bytes(recent_bytes);
+        let rows = Rows { flags, only_if, how: How { mode, run } };
+        with_slots!(self, S => {
+            let args = (self.live::<S>(), rows, keys, values, stored, outcomes, report);
+            stream.submit::<_, map_put>(options, args, |regions| regions[0].access = Access::Exclusive)?;
+        });
+        Ok(())
     }
 
     pub fn get(
@@ -45,18 +169,23 @@ impl Storage {
         values: Out<'_>,
         found: Option<Output<'_, u8>>,
     ) -> Result<Completion<()>> {
+        self.check_aligned(&[keys.is_aligned(), values.is_aligned()])?;
         let found = optional("`found`", keys.rows(), found)?;
-        with_slots!(self, S => {
-            let args = (self.frozen::<S>(), keys, values, found);
-            Table::launch(stream, Access::Read, keys.rows(), map_get, args)?;
-        });
-        Ok(Completion::known(stream, ()))
+        if self.look_up_sorted(stream, keys, values, found)? {
+            return Ok(Completion::known(stream, ()));
+        }
+        // A grid that covers the rows is faster for random access than a resident one.
+        let threads = self.device().properties().default_block;
+        let blocks = keys.rows().div_ceil(PROBES * threads as usize).clamp(1, u32::MAX as usize);
+        let options = LaunchOptions::new().block_threads(threads).blocks(blocks as u32);
+        with_slots!(self, S => stream.run(options, map_get, (self.frozen::<S>(), keys, values, found)))
     }
 
     pub fn contains<K: Pod>(&self, keys: impl Input<K>) -> Result<Vec<bool>> {
         let device = self.device();
         keys.locate().on(device, |keys| {
             let mut found = Buffer::zeroed(device, keys.len())?;
+            self.provide_for_lookup(keys.len())?;
             self.get(&device.stream, keys.into(), no_values(), Some(found.output()))?.wait()?;
             Ok(found.to_vec()?.into_iter().map(|flag| flag != 0).collect())
         })
@@ -68,6 +197,7 @@ impl Storage {
         keys: In<'_>,
         removed: Option<Output<'_, u8>>,
     ) -> Result<Completion<usize>> {
+        self.check_aligned(&[keys.is_aligned()])?;
         let removed = optional("`removed`", keys.rows(), removed)?;
         let mut report = Report::new(stream)?;
         with_slots!(self, S => {
@@ -83,6 +213,7 @@ impl Storage {
         keys: Out<'_>,
         values: Out<'_>,
     ) -> Result<Completion<usize>> {
+        self.check_aligned(&[keys.is_aligned(), values.is_aligned()])?;
         let mut report = Report::new(stream)?;
         with_slots!(self, S => {
             let args = (self.frozen::<S>(), keys, values, report.view());

@@ -13,8 +13,12 @@ use crate::Result;
 /// A map whose keys are hashed and compared by the user's own [`KeyOps`]. With
 /// values of `()` it is a set.
 ///
-/// Only kernels can insert, look up or remove, so it never grows. Every launch must
-/// bring the same hash and equality, until it is cleared.
+/// Only kernels can insert, look up or remove, so the host never grows or compacts it: for
+/// that, let a kernel visit it and insert into another. Every launch must bring the same
+/// hash and equality, until it is cleared.
+///
+/// A slot keeps the bits of the first key that filled it, even if that is removed and an
+/// equal one inserted. To learn which of several equal keys is in, make it the value too.
 ///
 /// ```
 /// use interwarp::gpu::map::KeyOps;
@@ -50,7 +54,7 @@ impl<K: Pod, V: Pod> CustomMap<K, V> {
 
     /// Clears it, and picks its hash function.
     pub fn clear_with_seed(&mut self, seed: u64) -> Result<()> {
-        self.clear().map(|()| self.storage.reseed_empty(seed))
+        self.storage.clear_with_seed(seed)
     }
 
     /// The argument for a kernel. Copies of it may be in use on several streams at once.

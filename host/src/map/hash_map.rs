@@ -7,7 +7,7 @@ use interwarp_gpu::map::{Bitwise, MapView, Mode, Outcome};
 use interwarp_gpu::{Output, View};
 
 use super::Insertions;
-use super::calls::no_values;
+use super::calls::{Batch, no_values};
 use super::owner::{bitwise_calls, entry_calls, table_calls};
 use super::storage::Storage;
 use crate::error::check_len;
@@ -16,8 +16,9 @@ use crate::{Buffer, Completion, Input, Result, Stream};
 /// A hash map in device memory.
 ///
 /// Keys and values are `Pod` types, and any bits are legal. Keys are compared by
-/// their bits. A call that waits first makes room for all its rows as new keys, so
-/// it inserts all or none. In a kernel, and in an `_async` call, the slots are fixed.
+/// their bits. An insert that waits grows and compacts the table as it goes. If that finds
+/// no memory, the map keeps all that it had and some first rows, and the call can be
+/// repeated. In a kernel, and in an `_async` call, the slots are fixed.
 ///
 /// Among the rows of one batch that share a key, one wins, and which is not defined.
 ///
@@ -47,26 +48,35 @@ impl<K: Pod, V: Pod> HashMap<K, V> {
         MapView::from_raw(self.storage.raw(), Bitwise)
     }
 
-    /// Makes room for the rows, and runs `work` on them in device memory.
-    fn with_room<T>(
+    /// Runs `work` on the rows in device memory.
+    fn with_rows<T>(
         &mut self,
+        mode: Mode,
         keys: impl Input<K>,
         values: impl Input<V>,
-        work: impl FnOnce(&mut Self, &Stream, View<'_, K>, View<'_, V>) -> Result<T>,
+        work: impl FnOnce(&mut Storage, Batch<'_>) -> Result<T>,
     ) -> Result<T> {
         let (device, keys, values) =
             (self.storage.device().clone(), keys.locate(), values.locate());
         check_len("`values`", keys.len(), values.len())?;
-        self.reserve(keys.len())?;
         keys.on(&device, |keys| {
-            values.on(&device, |values| work(self, &device.stream, keys, values))
+            values.on(&device, |values| work(&mut self.storage, Batch::new(mode, keys, values)))
         })
     }
 
     /// Adds each key that is not there yet, with its value.
     pub fn insert(&mut self, keys: impl Input<K>, values: impl Input<V>) -> Result<Insertions> {
-        self.with_room(keys, values, |map, stream, keys, values| {
-            map.insert_async(stream, keys, values, None)?.wait()
+        self.with_rows(Mode::Insert, keys, values, Storage::put_and_wait)
+    }
+
+    /// The same, and says what became of each row. The one row of a key that is `New` gives the value.
+    pub fn insert_each(
+        &mut self,
+        keys: impl Input<K>,
+        values: impl Input<V>,
+    ) -> Result<Vec<Outcome>> {
+        self.with_rows(Mode::Insert, keys, values, |storage, rows| {
+            storage.outcomes_of(rows.keys, rows.values)
         })
     }
 
@@ -81,7 +91,7 @@ impl<K: Pod, V: Pod> HashMap<K, V> {
         outcomes: Option<Output<'_, Outcome>>,
     ) -> Result<Completion<Insertions>> {
         check_len("`values`", keys.len(), values.len())?;
-        self.storage.put(stream, Mode::Insert, (keys.into(), values.into()), no_values(), outcomes)
+        self.storage.put(stream, Batch::new(Mode::Insert, keys, values), outcomes)
     }
 
     /// Gives each key its value, whether or not it is there.
@@ -90,12 +100,11 @@ impl<K: Pod, V: Pod> HashMap<K, V> {
         keys: impl Input<K>,
         values: impl Input<V>,
     ) -> Result<Insertions> {
-        self.with_room(keys, values, |map, stream, keys, values| {
-            map.insert_or_assign_async(stream, keys, values, None)?.wait()
-        })
+        self.with_rows(Mode::Assign, keys, values, Storage::put_and_wait)
     }
 
     /// Queues a [`Self::insert_or_assign`], which reports as [`Self::insert_async`] does.
+    /// Any row of a key may give the value, whichever is `New`.
     pub fn insert_or_assign_async(
         &mut self,
         stream: &Stream,
@@ -104,14 +113,14 @@ impl<K: Pod, V: Pod> HashMap<K, V> {
         outcomes: Option<Output<'_, Outcome>>,
     ) -> Result<Completion<Insertions>> {
         check_len("`values`", keys.len(), values.len())?;
-        self.storage.put(stream, Mode::Assign, (keys.into(), values.into()), no_values(), outcomes)
+        self.storage.put(stream, Batch::new(Mode::Assign, keys, values), outcomes)
     }
 
     /// As [`Self::insert`], and returns the value that each key then has.
     pub fn get_or_insert(&mut self, keys: impl Input<K>, values: impl Input<V>) -> Result<Vec<V>> {
-        self.with_room(keys, values, |map, stream, keys, values| {
-            let mut stored = Buffer::zeroed(map.storage.device(), keys.len())?;
-            map.get_or_insert_async(stream, keys, values, stored.output(), None)?.wait()?;
+        self.with_rows(Mode::Fetch, keys, values, |storage, batch| {
+            let mut stored = Buffer::<V>::zeroed(storage.device(), batch.keys.rows())?;
+            storage.put_and_wait(Batch { stored: stored.output().into(), ..batch })?;
             stored.to_vec()
         })
     }
@@ -128,7 +137,8 @@ impl<K: Pod, V: Pod> HashMap<K, V> {
     ) -> Result<Completion<Insertions>> {
         check_len("`values`", keys.len(), values.len())?;
         check_len("`stored`", keys.len(), stored.len())?;
-        self.storage.put(stream, Mode::Fetch, (keys.into(), values.into()), stored.into(), outcomes)
+        let batch = Batch { stored: stored.into(), ..Batch::new(Mode::Fetch, keys, values) };
+        self.storage.put(stream, batch, outcomes)
     }
 
     /// The value of each key, in the keys' order.
@@ -137,6 +147,7 @@ impl<K: Pod, V: Pod> HashMap<K, V> {
         keys.locate().on(device, |keys| {
             let mut values = Buffer::zeroed(device, keys.len())?;
             let mut found = Buffer::zeroed(device, keys.len())?;
+            self.storage.provide_for_lookup(keys.len())?;
             self.get_async(&device.stream, keys, values.output(), Some(found.output()))?.wait()?;
             let rows = values.to_vec()?.into_iter().zip(found.to_vec()?);
             Ok(rows.map(|(value, found)| (found != 0).then_some(value)).collect())

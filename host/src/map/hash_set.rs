@@ -7,7 +7,7 @@ use interwarp_gpu::map::{Bitwise, MapView, Mode, Outcome, SetView};
 use interwarp_gpu::{Output, View};
 
 use super::Insertions;
-use super::calls::no_values;
+use super::calls::{Batch, no_values};
 use super::owner::{bitwise_calls, table_calls};
 use super::storage::Storage;
 use crate::buffer::absent;
@@ -38,11 +38,19 @@ impl<K: Pod> HashSet<K> {
         MapView::from_raw(self.storage.raw(), Bitwise).into()
     }
 
-    /// Makes room for the keys, and adds those that are not there yet.
+    /// Adds the keys that are not there yet.
     pub fn insert(&mut self, keys: impl Input<K>) -> Result<Insertions> {
-        let (device, keys) = (self.storage.device().clone(), keys.locate());
-        self.reserve(keys.len())?;
-        keys.on(&device, |keys| self.insert_async(&device.stream, keys, None)?.wait())
+        let device = self.storage.device().clone();
+        keys.locate().on(&device, |keys| {
+            self.storage.put_and_wait(Batch::new(Mode::Insert, keys, absent::<()>()))
+        })
+    }
+
+    /// The same, and says what became of each row.
+    pub fn insert_each(&mut self, keys: impl Input<K>) -> Result<Vec<Outcome>> {
+        let device = self.storage.device().clone();
+        keys.locate()
+            .on(&device, |keys| self.storage.outcomes_of(keys.into(), absent::<()>().into()))
     }
 
     /// Queues a [`Self::insert`], which reports as the
@@ -53,8 +61,7 @@ impl<K: Pod> HashSet<K> {
         keys: View<'_, K>,
         outcomes: Option<Output<'_, Outcome>>,
     ) -> Result<Completion<Insertions>> {
-        let rows = (keys.into(), absent::<()>().into());
-        self.storage.put(stream, Mode::Insert, rows, no_values(), outcomes)
+        self.storage.put(stream, Batch::new(Mode::Insert, keys, absent::<()>()), outcomes)
     }
 
     /// All keys, in no particular order.

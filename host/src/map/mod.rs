@@ -5,6 +5,7 @@ mod custom;
 mod hash_map;
 mod hash_set;
 mod owner;
+mod sorted;
 mod storage;
 
 pub use interwarp_gpu::map::Outcome;

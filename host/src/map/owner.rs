@@ -35,6 +35,20 @@ macro_rules! table_calls {
             Ok(self.len()? == 0)
         }
 
+        /// The slots that hold a key, or did before a removal. An insert is refused when
+        /// all do.
+        pub fn used_slots(&self) -> $crate::Result<usize> {
+            Ok(self.storage.census()?.used)
+        }
+
+        /// Queues a [`Self::clear`] of a table that is not poisoned.
+        pub fn clear_async(
+            &mut self,
+            stream: &$crate::Stream,
+        ) -> $crate::Result<$crate::Completion<()>> {
+            self.storage.clear_async(stream)
+        }
+
         /// Removes all keys, frees the slots of removed ones, and ends any poisoning.
         pub fn clear(&mut self) -> $crate::Result<()> {
             self.storage.clear()
@@ -72,7 +86,7 @@ macro_rules! bitwise_calls {
         /// Grows or compacts it, unless `additional` new keys fit its capacity. If there
         /// is no memory for that, it stays as it was.
         pub fn reserve(&mut self, additional: usize) -> $crate::Result<()> {
-            self.storage.reserve(additional)
+            self.storage.make_room(self.storage.census()?, additional)
         }
 
         /// Frees the slots of removed keys, and keeps the number of slots. For a moment

@@ -2,14 +2,14 @@
 
 use std::hash::{BuildHasher, RandomState};
 
-use interwarp_gpu::__private::Access;
+use interwarp_gpu::__private::{Access, Region};
 use interwarp_gpu::map::bulk::{Layout, Place, Raw};
 use interwarp_gpu::{AtomicView, KernelArg, View};
 use interwarp_kernels::map::{self as kernels, Frozen, Live, Slots, map_census, map_rehash};
 
 use crate::completion::Report;
 use crate::table::{self, Table};
-use crate::{Completion, Device, Result, Stream, Watchdog};
+use crate::{Completion, Device, Error, Result, Stream, Watchdog};
 
 /// Evaluates `$body` with `$slots` as the type for the storage's kind of slot.
 macro_rules! with_slots {
@@ -31,6 +31,8 @@ pub(super) use with_slots;
 pub(super) struct Storage {
     pub table: Table,
     pub layout: Layout,
+    /// The bytes of a key and of a value.
+    pub sizes: [usize; 2],
     pub seed: u64,
     pub watchdog: Watchdog,
 }
@@ -48,7 +50,8 @@ impl Storage {
         // A run on the simulator must replay exactly.
         let seed = if device.is_simulated() { 0 } else { RandomState::new().hash_one(()) };
         let table = empty_table(device, layout, slots, seed)?;
-        Ok(Self { table, layout, seed, watchdog: Watchdog::new(device)? })
+        let sizes = [size_of::<K>(), size_of::<V>()];
+        Ok(Self { table, layout, sizes, seed, watchdog: Watchdog::new(device)? })
     }
 
     pub fn device(&self) -> &Device {
@@ -68,7 +71,7 @@ impl Storage {
         raw(&self.table, &self.watchdog)
     }
 
-    fn raw_frozen(&self) -> Raw<'_, View<'_, u64>> {
+    pub fn raw_frozen(&self) -> Raw<'_, View<'_, u64>> {
         // SAFETY: the words fit the shape.
         unsafe { Raw::new(self.table.words.view(), self.table.shape, self.watchdog.view()) }
     }
@@ -100,13 +103,26 @@ impl Storage {
         self.watchdog.reset()
     }
 
-    /// Takes another seed. There is no entry, and no slot is used up.
-    pub fn reseed_empty(&mut self, seed: u64) {
+    pub fn clear_async(&mut self, stream: &Stream) -> Result<Completion<()>> {
+        let (address, bytes) = (self.table.words.allocation.address, 8 * self.table.words.len());
+        let region = Region { address, bytes, access: Access::Exclusive };
+        // SAFETY: all zero is the empty table, and `using` keeps other streams away.
+        let zero = || unsafe { stream.zero(address, bytes) };
+        stream.memory().using(stream.id(), false, &[region], zero)?;
+        Ok(Completion::known(stream, ()))
+    }
+
+    pub fn clear_with_seed(&mut self, seed: u64) -> Result<()> {
+        self.clear()?;
         (self.table.shape, self.seed) = (self.table.shape.seeded(seed), seed);
+        Ok(())
     }
 
     /// Moves the entries to a new table. If that fails, the old one stays.
     pub fn rehash(&mut self, slots: usize, seed: u64) -> Result<()> {
+        if slots == self.slots() && self.census()?.len == 0 {
+            return self.clear_with_seed(seed);
+        }
         let (stream, table) =
             (&self.device().stream, empty_table(self.device(), self.layout, slots, seed)?);
         let mut report = Report::new(stream)?;
@@ -122,8 +138,7 @@ impl Storage {
 
     /// Makes room for `additional` new keys within the capacity. A rehash leaves the
     /// table at most half full with them, so many inserts come between two.
-    pub fn reserve(&mut self, additional: usize) -> Result<()> {
-        let Census { len, used } = self.census()?;
+    pub fn make_room(&mut self, Census { len, used }: Census, additional: usize) -> Result<()> {
         if used.saturating_add(additional) <= self.capacity() {
             return Ok(());
         }
@@ -132,17 +147,22 @@ impl Storage {
     }
 
     pub fn shrink_to_fit(&mut self) -> Result<()> {
-        let Census { len, used } = self.census()?;
-        let fitting = self.layout.shape(2 * len).map_or(usize::MAX, |shape| shape.slots());
-        if fitting >= self.slots() && used <= len {
-            return Ok(());
-        }
+        let fitting =
+            self.layout.shape(2 * self.census()?.len).map_or(usize::MAX, |shape| shape.slots());
         self.rehash(fitting.min(self.slots()), self.seed)
     }
 }
 
 fn empty_table(device: &Device, layout: Layout, slots: usize, seed: u64) -> Result<Table> {
-    Table::new(device, slots, |slots| Some(layout.shape(slots)?.seeded(seed)))
+    let allocate = || Table::new(device, slots, |slots| Some(layout.shape(slots)?.seeded(seed)));
+    match allocate() {
+        // The scratch memory only saves time.
+        Err(Error::OutOfMemory { .. }) if device.scratch().bytes() != 0 => {
+            device.scratch().release();
+            allocate()
+        }
+        table => table,
+    }
 }
 
 fn raw<'a>(table: &'a Table, watchdog: &'a Watchdog) -> Raw<'a, AtomicView<'a, u64>> {

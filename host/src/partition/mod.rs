@@ -17,6 +17,7 @@ use interwarp_kernels::partition::{partition_count, partition_offsets, partition
 
 pub use self::payload::Payload;
 pub use self::scratch::{BulkPath, Scratch};
+use crate::buffer::absent;
 use crate::{Device, LaunchOptions, Result, Stream};
 
 /// Offsets and row numbers are 32-bit.
@@ -34,7 +35,19 @@ pub struct Partition<'a, K> {
     width: usize,
     /// Of a block that scatters.
     threads: u32,
+    notes: Notes,
+    skip: View<'a, u64>,
     _keys: PhantomData<K>,
+}
+
+/// What a [`Chunk`] holds about each row, beside its key and its payload.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Notes {
+    None,
+    /// A bit that is zero, for the consumer to use. They come in whole runs of 1,024.
+    Flags,
+    /// Where each row of the input went. It takes one pass, and no payload.
+    Destinations,
 }
 
 /// Some rows of the input, sorted by bin. Their order within a bin is not defined.
@@ -47,6 +60,7 @@ pub struct Chunk<'a, K> {
     pub payload: Payload<'a>,
     /// The start of each bin, and then the end of the last.
     pub offsets: View<'a, u32>,
+    pub notes: View<'a, u32>,
 }
 
 impl<'a, K: Pod> Partition<'a, K> {
@@ -58,7 +72,20 @@ impl<'a, K: Pod> Partition<'a, K> {
         while 2 * scatter_shared_bytes(threads as usize, size_of::<K>() + width) > room {
             threads /= 2;
         }
-        Self { device, bins: Bins { seed, count: 1 }, width, threads, _keys: PhantomData }
+        let (bins, notes, skip) = (Bins { seed, count: 1 }, Notes::None, absent());
+        Self { device, bins, width, threads, notes, skip, _keys: PhantomData }
+    }
+
+    #[must_use]
+    pub(crate) fn with_notes(self, notes: Notes) -> Self {
+        Self { notes, ..self }
+    }
+
+    /// Lets a kernel that is queued earlier call the work off, by making the one word
+    /// of `skip` not zero. The bins are then empty, the flags zero, and the rest garbage.
+    #[must_use]
+    pub fn unless(self, skip: View<'a, u64>) -> Self {
+        Self { skip, ..self }
     }
 
     /// The most bins that take one pass: 512 on an H100, or 256 for rows of 32 bytes.
@@ -99,10 +126,15 @@ impl<'a, K: Pod> Partition<'a, K> {
         [count, count + 1, count.div_ceil(1 << self.shift())]
     }
 
-    /// The scratch memory whatever the rows, with room to align seven arrays, and for each row.
+    /// The scratch memory whatever the rows, with room to align eight arrays, and for each row.
     fn costs(&self) -> (usize, usize) {
         let tables = 4 * self.table_words().iter().sum::<usize>();
-        (tables + 7 * 16, self.passes() * (size_of::<K>() + self.width))
+        let (slack, note) = match self.notes {
+            Notes::None => (0, 0),
+            Notes::Flags => (128, 1),
+            Notes::Destinations => (0, 4),
+        };
+        (tables + slack + 8 * 16, note + self.passes() * (size_of::<K>() + self.width))
     }
 
     /// For a call that waits: enlarges the scratch memory for `rows` rows, within
@@ -110,6 +142,17 @@ impl<'a, K: Pod> Partition<'a, K> {
     pub fn provide(&self, rows: usize, input_bytes: usize) -> Result<()> {
         let (fixed, per_row) = self.costs();
         self.device.scratch().provide(fixed + per_row * rows.min(MOST_ROWS), input_bytes)
+    }
+
+    /// The rows that fit this much scratch memory.
+    fn room(&self, bytes: usize) -> usize {
+        let (fixed, per_row) = self.costs();
+        (bytes.saturating_sub(fixed) / per_row).min(MOST_ROWS)
+    }
+
+    /// Whether the scratch memory is now large enough for a [`Self::run`] on `rows` rows.
+    pub fn fits(&self, rows: usize, least_rows: usize) -> bool {
+        self.room(self.device.scratch().bytes()) >= least_rows.max(1).min(rows)
     }
 
     /// Queues the partitioning of each chunk that fits the scratch memory, and
@@ -129,8 +172,8 @@ impl<'a, K: Pod> Partition<'a, K> {
     ) -> Result<bool> {
         assert_eq!(payload.width(), self.width);
         let scratch = self.device.scratch().lock();
-        let ((address, bytes), (fixed, per_row)) = (scratch.extent(), self.costs());
-        let room = (bytes.saturating_sub(fixed) / per_row).min(MOST_ROWS);
+        let (address, bytes) = scratch.extent();
+        let room = self.room(bytes);
         let is_aligned = keys.as_ptr().addr().is_multiple_of(size_of::<K>())
             && payload.words().as_ptr().addr().is_multiple_of(self.width.max(1));
         if room < least_rows.max(1).min(keys.len()) || !is_aligned {
@@ -166,9 +209,17 @@ impl<'a, K: Pod> Partition<'a, K> {
         let output = |(start, len)| unsafe { Output::<u32>::from_raw_parts(start, len) };
         // SAFETY: as above.
         let atomic = |(start, len)| unsafe { AtomicView::<u32>::from_raw_parts(start, len) };
+        let (flags, destinations) = match self.notes {
+            Notes::None => (0, 0),
+            Notes::Flags => (rows.len().next_multiple_of(1024) / 32, 0),
+            Notes::Destinations => (0, rows.len()),
+        };
+        assert!(destinations == 0 || (self.passes(), self.width) == (1, 0));
+        let notes = (take(4 * (flags + destinations)), flags + destinations);
         let [cursors, offsets, runs] = self.table_words().map(|len| (take(4 * len), len));
 
-        let (start, bytes) = (cursors.0.addr(), 4 * cursors.1);
+        // The flags lie just before the cursors, so one call zeroes both.
+        let (start, bytes) = (cursors.0.addr() - 4 * flags, 4 * (flags + cursors.1));
         let region = Region { address: start, bytes, access: Access::Exclusive };
         // SAFETY: the counts are integers, and `using` keeps other streams away.
         let zero = || unsafe { stream.zero(start, bytes) };
@@ -176,8 +227,8 @@ impl<'a, K: Pod> Partition<'a, K> {
 
         let wide = if self.device.is_simulated() { 64 } else { 1024 };
         let options = LaunchOptions::new().block_threads(wide);
-        let counting = options.shared_bytes(bytes).items(rows.len().div_ceil(ROWS));
-        drop(stream.run(counting, partition_count, (keys, atomic(cursors), bins))?);
+        let counting = options.shared_bytes(4 * cursors.1).items(rows.len().div_ceil(ROWS));
+        drop(stream.run(counting, partition_count, (keys, atomic(cursors), bins, self.skip))?);
         let args = (output(cursors), output(offsets), output(runs), shift);
         drop(stream.run(options.blocks(1), partition_offsets, args)?);
 
@@ -194,7 +245,9 @@ impl<'a, K: Pod> Partition<'a, K> {
             let start = take(rows.len() * size_of::<K>()).cast();
             // SAFETY: as above.
             let moved = unsafe { Output::from_raw_parts(start, rows.len()) };
-            let args = (keys, payload.words(), moved, output(words), atomic(cursors), bins, pass);
+            let beside = output(if destinations == 0 { words } else { notes });
+            let args =
+                (keys, payload.words(), moved, beside, atomic(cursors), bins, pass, self.skip);
             drop(stream.run(options, partition_scatter, args)?);
             // SAFETY: the pass fills both, and later launches only read them.
             unsafe {
@@ -203,7 +256,8 @@ impl<'a, K: Pod> Partition<'a, K> {
             }
         }
         // SAFETY: as above.
-        let offsets = unsafe { View::from_raw_parts(offsets.0, offsets.1) };
-        Ok(Chunk { rows, keys, payload, offsets })
+        let [offsets, notes] =
+            [offsets, notes].map(|(at, len)| unsafe { View::from_raw_parts(at, len) });
+        Ok(Chunk { rows, keys, payload, offsets, notes })
     }
 }

@@ -9,7 +9,7 @@ use interwarp_test_kernels::tables::{Op, Outcome, Step};
 use super::history;
 use super::script::{Bits, random_steps, step};
 use crate::harness::{Case, Suite};
-use crate::support::assert_same;
+use crate::support::{assert_same, sorted};
 
 pub fn register(suite: &mut Suite) {
     suite.everywhere(10, tests![equal_rows_are_one_key]);
@@ -62,8 +62,8 @@ fn keys_with_one_hash_fill_the_table(case: &Case) -> Result<()> {
     plan.extend([(Op::Remove, 0, Outcome::Present), (Op::Insert, 1, Outcome::Present)]);
     plan.extend((2..slots).map(|row| (Op::Insert, row, Outcome::Added)));
     plan.extend([(Op::Insert, slots, Outcome::Full), (Op::Get, slots, Outcome::Absent)]);
-    // A long entry comes back to its old slot.
-    plan.extend([(Op::Insert, 0, Outcome::Added), (Op::Get, slots - 1, Outcome::Present)]);
+    // An equal key comes back to the old slot, which keeps its bits.
+    plan.extend([(Op::Insert, slots + 1, Outcome::Added), (Op::Get, slots - 1, Outcome::Present)]);
     let steps = Vec::from_iter(plan.iter().map(|&(op, row, _)| step(op, row, Value::of(1))));
     let (names, alone) =
         (u64::sequence(0..slots as usize + 1), LaunchOptions::new().blocks(1).block_threads(1));
@@ -74,6 +74,6 @@ fn keys_with_one_hash_fill_the_table(case: &Case) -> Result<()> {
         &Vec::from_iter(plan.iter().map(|step| step.2)),
         "the outcomes",
     );
-    assert_eq!(map.len()?, slots as usize);
+    assert_eq!(sorted(map.entries()?.into_iter().map(|(row, _)| row)), Vec::from_iter(0..slots));
     Ok(())
 }

@@ -1,7 +1,7 @@
 //! Growth, compaction and seeds.
 
 use anyhow::Result;
-use interwarp::{Error, HashMap, HashSet};
+use interwarp::{Error, HashMap, HashSet, Outcome, Stream};
 
 use super::script::{Bits, K4V4, K8V8, K16V16, Map, SizeClass};
 use crate::harness::{Case, Suite};
@@ -12,6 +12,8 @@ pub fn register(suite: &mut Suite) {
         1,
         tests![
             a_map_grows_by_a_factor_and_shrinks<K4V4, K8V8, K16V16>,
+            the_size_follows_the_keys_and_not_the_rows,
+            shrinking_frees_every_removed_slot,
             endless_churn_keeps_the_size,
             a_growth_without_memory_leaves_the_map_whole,
             the_seed_picks_the_order,
@@ -40,6 +42,37 @@ fn a_map_grows_by_a_factor_and_shrinks<C: SizeClass>(case: &Case) -> Result<()> 
 
     map.reserve(9 * batch)?;
     assert!(map.capacity() >= 11 * batch && map.len()? == 2 * batch);
+    Ok(())
+}
+
+fn the_size_follows_the_keys_and_not_the_rows(case: &Case) -> Result<()> {
+    let rows = case.size(4400, 20_000_000);
+    let mut set = HashSet::with_capacity(&case.device, 0)?;
+    let outcomes = set.insert_each(&Vec::from_iter((0..rows as u32).map(|row| row % 5)))?;
+    assert_eq!(outcomes.iter().filter(|&&outcome| outcome == Outcome::New).count(), 5);
+    assert!(set.slots() < rows / 2);
+
+    let keys = u32::sequence(0..rows / 2);
+    let mut map = HashMap::with_capacity(&case.device, keys.len())?;
+    let slots = map.slots();
+    map.insert(&keys, &keys)?;
+    assert_eq!(map.insert_or_assign(&keys, &keys)?.new_keys(), 0);
+    assert_same(&map.get_or_insert(&keys, &vec![0; keys.len()])?, &keys, "the values");
+    assert_eq!(map.slots(), slots);
+    Ok(())
+}
+
+/// The highest key lies beside the slots, so it hides a removed one from a count.
+fn shrinking_frees_every_removed_slot(case: &Case) -> Result<()> {
+    let (stream, mut set) = (Stream::new(&case.device)?, HashSet::with_slots(&case.device, 16)?);
+    let keys = case.upload(&Vec::from_iter((0..16).chain([u64::MAX])))?;
+    set.insert_async(&stream, keys.view(), None)?.wait()?;
+    set.remove(&[0])?;
+    assert_eq!((set.len()?, set.used_slots()?), (16, 16));
+    set.shrink_to_fit()?;
+    assert_eq!((set.len()?, set.used_slots()?, set.slots()), (16, 15, 16));
+    set.clear_async(&stream)?.wait()?;
+    assert_eq!((set.len()?, set.used_slots()?), (0, 0));
     Ok(())
 }
 

@@ -7,6 +7,7 @@ mod growth;
 mod history;
 mod local;
 mod model;
+mod paths;
 mod progress;
 mod script;
 
@@ -22,5 +23,6 @@ pub fn register(suite: &mut Suite) {
     history::register(suite);
     local::register(suite);
     model::register(suite);
+    paths::register(suite);
     progress::register(suite);
 }

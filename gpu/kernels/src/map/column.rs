@@ -1,7 +1,12 @@
 //! Keys and values whose size is known only at run time.
 
+use core::ops::Range;
+
 use interwarp_gpu::__private::Region;
-use interwarp_gpu::{KernelArg, Output, Pod, View};
+use interwarp_gpu::map::bulk::Format;
+use interwarp_gpu::{Item, KernelArg, Output, Pod, View};
+
+use super::Slots;
 
 /// Elements of one size, as words. `B` is a view of their bytes.
 #[derive(Clone, Copy, Debug)]
@@ -50,6 +55,21 @@ impl<B: Copy> Column<B> {
         self.size as usize
     }
 
+    /// Whether a table whose slots hold their entries can take it.
+    pub fn is_aligned(self) -> bool {
+        self.size == 0 || self.grain != 1
+    }
+
+    /// The grain, as far as the kind of slot settles it.
+    #[inline(always)]
+    fn grain<S: Slots>(self) -> u32 {
+        match S::FORMAT {
+            Format::Tagged => self.grain,
+            Format::Key | Format::Wide if self.grain != 4 => 8,
+            _ => 4,
+        }
+    }
+
     /// The first byte of one word of an element, and how many it has.
     #[inline(always)]
     fn piece(self, row: usize, word: usize) -> (usize, u32) {
@@ -76,6 +96,20 @@ impl<'a, T: Pod> From<Output<'a, T>> for Out<'a> {
 }
 
 impl<'a> In<'a> {
+    /// These rows of it.
+    #[must_use]
+    pub fn slice(self, rows: Range<usize>) -> Self {
+        let bytes = self.bytes.slice(rows.start * self.size()..rows.end * self.size());
+        Self { bytes, rows: rows.len(), ..self }
+    }
+
+    /// The same as elements of a type of their size. They are [aligned](Self::is_aligned).
+    pub fn typed<T: Pod>(self) -> View<'a, T> {
+        assert!(size_of::<T>() == self.size() && align_of::<T>() <= self.grain as usize);
+        // SAFETY: they are the same bytes, and aligned.
+        unsafe { View::from_raw_parts(self.bytes.as_ptr().cast(), self.rows) }
+    }
+
     /// The same as numbers of its grain.
     #[inline(always)]
     fn grains<T: Pod>(self) -> View<'a, T> {
@@ -87,11 +121,12 @@ impl<'a> In<'a> {
 
     /// The bytes of an element from `8 * word` on, extended with zeros.
     #[inline(always)]
-    pub(super) fn word(self, row: usize, word: usize) -> u64 {
+    pub(super) fn word<S: Slots>(self, row: usize, word: usize) -> u64 {
         let (first, mut bytes) = self.piece(row, word);
-        match self.grain {
+        match self.grain::<S>() {
             4 => self.grains::<u32>().get(row).into(),
-            8 => self.grains::<u64>().get(first / 8),
+            8 if S::FORMAT != Format::Tagged => self.grains().get(row),
+            8 => self.grains().get(first / 8),
             _ => {
                 let mut word = 0;
                 while bytes != 0 {
@@ -105,6 +140,13 @@ impl<'a> In<'a> {
 }
 
 impl<'a> Out<'a> {
+    /// These rows of it. A column with no bytes stays as it is.
+    #[must_use]
+    pub fn slice(self, rows: Range<usize>) -> Self {
+        let bytes = slice(self.bytes, rows.start * self.size()..rows.end * self.size());
+        Self { bytes, rows: rows.len(), ..self }
+    }
+
     /// The same as numbers of its grain.
     #[inline(always)]
     fn grains<T: Pod>(self) -> Output<'a, T> {
@@ -120,15 +162,16 @@ impl<'a> Out<'a> {
     ///
     /// No other thread accesses the row.
     #[inline(always)]
-    pub(super) unsafe fn set_word(self, row: usize, word: usize, mut bits: u64) {
+    pub(super) unsafe fn set_word<S: Slots>(self, row: usize, word: usize, mut bits: u64) {
         if self.bytes.is_empty() {
             return;
         }
         let (first, bytes) = self.piece(row, word);
         // SAFETY: the caller rules out a race.
         unsafe {
-            match self.grain {
+            match self.grain::<S>() {
                 4 => self.grains().write(row, bits as u32),
+                8 if S::FORMAT != Format::Tagged => self.grains().write(row, bits),
                 8 => self.grains().write(first / 8, bits),
                 _ => (first..first + bytes as usize).for_each(|byte| {
                     self.bytes.write(byte, bits as u8);
@@ -137,4 +180,14 @@ impl<'a> Out<'a> {
             }
         }
     }
+}
+
+/// A part of an output. One that the caller does not want stays empty.
+pub fn slice<T: Item>(output: Output<'_, T>, range: Range<usize>) -> Output<'_, T> {
+    if output.is_empty() {
+        return output;
+    }
+    assert!(range.end <= output.len());
+    // SAFETY: the range lies inside the output.
+    unsafe { Output::from_raw_parts(output.as_ptr().wrapping_add(range.start), range.len()) }
 }

@@ -1,20 +1,22 @@
-//! The calls in which each row goes to the table by itself.
+//! The lookups and removals in which each row goes to the table by itself.
 
 use interwarp_gpu::atomic::{Relaxed, Scope::Device};
 use interwarp_gpu::map::bulk::Format;
-use interwarp_gpu::map::{Mode, Outcome};
 use interwarp_gpu::warp::{self, Lanes};
-use interwarp_gpu::{AtomicView, Output};
+use interwarp_gpu::{AtomicView, Output, block, grid};
 
 use super::{Frozen, In, Key, Live, Out, Packed, Slots, Tagged, Wide};
 use crate::family::family;
 use crate::table::in_step;
 
+/// The rows that a thread of [`map_get`] takes.
+pub const PROBES: usize = 2;
+
 /// The words of the key in `row`. A key of one word is loaded only once.
 #[inline(always)]
 pub(super) fn key_in<S: Slots>(keys: In<'_>, row: usize) -> impl Fn(usize) -> u64 + Copy {
-    let only = if S::FORMAT == Format::Tagged { 0 } else { keys.word(row, 0) };
-    move |word| if S::FORMAT == Format::Tagged { keys.word(row, word) } else { only }
+    let only = if S::FORMAT == Format::Tagged { 0 } else { keys.word::<S>(row, 0) };
+    move |word| if S::FORMAT == Format::Tagged { keys.word::<S>(row, word) } else { only }
 }
 
 /// Adds the warp's counts to one word of a report. They are far below 2^32.
@@ -26,48 +28,45 @@ pub(super) fn report_sum(report: AtomicView<'_, u64>, word: usize, count: u32) {
     }
 }
 
-family! {
-    /// Inserts each row. `stored` gets the value that its key then has. Reports how
-    /// many were new, and how many were refused.
-    pub fn map_put<S: Slots>(
-        map: Live<'_, S>,
-        mode: Mode,
-        keys: In<'_>,
-        values: In<'_>,
-        stored: Out<'_>,
-        outcomes: Output<'_, Outcome>,
-        report: AtomicView<'_, u64>,
-    ) {
-        let (mut new, mut refused) = (0, 0);
-        in_step(keys.rows(), |row| {
-            // SAFETY: `in_step` gives each row to one thread.
-            let keep = |word, bits| unsafe { stored.set_word(row, word, bits) };
-            let (key, value) = (key_in::<S>(keys, row), |word| values.word(row, word));
-            let outcome = Outcome::from(map.raw.put(map.layout(), mode, key, value, keep));
-            if outcome == Outcome::New && mode == Mode::Fetch {
-                (0..map.layout().value_words).for_each(|word| keep(word, value(word)));
-            }
-            new += u32::from(outcome == Outcome::New);
-            refused += u32::from(outcome == Outcome::Refused);
-            if !outcomes.is_empty() {
-                // SAFETY: as above.
-                unsafe { outcomes.write(row, outcome) };
-            }
-        });
-        report_sum(report, 0, new);
-        report_sum(report, 1, refused);
+/// The first of this thread's `run` rows, which are 32 apart.
+#[inline(always)]
+pub(super) fn first_row(run: usize) -> usize {
+    let thread = grid::block_index()[0] as usize * block::shape()[0] as usize
+        + block::thread_index()[0] as usize;
+    thread / 32 * 32 * run + warp::lane() as usize
+}
+
+/// Calls `visit` on each of this thread's `N` rows below `rows`, and its key. The keys are
+/// all loaded first. The loop stays rolled, and the warp meets after each row.
+#[inline(always)]
+pub(super) fn each_key<const N: usize>(
+    rows: usize,
+    key: impl Fn(usize) -> u64,
+    mut visit: impl FnMut(usize, u64),
+) {
+    let (first, lane) = (first_row(N), warp::lane() as usize);
+    let load = |row| if row < rows { key(row) } else { 0 };
+    let mut held: [_; N] = core::array::from_fn(|nth| load(first + 32 * nth));
+    let (mut row, end) = (first, (first + 32 * N).min(rows + lane));
+    while row < end {
+        if row < rows {
+            visit(row, held[0]);
+        }
+        held = core::array::from_fn(|nth| held[(nth + 1).min(N - 1)]);
+        Lanes::FULL.sync();
+        row += 32;
     }
-    class [S::FORMAT as usize, 0];
-    map_put_packed<Packed> map_put_key<Key> map_put_wide<Wide> map_put_tagged<Tagged>
 }
 
 family! {
     /// Looks each key up. An absent one leaves its value alone.
     pub fn map_get<S: Slots>(map: Frozen<'_, S>, keys: In<'_>, values: Out<'_>, found: Output<'_, u8>) {
-        in_step(keys.rows(), |row| {
-            // SAFETY: `in_step` gives each row to one thread.
-            let keep = |word, bits| unsafe { values.set_word(row, word, bits) };
-            let is_there = map.raw.get(map.layout(), key_in::<S>(keys, row), keep);
+        let first_word = |row| if S::FORMAT == Format::Tagged { 0 } else { keys.word::<S>(row, 0) };
+        each_key::<PROBES>(keys.rows(), first_word, |row, only| {
+            // SAFETY: each row belongs to one thread.
+            let keep = |word, bits| unsafe { values.set_word::<S>(row, word, bits) };
+            let key = move |word| if S::FORMAT == Format::Tagged { keys.word::<S>(row, word) } else { only };
+            let is_there = map.raw.get(map.layout(), key, keep);
             if !found.is_empty() {
                 // SAFETY: as above.
                 unsafe { found.write(row, is_there.into()) };

@@ -53,7 +53,7 @@ family! {
                 next += lanes.count() as usize;
                 if full >> step & 1 != 0 && row < keys.rows() {
                     // SAFETY: no other thread gets this row.
-                    let to = |column: Out<'_>, word, bits| unsafe { column.set_word(row, word, bits) };
+                    let to = |column: Out<'_>, word, bits| unsafe { column.set_word::<S>(row, word, bits) };
                     let (key, value) = (|word, bits| to(keys, word, bits), |word, bits| to(values, word, bits));
                     map.raw.entry_at(layout, index(step), key, value);
                 }

@@ -1,5 +1,7 @@
 //! The three steps of partitioning rows by their keys' hashes.
 
+#![allow(clippy::too_many_arguments, reason = "a kernel takes each view by itself")]
+
 use interwarp_gpu::partition::{self, Move, Pass};
 use interwarp_gpu::{AtomicView, Item, Output, Pod, View, kernel};
 
@@ -23,9 +25,23 @@ impl Bins {
     }
 }
 
+/// Whether an earlier kernel has called the work off. `skip` is one word, or none.
+#[inline(always)]
+fn is_off(skip: View<'_, u64>) -> bool {
+    !skip.is_empty() && skip.get(0) != 0
+}
+
 family! {
     /// Adds the size of each bin to `counts`.
-    pub fn partition_count<K: Pod>(keys: View<'_, K>, counts: AtomicView<'_, u32>, bins: Bins) {
+    pub fn partition_count<K: Pod>(
+        keys: View<'_, K>,
+        counts: AtomicView<'_, u32>,
+        bins: Bins,
+        skip: View<'_, u64>,
+    ) {
+        if is_off(skip) {
+            return;
+        }
         // SAFETY: the host gives each bin a count, and shared memory for it.
         unsafe { partition::count(keys, counts, |key| bins.of(key)) };
     }
@@ -55,7 +71,11 @@ family! {
         cursors: AtomicView<'_, u32>,
         bins: Bins,
         pass: Pass,
+        skip: View<'_, u64>,
     ) {
+        if is_off(skip) {
+            return;
+        }
         let keys = Move { from: keys, to: moved_keys };
         let payload = Move { from: payload, to: moved_payload };
         // SAFETY: the cursors come from counting these keys, and the host aligns its buffers.

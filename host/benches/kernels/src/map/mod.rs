@@ -1,5 +1,7 @@
 //! The kernels of the map's cases.
 
+pub mod rows;
+
 use interwarp_gpu::map::MapView;
 use interwarp_gpu::{Output, View, grid, kernel};
 

@@ -1,0 +1,170 @@
+//! The calls on rows that are sorted by hash, for tables whose slots hold their entries.
+//!
+//! A `plan` is the two words that [`map_survey`] leaves.
+
+#![allow(clippy::too_many_arguments, reason = "a kernel takes each view by itself")]
+#![allow(clippy::needless_range_loop, reason = "an iterator puts the array on the stack")]
+
+use interwarp_gpu::atomic::{Relaxed, Scope::Device};
+use interwarp_gpu::map::Mode;
+use interwarp_gpu::map::bulk::{Layout, Place, Raw, Window, bits, count, flag_rows, has_few_keys};
+use interwarp_gpu::sync::WatchdogView;
+use interwarp_gpu::{AtomicView, Item, Output, Pod, Shared, View, block, grid, kernel};
+
+use super::direct::{each_key, first_row};
+use super::{Frozen, In, Key, Out, Packed, Slots};
+use crate::family::family;
+
+/// What a lookup leaves for an absent key. A value can be the same, at a cost in time.
+pub const ABSENT: u32 = 0x9D3C_6A51;
+/// The rows that a thread of [`map_probe`] or [`map_collect`] takes.
+pub const COLLECTS: usize = 8;
+
+/// Sets the first word of `plan` if the keys are too few to be worth sorting, and the
+/// second if the table is blank. It is one block, with [`has_few_keys`]'s shared memory.
+#[kernel]
+pub fn map_survey(
+    map: Raw<'_, View<'_, u64>>,
+    watchdog: WatchdogView<'_>,
+    keys: In<'_>,
+    few: u64,
+    plan: AtomicView<'_, u64>,
+) {
+    let [_, used] = map.census(block::rank() as usize, block::threads() as usize);
+    let key = |row| keys.word::<Key>(row, 0);
+    let is_few = has_few_keys(Shared::dynamic(), watchdog, keys.rows(), key, few);
+    let is_blank = block::all(used == 0);
+    if block::rank() == 0 {
+        plan.at(0).store(is_few.into(), Relaxed, Device);
+        plan.at(1).store(is_blank.into(), Relaxed, Device);
+    }
+}
+
+/// How a build shares the work among its blocks.
+#[derive(Clone, Copy, Debug, Item)]
+#[repr(C)]
+pub struct Windows {
+    /// What becomes of a key that is there. It is not [`Mode::Fetch`].
+    pub mode: Mode,
+    /// How many windows each bin has.
+    pub per_bin: u32,
+    /// The most rows of a bin that its blocks take. The rest spill, so that all blocks share them.
+    pub most_rows: u32,
+    /// Whether no launch has changed the table since the survey.
+    pub is_first: bool,
+}
+
+family! {
+    /// Inserts the rows of one window with each block, and flags those that spill. Reports
+    /// how many were new. A block has dynamic shared memory for its window.
+    pub fn map_build<K: Pod, V: Pod>(
+        map: Raw<'_, AtomicView<'_, u64>>,
+        keys: View<'_, K>,
+        values: View<'_, V>,
+        offsets: View<'_, u32>,
+        windows: Windows,
+        plan: View<'_, u64>,
+        spills: AtomicView<'_, u32>,
+        report: AtomicView<'_, u64>,
+    ) {
+        let number = grid::block_index()[0];
+        let bin = (number / windows.per_bin) as usize;
+        let (start, end) = (offsets.get(bin), offsets.get(bin + 1));
+        if start == end {
+            return;
+        }
+        let taken = start..start + windows.most_rows.min(end - start);
+        if number.is_multiple_of(windows.per_bin) {
+            flag_rows(spills, taken.end..end);
+        }
+        let (of, shares_rows) = (grid::shape()[0], windows.per_bin != 1);
+        let window = Window { number, of, shares_rows, is_blank: windows.is_first && plan.get(1) != 0 };
+        let format = const { Layout::new(size_of::<K>(), size_of::<V>(), true, Place::Global) }.format;
+        let entry = |row: u32| {
+            let value = if size_of::<V>() == 0 { 0 } else { bits(values.get(row as usize)) };
+            (bits(keys.get(row as usize)), value)
+        };
+        // SAFETY: the host gives each window one block, with its memory.
+        let new = unsafe { map.put_window(format, windows.mode, window, taken, entry, spills) };
+        if block::thread_index()[0] == 0 {
+            report.at(0).fetch_add(new.into(), Relaxed, Device);
+        }
+    }
+    class [size_of::<K>(), size_of::<V>()];
+    map_build_4_0<u32, ()> map_build_4_4<u32, u32> map_build_4_8<u32, u64>
+    map_build_8_0<u64, ()> map_build_8_4<u64, u32> map_build_8_8<u64, u64>
+}
+
+family! {
+    /// Replaces each key by its value, or by [`ABSENT`]. Sets the word
+    /// of `clash` if a value is that too. The blocks move through the table in order, so
+    /// its lines come from the L2 cache.
+    pub fn map_probe<S: Slots>(
+        map: Frozen<'_, S>,
+        keys: Output<'_, u32>,
+        plan: View<'_, u64>,
+        clash: AtomicView<'_, u64>,
+    ) {
+        if plan.get(0) != 0 {
+            return;
+        }
+        // SAFETY: each row belongs to one thread.
+        each_key::<COLLECTS>(keys.len(), |row| bits(unsafe { keys.read(row) }), |row, key| {
+            let mut result = u64::from(ABSENT);
+            let is_there = map.raw.get(map.layout(), move |_| key, |_, value| result = value);
+            if is_there && result == ABSENT.into() {
+                count("map.clash");
+                clash.at(0).store(1, Relaxed, Device);
+            }
+            // SAFETY: as above.
+            unsafe { keys.write(row, result as u32) };
+        });
+    }
+    class [S::FORMAT as usize, 0];
+    map_probe_key<Key> map_probe_packed<Packed>
+}
+
+family! {
+    /// Fetches the result of each row from where the row went. It looks the keys up itself
+    /// if the survey called the sorting off, or after a clash.
+    pub fn map_collect<S: Slots>(
+        map: Frozen<'_, S>,
+        keys: View<'_, u32>,
+        sorted: View<'_, u32>,
+        destinations: View<'_, u32>,
+        values: Out<'_>,
+        found: Output<'_, u8>,
+        plan: View<'_, u64>,
+        clash: View<'_, u64>,
+    ) {
+        let row = |nth: usize| first_row(COLLECTS) + 32 * nth;
+        let last = |nth| row(nth).min(keys.len() - 1);
+        // SAFETY: each row belongs to one thread.
+        let answer = |row, value: Option<u64>| unsafe {
+            value.inspect(|&value| values.set_word::<S>(row, 0, value));
+            if !found.is_empty() {
+                found.write(row, value.is_some().into());
+            }
+        };
+        if plan.get(0) == 0 && clash.get(0) == 0 {
+            let places: [_; COLLECTS] = core::array::from_fn(|nth| destinations.get(last(nth)));
+            let mut results = [0; COLLECTS];
+            for nth in 0..COLLECTS {
+                results[nth] = bits(sorted.get(places[nth] as usize));
+            }
+            for nth in 0..COLLECTS {
+                if row(nth) < keys.len() {
+                    answer(row(nth), Some(results[nth]).filter(|&result| result != ABSENT.into()));
+                }
+            }
+            return;
+        }
+        each_key::<COLLECTS>(keys.len(), |row| bits(keys.get(row)), |row, key| {
+            let mut value = None;
+            map.raw.get(map.layout(), move |_| key, |_, found| value = Some(found));
+            answer(row, value);
+        });
+    }
+    class [S::FORMAT as usize, 0];
+    map_collect_key<Key> map_collect_packed<Packed>
+}

@@ -1,0 +1,140 @@
+// Peers of `map.*` and of the map's sweep: the bulk calls of cuco's `static_map`.
+//
+// Beside a case's name, it takes a point of the sweep as WORK/PATTERN/ROWS, in the numbers of
+// the two enums below. kernels/src/map/rows.rs makes the same input for our side.
+#include <cuco/static_map.cuh>
+
+#include "common.cuh"
+
+namespace {
+
+enum class Work { build, hit, miss };
+enum class Pattern { scattered, sorted, strided, equal, zipf };
+
+struct Rows {
+    Pattern pattern;
+    u32 count;
+
+    // Rows with one id have one key, and the id is their value. Rows from `count` up are absent.
+    __device__ u32 id(u32 row) const {
+        if (pattern == Pattern::equal) return 0;
+        if (pattern != Pattern::zipf) return row;
+        const double u = (scatter(row + 1) + 1.0) / 4294967296.0;
+        return (u64(1.0 / (u * u * u * u * u)) - 1) % count;
+    }
+
+    // Never zero, which is the empty key.
+    template <class T>
+    __device__ T key(u32 id) const {
+        if (pattern == Pattern::sorted) return T{id} + 1;
+        if (pattern == Pattern::strided) return (T{id} << __clz(count)) + 1;
+        return scatter(T{id} + 1);
+    }
+
+    // The multiplier is prime to every count in use, so each row is asked for once.
+    __device__ u32 asked(u32 query) const { return id(query * u64{61'803'399} % count); }
+};
+
+template <class T>
+struct Workload {
+    Work work;
+    Rows rows;
+    u32 slots;
+    Buffer<cuco::pair<T, T>> entries{rows.count};
+    Buffer<T> queries{rows.count}, results{rows.count};
+
+    void generate() {
+        entries.generate([rows = rows] __device__(u32 row) {
+            return cuco::pair<T, T>{rows.key<T>(rows.id(row)), rows.id(row)};
+        });
+        queries.generate([rows = rows, miss = work == Work::miss] __device__(u32 query) {
+            return rows.key<T>(miss ? rows.count + query : rows.asked(query));
+        });
+    }
+
+    void check_results() const {
+        results.expect([rows = rows, miss = work == Work::miss] __device__(u32 query) {
+            return miss ? ~T{0} : T{rows.asked(query)};
+        });
+    }
+};
+
+template <class T, bool LINEAR, int GROUP, int BUCKET>
+void time_configuration(Workload<T>& load, Fastest& fastest) {
+    using Hash = cuco::default_hash_function<T>;
+    using Probing = std::conditional_t<LINEAR, cuco::linear_probing<GROUP, Hash>,
+                                       cuco::double_hashing<GROUP, Hash>>;
+    // A 32-bit extent keeps the probe's modulo arithmetic in 32 bits.
+    cuco::static_map<T, T, cuco::extent<u32>, cuda::thread_scope_device, cuda::std::equal_to<T>,
+                     Probing, cuco::cuda_allocator<cuco::pair<T, T>>, cuco::storage<BUCKET>>
+        map(load.slots, cuco::empty_key<T>{0}, cuco::empty_value<T>{~T{0}});
+
+    const u32 count = load.rows.count;
+    const auto clear = [&] { map.clear(); };
+    const auto poison = [&] { load.results.fill_bytes(0xAB); };
+    const auto insert = [&] { map.insert_async(load.entries.data(), load.entries.data() + count); };
+    const auto find = [&] {
+        map.find_async(load.queries.data(), load.queries.data() + count, load.results.data());
+    };
+    const int runs = count < 10'000'000 ? 31 : 5;
+    float ms;
+    if (load.work == Work::build) {
+        ms = median_ms(clear, insert, runs);
+        poison();
+        find();
+    } else {
+        insert();
+        ms = median_ms(poison, find, runs);
+    }
+    load.check_results();
+    fastest.offer(ms, std::string("cuco static_map (libraft 25.10), bulk, ") +
+                          (LINEAR ? "linear probing" : "double hashing") + ", group " +
+                          std::to_string(GROUP) + ", bucket " + std::to_string(BUCKET));
+}
+
+template <class T>
+void bulk(Fastest& fastest, Work work, Rows rows, u32 load_percent) {
+    Workload<T> load{work, rows, u32(u64{rows.count} * 100 / load_percent)};
+    load.generate();
+    time_configuration<T, true, 1, 2>(load, fastest);
+    time_configuration<T, true, 2, 2>(load, fastest);
+    time_configuration<T, true, 4, 1>(load, fastest);
+    time_configuration<T, false, 2, 2>(load, fastest);
+    if constexpr (sizeof(T) == 4) {
+        time_configuration<T, true, 1, 1>(load, fastest);
+        time_configuration<T, true, 1, 4>(load, fastest);
+        time_configuration<T, false, 4, 2>(load, fastest);
+    }
+}
+
+template <class T, Work WORK, u32 LOAD_PERCENT>
+void named(Fastest& fastest) {
+    bulk<T>(fastest, WORK, {Pattern::scattered, 100'000'000}, LOAD_PERCENT);
+}
+
+void point(Fastest& fastest) {
+    u32 work, pattern, count;
+    if (std::sscanf(fastest.case_name.c_str(), "%u/%u/%u", &work, &pattern, &count) != 3) {
+        fail("a point is WORK/PATTERN/ROWS, not " + fastest.case_name);
+    }
+    bulk<u32>(fastest, Work(work), {Pattern(pattern), count}, 50);
+}
+
+}  // namespace
+
+int main(int argc, char** argv) try {
+    Cases cases{
+        {"map.build.u32.50", named<u32, Work::build, 50>},
+        {"map.build.u32.80", named<u32, Work::build, 80>},
+        {"map.build.u64.50", named<u64, Work::build, 50>},
+        {"map.hit.u32.50", named<u32, Work::hit, 50>},
+        {"map.hit.u32.90", named<u32, Work::hit, 90>},
+        {"map.miss.u32.90", named<u32, Work::miss, 90>},
+    };
+    for (const std::string& name : std::vector<std::string>(argv + 1, argv + argc)) {
+        if (name.find('/') != std::string::npos) cases[name] = point;
+    }
+    run_cases(argc, argv, cases);
+} catch (const std::exception& error) {
+    fail(error.what());
+}
