@@ -61,6 +61,7 @@ pub use {partition::*, scheduler::*};
 #[cfg(doctest)]
 #[doc = include_str!("../../README.md")]
 #[doc = include_str!("../../docs/host.md")]
+#[doc = include_str!("../../docs/scheduler.md")]
 #[doc = include_str!("../../docs/simulator.md")]
 #[doc = include_str!("../../docs/sync.md")]
 struct Manual;

@@ -2,8 +2,8 @@
 
 use anyhow::Result;
 use interwarp::{
-    Buffer, Cell, Device, Error, GridBarrier, GroupBarrier, HashMap, Mutex, Pool, Queue, Reducer,
-    Stream, Watchdog,
+    Aggregator, Buffer, Cell, Deques, Device, Error, GridBarrier, GroupBarrier, HashMap, Measures,
+    Mutex, Pool, Queue, Reducer, Scheduler, Stream, Watchdog,
 };
 
 use crate::harness::{Case, Suite};
@@ -22,6 +22,11 @@ const OWNERS: &[Make] = &[
     |device, bytes| Queue::<u32>::with_capacity(device, bytes / 16).map(drop),
     |device, bytes| HashMap::<u32, u32>::with_capacity(device, bytes / 16).map(drop),
     |device, bytes| Pool::<u64>::with_capacity(device, bytes / 16).map(drop),
+    |device, bytes| {
+        Aggregator::<u32, u32>::with_capacity(device, bytes / 48, Measures::SUM).map(drop)
+    },
+    |device, bytes| Scheduler::<u64>::with_capacity(device, bytes / 8).map(drop),
+    |device, bytes| Deques::<u64>::new(device, 2, bytes / 16).map(drop),
     |device, bytes| Reducer::for_blocks(device, bytes / 64).map(drop),
     |device, _| Mutex::new(device, 0u32).map(drop),
     |device, _| Cell::many(device, 9, 0u64).map(drop),
@@ -115,6 +120,22 @@ fn a_failed_allocation_leaves_every_container_whole(case: &Case) -> Result<()> {
     ];
     for call in calls {
         fail_each(case, map, call, |map| Ok((map.len()?, sorted(map.entries()?))))?;
+    }
+
+    let table = |device: &Device| {
+        let mut table = Aggregator::new(device, Measures::SUM)?;
+        table.add(&[1u32, 2, 1], &[4u32, 5, 6]).map(|()| table)
+    };
+    let calls: [fn(&mut Aggregator<u32, u32>) -> _; _] = [
+        |table| table.add(&Vec::from_iter(0..600), &[7; 600]),
+        |table| table.reserve(5000),
+        |table| table.numbers(&[1, 9]).map(drop),
+        |table| table.groups().map(drop),
+    ];
+    for call in calls {
+        fail_each(case, table, call, |table| {
+            Ok(sorted(table.groups()?.to_vec()?.iter().map(|(key, stats)| (*key, stats.sum))))
+        })?;
     }
     Ok(())
 }

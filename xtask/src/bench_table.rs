@@ -80,9 +80,10 @@ fn tables(rows: &[Row], nvvm: &[Row]) -> Result<String> {
         let other = other.with_context(|| format!("the NVVM run lacks {case}"))?;
         let (ratio, other_ms, other_ratio) =
             (peer_ms / ours_ms, other.ours_ms, other.peer_ms / other.ours_ms);
+        let bar = if *bar > 0.0 { format!("{bar:.2}") } else { "none".to_owned() };
         writeln!(
             text,
-            "| `{case}` | {ours_ms:.4} | {peer_ms:.4} | **{ratio:.3}** | {bar:.2} | {other_ms:.4} | {other_ratio:.3} |"
+            "| `{case}` | {ours_ms:.4} | {peer_ms:.4} | **{ratio:.3}** | {bar} | {other_ms:.4} | {other_ratio:.3} |"
         )?;
     }
     text += "\n| Case | Ours | The peer's fastest configuration |\n|---|---|---|\n";

@@ -10,7 +10,6 @@ macro_rules! waits {
     ($($kind:ident => $name:literal,)*) => {
         /// What a thread waits for. The abort word's low byte is one more than its number.
         #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-        #[allow(dead_code)]
         pub(crate) enum For {
             $($kind,)*
         }
