@@ -255,14 +255,6 @@ impl<'a, T: Addable> AtomicView<'a, T> {
         Self(self.0.slice(range))
     }
 
-    /// The same memory as another number of the same size. Both have the same
-    /// width, so accesses through the two stay atomic with each other.
-    #[inline(always)]
-    pub(crate) fn cast<U: Addable>(self) -> AtomicView<'a, U> {
-        const { assert!(size_of::<T>() == size_of::<U>()) };
-        AtomicView(Span::new(self.as_ptr().cast(), self.len()))
-    }
-
     /// Reports the memory as used by one launch alone.
     pub(crate) fn exclusive_region(self, visit: &mut dyn FnMut(Region)) {
         let access = Access::Exclusive;

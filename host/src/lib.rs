@@ -61,6 +61,8 @@ pub use {partition::*, scheduler::*};
 #[cfg(doctest)]
 #[doc = include_str!("../../README.md")]
 #[doc = include_str!("../../docs/host.md")]
+#[doc = include_str!("../../docs/group-by.md")]
+#[doc = include_str!("../../docs/map.md")]
 #[doc = include_str!("../../docs/scheduler.md")]
 #[doc = include_str!("../../docs/simulator.md")]
 #[doc = include_str!("../../docs/sync.md")]

@@ -129,7 +129,7 @@ impl<'a> Keys<'a> {
     #[inline(always)]
     #[track_caller]
     pub(super) fn cell(self, array: usize, index: usize) -> Atomic<'a, u64> {
-        self.arrays.cast().at(array * self.indices() + index)
+        self.arrays.at(array * self.indices() + index)
     }
 
     /// One more than the number of the slot's group, or zero if it has none yet.

@@ -30,6 +30,12 @@ struct Options {
     /// Write one JSON line for each case
     #[arg(long, value_name = "FILE")]
     json: Option<PathBuf>,
+    /// Sweep the sizes and keys of `map.*` instead, and write one JSON line for each point
+    #[arg(long, value_name = "FILE")]
+    sweep_map: Option<PathBuf>,
+    /// The same for `group.sum`, over sizes, numbers of groups and keys
+    #[arg(long, value_name = "FILE")]
+    sweep_group: Option<PathBuf>,
     /// Run the sm_75 code on a newer card
     #[arg(long)]
     baseline: bool,
@@ -59,6 +65,12 @@ fn main() -> Result<()> {
     let create = |path: &PathBuf| {
         File::create(path).with_context(|| format!("cannot write {}", path.display()))
     };
+    if let Some(path) = &options.sweep_map {
+        return map::sweep(&bench, options.peers.as_deref(), create(path)?);
+    }
+    if let Some(path) = &options.sweep_group {
+        return group::sweep(&bench, options.peers.as_deref(), create(path)?);
+    }
     let mut json = options.json.as_ref().map(create).transpose()?;
 
     let chosen = |case: &&Case| {

@@ -1,10 +1,13 @@
 //! `group.*`: statistics of `u32` values by `u32` keys. Our sums are 64-bit.
 
+mod sweep;
+
 use anyhow::{Context, Result, ensure};
 use interwarp::gpu::View;
 use interwarp::{Aggregator, Buffer, Device, Groups, Measures, group_by};
 use interwarp_workloads::group::{Pattern, checksum, make_rows};
 
+pub use self::sweep::sweep;
 use crate::measure::{Bench, Case, RUNS, Timing};
 
 pub const CASES: &[Case] = &[
