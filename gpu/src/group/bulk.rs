@@ -5,7 +5,7 @@ use bytemuck::Pod;
 pub use super::cache::CacheShape;
 pub use super::column::{Column, Keys};
 use super::derived::moments;
-pub use super::gather::{RUN, gather};
+pub use super::gather::{RUN, gather, streak};
 use super::terms::Term;
 pub use super::terms::{Kind, Terms};
 use crate::atomic::{Relaxed, Scope};
@@ -28,7 +28,9 @@ pub unsafe fn sketch<K: Pod>(keys: crate::View<'_, K>, seed: u64, registers: Ato
     across_block(1 << SKETCH_BITS, |index| local.at(index).store(0, Relaxed, Scope::Block));
     block::sync();
     across_grid(keys, |key, is_row| {
+        // Keys that differ only in their top bits have hashes too regular to count.
         let hash = hash(key, seed);
+        let hash = (hash ^ hash >> 32).wrapping_mul(0xD6E8_FEB8_6659_FD93);
         let register = local.at((hash >> (64 - SKETCH_BITS)) as usize);
         let rest = (hash >> (32 - SKETCH_BITS)) as u32 | 1;
         if rest > register.load(Relaxed, Scope::Block) && is_row {

@@ -11,7 +11,7 @@ use super::terms::{Kind, Op, Term, Terms};
 use crate::atomic::{Integer, Relaxed, Scope::Block};
 use crate::item::{from_bits, to_bits};
 use crate::partition::{ROWS, across_block, each_row, shared_at};
-use crate::warp::Lanes;
+use crate::warp::{Lanes, lane};
 use crate::{Shared, arch, block};
 
 /// The dimensions of a cache.
@@ -157,14 +157,23 @@ impl<K: Integer> Cache<K> {
             each_row!(|nth| counts.at(cells[nth] as usize).fetch_add(1, Relaxed, Block));
         }
         if !kind.is_float() && terms.has(Term::Sum) {
-            self.add_integers(Term::Sum, cells, each_row!(|nth| kind.widen_integer(value(nth))));
+            let lows = each_row!(|nth| self.add_word(Term::Sum, cells[nth], value(nth) as u32));
+            each_row!(|nth| self.carry(
+                Term::Sum,
+                cells[nth],
+                kind.widen_integer(value(nth)),
+                lows[nth]
+            ));
         }
         if !kind.is_float() && terms.has(Term::SumSq) {
-            self.add_integers(
+            let square = |nth| kind.widen_integer(value(nth)).wrapping_pow(2);
+            // One row at a time, as all eight would not fit the registers.
+            each_row!(|nth| self.carry(
                 Term::SumSq,
-                cells,
-                each_row!(|nth| kind.widen_integer(value(nth)).wrapping_pow(2)),
-            );
+                cells[nth],
+                square(nth),
+                self.add_word(Term::SumSq, cells[nth], square(nth) as u32)
+            ));
         }
         if size_of::<W>() == 4 {
             for term in terms.filter(|term| term.op(kind) == Op::Max).iter() {
@@ -189,19 +198,19 @@ impl<K: Integer> Cache<K> {
         }
     }
 
-    /// A 64-bit add would be a CAS loop, so the halves lie apart, and the adder carries.
     #[inline(always)]
-    fn add_integers(self, term: Term, cells: [u32; ROWS], parts: [u64; ROWS]) {
-        let add = |cell: u32, half| {
-            self.array::<u32>(term).at(cell as usize).fetch_add(half, Relaxed, Block)
-        };
-        let lows = each_row!(|nth| add(cells[nth], parts[nth] as u32));
-        each_row!(|nth| {
-            let high = (parts[nth].wrapping_add(lows[nth].into()) >> 32) as u32;
-            if high != 0 {
-                add(cells[nth] + self.shape.cells(), high);
-            }
-        });
+    fn add_word(self, term: Term, cell: u32, word: u32) -> u32 {
+        self.array(term).at(cell as usize).fetch_add(word, Relaxed, Block)
+    }
+
+    /// A 64-bit add would be a CAS loop, so the halves lie apart. This adds the
+    /// high half of `part`, with the carry from adding its low half to `low`.
+    #[inline(always)]
+    fn carry(self, term: Term, cell: u32, part: u64, low: u32) {
+        let high = (part.wrapping_add(low.into()) >> 32) as u32;
+        if high != 0 {
+            self.add_word(term, cell + self.shape.cells(), high);
+        }
     }
 
     /// These terms need CAS loops. If many lanes fail at first, those with the same
@@ -293,10 +302,8 @@ impl<K: Integer> Cache<K> {
             }
             let scan = Lanes::FULL.scan(mine.count_ones(), |a, b| a + b);
             let before = scan.inclusive - mine.count_ones();
-            let rounds = scan.total.div_ceil(32);
-            for round in 0..rounds {
-                // Neighbours in the cache would compete for slots of the table.
-                let nth = lane * rounds + round;
+            for round in 0..scan.total.div_ceil(32) {
+                let nth = 32 * round + lane;
                 let window = last_below_32(|window| Lanes::FULL.shuffle(before, window) <= nth);
                 let [keys, before] = Lanes::FULL.shuffle([mine, before], window);
                 let bit =
@@ -313,12 +320,6 @@ impl<K: Integer> Cache<K> {
         }
         block::sync();
     }
-}
-
-/// Unlike `warp::lane`, the compiler reads it once for a loop. Blocks are whole warps along x.
-#[inline(always)]
-pub(super) fn lane() -> u32 {
-    block::thread_index()[0] % 32
 }
 
 /// The last number below 32 that passes a test, which holds up to some number.

@@ -4,14 +4,14 @@
 use super::terms::{Term, Terms};
 use crate::atomic::{Atomic, Relaxed, Scope::Device};
 use crate::kernel::Region;
-use crate::map::slot::{EMPTY, Format, LINE_PAIRS, Slot};
+use crate::map::slot::{EMPTY, Format, LINE_PAIRS, LINE_WORDS, Slot};
 use crate::map::table::{Table, Tally};
 use crate::map::{InsertError, Shape};
-use crate::warp::Lanes;
-use crate::{AtomicView, KernelArg, block};
+use crate::warp::{self, Lanes};
+use crate::{AtomicView, KernelArg};
 
 /// How many of a key's slots lie before its mark. The `n`th is the first `^ n`.
-const FIRST_SLOTS: usize = 8;
+const FIRST_SLOTS: u32 = 8;
 
 /// The table of keys, each as its bits, zero-extended.
 #[derive(Clone, Copy, Debug)]
@@ -75,41 +75,52 @@ impl<'a> Keys<'a> {
     pub fn claim_together(self, key: Option<u64>) -> Option<usize> {
         let (table, format) = (self.table, Format::Key);
         let probe = table.probe(format, key.unwrap_or(0));
-        let first = 2 * (probe.line * LINE_PAIRS + probe.pair(0) % LINE_PAIRS);
-        let (mut passed, mut found, mut is_new) = (0, None, false);
+        let start = probe.line * LINE_WORDS;
+        let line = table.words.slice(table.word(format, start)..).slice(..LINE_WORDS);
+        let first = 2 * (probe.pair(0) % LINE_PAIRS) as u32;
+        let slot_at = |nth: u32| (first ^ nth) as usize % LINE_WORDS;
+        // `passed` ends as the number of the key's slot among its first ones, or beyond them.
         let mut is_searching = key.is_some() && probe.line != table.lines;
+        let (mut passed, mut is_new) = (if is_searching { 0 } else { FIRST_SLOTS }, false);
         while Lanes::FULL.any(is_searching) {
             if is_searching {
-                let load =
-                    |nth| format.load(table.words, table.word(format, first ^ (passed + nth)) / 2);
+                let load = |nth| format.load(line, slot_at(passed + nth) / 2);
                 let ([a, b], [c, d]) = (load(0), load(2));
-                let (mut nth, mut seen) = (4, probe.code);
-                for (earlier, slot) in [(3, d), (2, c), (1, b), (0, a)] {
-                    if slot.code == EMPTY || slot.code == probe.code {
-                        (nth, seen) = (earlier, slot.code);
-                    }
-                }
-                let index = first ^ (passed + nth);
-                if seen == EMPTY {
+                let pick = |nth: u32, slot: Slot, later: u32| {
+                    if (slot.code == EMPTY) | (slot.code == probe.code) { nth } else { later }
+                };
+                let nth = pick(0, a, pick(1, b, pick(2, c, pick(3, d, 4))));
+                let is = |slot: Slot| slot.code == probe.code;
+                let mut is_found = (nth == 0) & is(a)
+                    | (nth == 1) & is(b)
+                    | (nth == 2) & is(c)
+                    | (nth == 3) & is(d);
+                if nth != 4 && !is_found {
                     let slot = Slot { code: probe.code, value: 0 };
-                    seen = format.fill(table.words, table.word(format, index), slot).code;
-                    is_new = seen == EMPTY;
+                    let old = format.fill(line, slot_at(passed + nth), slot);
+                    is_new = old.code == EMPTY;
+                    is_found = is_new | is(old);
                 }
-                if nth == 4 {
-                    passed += 4;
-                } else if is_new || seen == probe.code {
-                    found = Some(index);
-                }
-                is_searching = found.is_none() && passed < FIRST_SLOTS;
+                // A lane that lost its slot to another key looks at the same four again.
+                passed += if is_found | (nth == 4) { nth } else { 0 };
+                is_searching = !is_found && passed < FIRST_SLOTS;
             }
             Lanes::FULL.sync();
         }
+        let mut found = (passed < FIRST_SLOTS).then(|| start + slot_at(passed));
         let new = Lanes::FULL.ballot(is_new).count();
-        if new != 0 && block::thread_index()[0].is_multiple_of(32) {
+        if new != 0 && warp::lane() == 0 {
             table.add(Tally::Used, new.into());
         }
         if let (Some(key), None) = (key, found) {
-            found = self.claim(key).ok();
+            found = claim_further(
+                table.words.as_ptr(),
+                table.words.len(),
+                table.lines,
+                table.salt,
+                key,
+            )
+            .checked_sub(1);
         }
         Lanes::FULL.sync();
         found
@@ -137,6 +148,15 @@ impl<'a> Keys<'a> {
     pub(super) fn number(self, index: usize) -> Atomic<'a, u64> {
         self.cell(0, index)
     }
+}
+
+/// One more than the index of a `claim`, or zero. It is seldom needed, and inlined it
+/// would take registers from the loops around it.
+#[inline(never)]
+fn claim_further(words: *mut u64, len: usize, lines: usize, salt: u64, key: u64) -> usize {
+    // SAFETY: these are the parts of a table, passed one by one to stay in registers.
+    let table = Table { words: unsafe { AtomicView::from_raw_parts(words, len) }, lines, salt };
+    table.claim(Format::Key, key, 0).map_or(0, |claim| claim.index + 1)
 }
 
 /// One value column, with its keys.
@@ -175,6 +195,12 @@ impl Column<'_> {
     #[track_caller]
     pub fn add(self, index: usize, value: u64) {
         self.update(index, |term| term.of(self.terms.kind, value));
+    }
+
+    /// Whether a record with this count stands for no rows. Without counts, every record has zero.
+    #[inline(always)]
+    pub fn skips(self, count: u64) -> bool {
+        count == 0 && self.terms.has(Term::Count)
     }
 
     /// Counts the five fields of a partial record in a slot.

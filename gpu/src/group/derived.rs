@@ -44,7 +44,7 @@ pub(super) fn moments(column: Column<'_>, index: usize) -> (f64, f64) {
         let rough_sum_sq = f64::from_bits(total(Term::RoughSumSq));
         let rough = rough_sum_sq - true_sum * mean;
         // What is lost in the rounding errors most likely has not wrapped.
-        let is_noise = rough < rough_sum_sq / (1u64 << 46) as f64;
+        let is_noise = rough < rough_sum_sq * (rows + 64.0) / (1u64 << 51) as f64;
         let near = if is_noise { TWO_TO_64 / 4.0 } else { rough + correction };
         let is_huge = near > TWO_TO_64 * (1u64 << 52) as f64;
         let exact = as_float(unwrapped(low, near)) - correction;

@@ -3,26 +3,42 @@
 //! Each block takes an equal span of the rows, whatever the skew. It gathers them
 //! in its cache, and passes those that do not fit on to the table. If the rows are
 //! sorted into bins, it starts afresh with each bin, so few keys meet in the cache,
-//! and they all go to one slice of the table.
+//! and they all go to one slice of the table. If equal keys come in streaks, it needs
+//! no bins, and starts afresh when the cache should be a third full.
 
 use bytemuck::Pod;
 
-use super::cache::{Cache, CacheShape, lane};
+use super::cache::{Cache, CacheShape};
 use super::column::Column;
 use crate::atomic::Integer;
 use crate::item::to_bits;
 use crate::partition::{ROWS, across_block, bin, each_row, hash};
-use crate::warp::Lanes;
+use crate::warp::{Lanes, lane};
 use crate::{View, arch, block, grid};
 
 /// The rows that a warp takes at a time. A run that crosses into the next bin only
 /// puts a few of that bin's keys into the cache.
 pub const RUN: usize = 32 * ROWS;
 
+/// The mean number of rows from one change of key to the next, up to 1,024, from
+/// a sample. Every thread of one block calls it, and there are at least two rows.
+#[inline(always)]
+pub fn streak(rows: usize, key: impl Fn(usize) -> u64) -> u32 {
+    const DRAWS: u32 = 4;
+    let is_change = |draw: u32| {
+        let draw = hash(DRAWS * block::rank() + draw, 1);
+        let row = ((u128::from(draw) * (rows - 1) as u128) >> 64) as usize;
+        u32::from(key(row) != key(row + 1))
+    };
+    let changes = block::reduce((0..DRAWS).map(is_change).sum(), |a: u32, b| a + b);
+    DRAWS * block::threads() / (changes + DRAWS)
+}
+
 /// Counts each value under its key, and returns this thread's share of the rows
 /// that the table refused.
 ///
-/// `offsets` is empty, or bounds the bins of partitioned rows. `K` and `W` are `u32`
+/// `offsets` is empty, or bounds the bins of partitioned rows. `streak` is zero, or
+/// what [`streak`] found. `K` and `W` are `u32`
 /// or `u64`, and there are from [`RUN`] to 2^31 rows. Blocks are whole warps along x.
 ///
 /// # Safety
@@ -34,6 +50,7 @@ pub unsafe fn gather<K: Integer, W: Pod>(
     keys: View<'_, K>,
     values: View<'_, W>,
     offsets: View<'_, u32>,
+    streak: u32,
     shape: CacheShape,
 ) -> u32 {
     assert!(keys.len() >= RUN && keys.len() == values.len());
@@ -51,37 +68,49 @@ pub unsafe fn gather<K: Integer, W: Pod>(
     let mut is_full = false;
     while start < last {
         let mut end = last;
-        if !offsets.is_empty() {
+        if streak != 0 {
+            arch::count("group.streaks");
+            end = last.min(start + (streak * (shape.slots / 3 + 1)).next_multiple_of(run));
+        } else if !offsets.is_empty() {
             let bin = bin(hash(keys.get(start as usize), seed), bins);
             end = offsets.get(bin as usize + 1).max(start + 1).next_multiple_of(run).min(last);
         }
         cache.clear();
-        let mut next = start + block::thread_index()[0] / 32 * run;
+        let (mut next, step) = (
+            start + Lanes::FULL.broadcast(block::thread_index()[0] / 32) * run,
+            block::shape()[0] / 32 * run,
+        );
+        // The last run moves back to lie within the columns.
+        let mine = |next: u32| next.min(rows - run) + lane();
+        // SAFETY: so the rows are in bounds, and nobody writes them.
+        let key = |row: usize| unsafe { arch::read_constant(keys.as_ptr().add(row)) };
+        // SAFETY: as above.
+        let value = |row: usize| unsafe { arch::read_constant(values.as_ptr().add(row)) };
         while next < end {
-            // The last run moves back to lie within the columns.
-            let mine = next.min(rows - run) + lane();
-            // SAFETY: so the rows are in bounds, and nobody writes them.
-            let key =
-                |nth| unsafe { arch::read_constant(keys.as_ptr().add(mine as usize + 32 * nth)) };
-            // SAFETY: as above.
-            let value =
-                |nth| unsafe { arch::read_constant(values.as_ptr().add(mine as usize + 32 * nth)) };
-            let (held_keys, held_values) = (each_row!(|nth| key(nth)), each_row!(|nth| value(nth)));
-            let (mut cells, mut missed) = cache.cells(held_keys, spread);
-            if next > rows - run {
-                let repeated = next.saturating_sub(mine).div_ceil(32);
-                cells = each_row!(|nth| if (nth as u32) < repeated {
-                    cache.spare_cell()
-                } else {
-                    cells[nth]
-                });
-                missed &= u32::MAX << repeated;
-            }
-            cache.add(cells, held_values);
+            // The hot loop holds no code for the table, which would make it spill registers.
+            let mut missed = loop {
+                let row = mine(next);
+                let held_keys = each_row!(|nth| key(row as usize + 32 * nth));
+                let held_values = each_row!(|nth| value(row as usize + 32 * nth));
+                let (mut cells, mut missed) = cache.cells(held_keys, spread);
+                if next > rows - run {
+                    let (repeated, spare) =
+                        (next.saturating_sub(row).div_ceil(32), cache.spare_cell());
+                    cells =
+                        each_row!(|nth| if (nth as u32) < repeated { spare } else { cells[nth] });
+                    missed &= u32::MAX << repeated;
+                }
+                cache.add(cells, held_values);
+                next += step;
+                if Lanes::FULL.any(missed != 0) | (next >= end) {
+                    break missed;
+                }
+            };
             while Lanes::FULL.any(missed != 0) {
-                let nth = (missed != 0).then(|| missed.trailing_zeros() as usize);
+                let row = (missed != 0)
+                    .then(|| (mine(next - step) + 32 * missed.trailing_zeros()) as usize);
                 missed &= missed.wrapping_sub(1);
-                let (key, value) = nth.map(|nth| (to_bits(key(nth)), to_bits(value(nth)))).unzip();
+                let (key, value) = row.map(|row| (to_bits(key(row)), to_bits(value(row)))).unzip();
                 match (column.keys.claim_together(key), value) {
                     (Some(index), Some(value)) => {
                         arch::count("group.missed");
@@ -90,7 +119,6 @@ pub unsafe fn gather<K: Integer, W: Pod>(
                     _ => is_full |= key.is_some(),
                 }
             }
-            next += block::shape()[0] / 32 * run;
         }
         start = end;
         cache.drain(|key, slot| match column.keys.claim_together(key) {

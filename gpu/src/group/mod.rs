@@ -73,13 +73,14 @@ impl<'a, K: Pod, V: Number> AggregatorView<'a, K, V> {
         Ok(())
     }
 
-    /// Counts a partial record under `key`. One with a count of zero is ignored.
+    /// Counts a partial record under `key`. If the table keeps counts, one with a
+    /// count of zero is ignored. For the variance, its sums must not have wrapped.
     #[inline(always)]
     #[track_caller]
     pub fn merge(self, key: K, stats: Stats<V>) -> Result<(), InsertError> {
         let Stats { count, sum, sum_sq, min, max } = stats;
         let fields = [count, to_bits(sum), to_bits(sum_sq), to_bits(min), to_bits(max)];
-        if count != 0 {
+        if !self.column.skips(count) {
             self.column().merge(self.column.keys.claim(to_bits(key))?, fields);
         }
         Ok(())

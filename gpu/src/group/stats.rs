@@ -30,10 +30,10 @@ impl Measures {
     pub const MIN: Self = Self(8);
     /// The greatest value.
     pub const MAX: Self = Self(16);
-    /// The mean.
-    pub const MEAN: Self = Self(32);
-    /// The sample variance.
-    pub const VARIANCE: Self = Self(64);
+    /// The mean, with the count and the sum.
+    pub const MEAN: Self = Self(32 | Self::COUNT.0 | Self::SUM.0);
+    /// The sample variance, with the mean and the sum of squares.
+    pub const VARIANCE: Self = Self(64 | Self::MEAN.0 | Self::SUM_SQ.0);
     /// The five fields of [`Stats`].
     pub const STATS: Self = Self(31);
     /// All seven.

@@ -174,11 +174,11 @@ impl Terms {
     /// Those that `measures` need.
     pub fn new(kind: Kind, measures: Measures) -> Self {
         let variance = measures.contains(Measures::VARIANCE);
-        let mean = variance || measures.contains(Measures::MEAN);
+        let mean = measures.contains(Measures::MEAN);
         let needs = [
-            (Term::Count, mean || measures.contains(Measures::COUNT)),
-            (Term::Sum, mean || measures.contains(Measures::SUM)),
-            (Term::SumSq, variance || measures.contains(Measures::SUM_SQ)),
+            (Term::Count, measures.contains(Measures::COUNT)),
+            (Term::Sum, measures.contains(Measures::SUM)),
+            (Term::SumSq, measures.contains(Measures::SUM_SQ)),
             (Term::Min, measures.contains(Measures::MIN)),
             (Term::Max, measures.contains(Measures::MAX)),
             (Term::RoughSum, mean && !kind.is_float() && kind.bytes() == 8),

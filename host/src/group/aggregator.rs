@@ -8,7 +8,7 @@ use bytemuck::Pod;
 use interwarp_gpu::{Output, View};
 use interwarp_kernels::group::Words;
 
-use super::store::Store;
+use super::store::{Store, before_scratch};
 use super::update::Batch;
 use super::{Columns, Groups, Measures, Stats, Value, Values};
 use crate::buffer::optional;
@@ -67,7 +67,7 @@ impl<K: Pod, V: Columns> Aggregator<K, V> {
     /// The argument for a kernel, or a tuple with one for each column. Copies may
     /// be in use on several streams at once.
     pub fn view(&mut self) -> V::Handles<'_, K> {
-        V::handles(&self.store.columns())
+        V::handles(&self.store.columns_to_change())
     }
 
     /// The number of keys, once the queued work on it is done.
@@ -121,7 +121,9 @@ impl<K: Pod, V: Columns> Aggregator<K, V> {
             values.iter().zip(self.store.value_words()).zip(&mut uploads)
         {
             let words = match words.slice(rows.start * per_row..rows.end * per_row) {
-                Source::Host(words) => upload.insert(Buffer::from_slice(&device, words)?).view(),
+                Source::Host(words) => upload
+                    .insert(before_scratch(&device, || Buffer::from_slice(&device, words))?)
+                    .view(),
                 Source::Device(words) => words,
             };
             columns.push(Payload::from_words(words, 4 * per_row));
@@ -150,12 +152,14 @@ impl<K: Pod, V: Columns> Aggregator<K, V> {
     pub fn groups(&self) -> Result<Groups<K, V>> {
         let (device, len) = (self.store.device(), self.len()?);
         // SAFETY: they are returned only if the export has filled them.
-        let mut groups = unsafe { Groups::uninit(device, &self.measures, len)? };
+        let allocate = || unsafe { Groups::uninit(device, &self.measures, len) };
+        let mut groups = before_scratch(device, allocate)?;
         check_len("the export", len, self.groups_async(&device.stream, &mut groups)?.wait()?)?;
         Ok(groups)
     }
 
-    /// Columns of `room` zeros, for [`Self::groups_async`] to fill.
+    /// Columns of `room` zeros, for [`Self::groups_async`] to fill. Rows past the
+    /// number of groups are left as they were, and count in [`Groups::len`].
     pub fn blank_groups(&self, room: usize) -> Result<Groups<K, V>> {
         // SAFETY: every element is written at once.
         let mut groups = unsafe { Groups::uninit(self.store.device(), &self.measures, room)? };
@@ -196,21 +200,25 @@ impl<K: Pod, V: Columns> Aggregator<K, V> {
         self.store.look_up(stream, Payload::of(keys), numbers)
     }
 
+    /// For tests: makes the next estimates take `keys` for known ones.
+    #[doc(hidden)]
+    pub fn overlook(&mut self, keys: impl Input<K>) -> Result<()> {
+        let (device, seed) = (self.store.device().clone(), self.store.keys().seed());
+        let sketch = &mut self.store.sketch;
+        keys.locate()
+            .on(&device, |keys| sketch.distinct(&device, seed, Payload::of(keys)).map(drop))
+    }
+
     /// For tests: the way that a batch of `rows` rows in `groups` groups would go.
     #[doc(hidden)]
     pub fn path_for(&self, rows: usize, groups: usize) -> BulkPath {
         self.store.path_for(rows, groups)
     }
-
-    /// For tests: the seed of its hash, as `Bins` takes it.
-    #[doc(hidden)]
-    pub fn salt(&self) -> u64 {
-        self.store.keys().seed()
-    }
 }
 
 impl<K: Pod, V: Value> Aggregator<K, V> {
-    /// As [`Self::add`], with a partial record for each key.
+    /// As [`Self::add`], with a partial record for each key. If the table keeps counts, one
+    /// with a count of zero is ignored. For the variance, its sums must not have wrapped.
     pub fn merge(&mut self, keys: impl Input<K>, partials: impl Input<Stats<V>>) -> Result<()> {
         let (device, keys, partials) =
             (self.store.device().clone(), keys.locate(), partials.locate());

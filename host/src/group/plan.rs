@@ -22,6 +22,7 @@ const SIMULATOR: Scale =
     Scale { threads: 128, shared_bytes: 4096, shared_rows: [256, 1024], partitioned_rows: 2048 };
 
 /// For one value column of one batch.
+#[derive(Clone, Copy)]
 pub(super) struct Planner<'a> {
     device: &'a Device,
     scale: Scale,
@@ -65,6 +66,11 @@ impl<'a> Planner<'a> {
         };
         let scale = if device.is_simulated() { SIMULATOR } else { gpu };
         Self { device, scale, key_bytes, terms, rows, groups: groups.max(1) }
+    }
+
+    /// Of the largest block that is worth launching.
+    pub fn threads(&self) -> u32 {
+        self.scale.threads as u32
     }
 
     /// It does not depend on the column.
@@ -115,6 +121,15 @@ impl<'a> Planner<'a> {
         if self.device.forced_path().is_some() { 1 } else { self.scale.partitioned_rows }
     }
 
+    /// For input whose equal keys may come in streaks, which need no partitioning: the
+    /// least mean streak that pays, and how to gather them. `None` if a look is not worth it.
+    pub fn streaks(&self) -> Option<(u32, Gathering)> {
+        const LEAST: usize = 10;
+        let is_large = self.rows >= (2 * self.scale.partitioned_rows).max(LEAST / 2 * self.groups);
+        let gathering = || Self { groups: self.most_slots(1) / 3, ..*self }.gathering(1);
+        (is_large && self.device.forced_path().is_none()).then(|| (LEAST as u32, gathering()))
+    }
+
     /// For rows that are sorted into `bins` bins.
     pub fn gathering(&self, bins: usize) -> Gathering {
         let multiprocessors = self.device.properties().multiprocessors as usize;
@@ -128,9 +143,9 @@ impl<'a> Planner<'a> {
         let (slots, probes) = match groups * 100 / most {
             // A sparse cache finds its keys sooner, but takes longer to clear and to drain.
             ..75 => ((32 * groups).min(rows.max(3 * groups)).clamp(16, most), 20),
-            75..400 => (most, 8),
+            75..400 => (most, 12),
             // It only keeps hot keys from queueing at the table.
-            _ => (self.scale.threads.min(most), 2),
+            _ => (4 * self.scale.threads.min(most), 2),
         };
         let copy_bits = 0..=(rows / slots).clamp(1, 32).ilog2();
         let (slots, probes) = (slots as u32, probes.min(slots.isqrt() * 3 / 4) as u32);

@@ -8,14 +8,28 @@ use crate::{Buffer, Device, LaunchOptions, Payload, Result};
 
 const REGISTERS: usize = 1 << SKETCH_BITS;
 
-/// Its registers, once it has been used.
 #[derive(Default)]
-pub(super) struct Sketch(Option<Buffer<u32>>);
+pub(super) struct Sketch {
+    /// Those of the last batch, once there has been one.
+    registers: Option<Buffer<u32>>,
+    /// Those of all batches together.
+    union: Vec<u32>,
+}
 
 impl Sketch {
-    /// The estimate is off by 3% on average.
-    pub fn distinct(&mut self, device: &Device, seed: u64, keys: Payload<'_>) -> Result<usize> {
-        let mut registers = self.0.take().map_or_else(|| Buffer::zeroed(device, REGISTERS), Ok)?;
+    pub fn clear(&mut self) {
+        self.union.clear();
+    }
+
+    /// The distinct keys, to within about 3%, and how many of them no earlier batch had.
+    pub fn distinct(
+        &mut self,
+        device: &Device,
+        seed: u64,
+        keys: Payload<'_>,
+    ) -> Result<(usize, usize)> {
+        let mut registers =
+            self.registers.take().map_or_else(|| Buffer::zeroed(device, REGISTERS), Ok)?;
         let (rows, view) = (keys.rows(), registers.atomic_view());
         let threads = if device.is_simulated() { 64 } else { 1024 };
         let options = LaunchOptions::new().block_threads(threads).shared_bytes(4 * REGISTERS);
@@ -26,7 +40,11 @@ impl Sketch {
             4 => stream.run(options, group_sketch, (keys.typed::<u32>(rows), seed, view))?,
             _ => stream.run(options, group_sketch, (keys.typed::<u64>(rows), seed, view))?,
         });
-        Ok(estimate(&self.0.insert(registers).to_vec()?).min(rows))
+        let batch = self.registers.insert(registers).to_vec()?;
+        self.union.resize(REGISTERS, 0);
+        let (distinct, known) = (estimate(&batch).min(rows), estimate(&self.union));
+        self.union.iter_mut().zip(batch).for_each(|(all, last)| *all = last.max(*all));
+        Ok((distinct, estimate(&self.union).saturating_sub(known).min(distinct)))
     }
 }
 

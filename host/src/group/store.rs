@@ -1,6 +1,7 @@
 //! An aggregator's memory, its growth and its results, with the types left to run time.
 
 use std::hash::{BuildHasher, RandomState};
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
 use interwarp_gpu::__private::Access;
 use interwarp_gpu::group::bulk::{Column, Keys, Kind, Results, Terms};
@@ -18,6 +19,8 @@ pub(super) struct Store {
     seed: u64,
     /// How many groups have a number.
     numbered: Buffer<u64>,
+    /// Whether some may have none.
+    has_new_keys: AtomicBool,
     pub sketch: Sketch,
     pub key_bytes: usize,
     /// Of each value column.
@@ -36,7 +39,7 @@ impl Store {
         let seed = if device.is_simulated() { 0 } else { RandomState::new().hash_one(()) };
         let table = allocate(device, capacity, &terms, seed)?;
         let (numbered, sketch) = (Buffer::for_container(device, 1)?, Sketch::default());
-        Ok(Self { table, seed, numbered, sketch, key_bytes, terms })
+        Ok(Self { table, seed, numbered, has_new_keys: false.into(), sketch, key_bytes, terms })
     }
 
     pub fn device(&self) -> &Device {
@@ -60,7 +63,13 @@ impl Store {
         keys(&self.table)
     }
 
-    pub fn columns(&self) -> Vec<Column<'_>> {
+    /// For a launch that may add keys, and is queued before the owner is borrowed again.
+    pub fn columns_to_change(&self) -> Vec<Column<'_>> {
+        self.has_new_keys.store(true, SeqCst);
+        self.columns()
+    }
+
+    fn columns(&self) -> Vec<Column<'_>> {
         let column = |index| self.keys().column(count(&self.terms[..index]), self.terms[index]);
         (0..self.terms.len()).map(column).collect()
     }
@@ -70,6 +79,7 @@ impl Store {
     }
 
     pub fn clear(&mut self) -> Result<()> {
+        self.sketch.clear();
         self.table.words.zero().and(self.numbered.zero())
     }
 
@@ -80,24 +90,51 @@ impl Store {
             return Ok(());
         }
         let table = allocate(self.device(), needed.max(self.slots()), &self.terms, self.seed)?;
-        let args = (keys(&table), self.keys(), count(&self.terms));
-        let stream = &self.device().stream;
-        launch(stream, LaunchOptions::new().items(self.slots()), group_grow, args)?;
-        stream.synchronize()?;
+        self.copy_to(&table)?;
         self.table = table;
         Ok(())
     }
 
+    /// Overwrites the totals that `larger` has for the keys of this table.
+    fn copy_to(&self, larger: &Table) -> Result<()> {
+        let (stream, args) =
+            (&self.device().stream, (keys(larger), self.keys(), count(&self.terms)));
+        launch(stream, LaunchOptions::new().items(self.slots()), group_grow, args)?;
+        stream.synchronize()
+    }
+
+    /// Grows after `add` has filled the table, and left `refused` rows out.
+    ///
+    /// Each key has all its rows counted, or none. So a new table takes the whole
+    /// batch, and then this one's totals replace those of the keys in both.
+    pub fn redo(&mut self, refused: usize, add: impl Fn(&Self) -> Result<()>) -> Result<()> {
+        let (len, mut slots) = (self.len()?, self.slots());
+        loop {
+            let table =
+                allocate(self.device(), (len + refused).min(2 * slots), &self.terms, self.seed)?;
+            slots = table.shape.slots();
+            let full = std::mem::replace(&mut self.table, table);
+            let outcome = add(self).and_then(|()| self.reserve(len));
+            let larger = std::mem::replace(&mut self.table, full);
+            if !matches!(outcome, Err(Error::TableFull { .. })) {
+                outcome.and_then(|()| self.copy_to(&larger))?;
+                self.table = larger;
+                return Ok(());
+            }
+        }
+    }
+
     fn number_groups(&self, stream: &Stream) -> Result<()> {
+        if !self.has_new_keys.load(SeqCst) {
+            return Ok(());
+        }
         // SAFETY: this launch has no other view of the count.
         let args = (self.keys(), unsafe { self.numbered.shared_atomic_view() });
         let threads = if self.device().is_simulated() { 64 } else { 1024 };
-        launch(
-            stream,
-            LaunchOptions::new().block_threads(threads).items(self.slots()),
-            group_number,
-            args,
-        )
+        let options = LaunchOptions::new().block_threads(threads).items(self.slots());
+        launch(stream, options, group_number, args)?;
+        self.has_new_keys.store(false, SeqCst);
+        Ok(())
     }
 
     /// Queues a copy of the groups into the `results` of each column, which have `room` rows.
@@ -129,7 +166,8 @@ impl Store {
 
     pub fn numbers(&self, keys: Payload<'_>) -> Result<Buffer<u32>> {
         // SAFETY: they are returned only if the kernel has written them all.
-        let mut numbers = unsafe { Buffer::uninit(self.device(), keys.rows())? };
+        let allocate = || unsafe { Buffer::uninit(self.device(), keys.rows()) };
+        let mut numbers = before_scratch(self.device(), allocate)?;
         self.look_up(&self.device().stream, keys, numbers.output())?.wait()?;
         Ok(numbers)
     }
@@ -155,13 +193,24 @@ impl Store {
     }
 }
 
+/// Runs `allocate`, for which the scratch memory makes way if need be.
+pub(super) fn before_scratch<T>(device: &Device, allocate: impl Fn() -> Result<T>) -> Result<T> {
+    match allocate() {
+        Err(Error::OutOfMemory { .. }) if device.scratch().bytes() > 0 => {
+            device.scratch().release();
+            allocate()
+        }
+        outcome => outcome,
+    }
+}
+
 fn count(columns: &[Terms]) -> usize {
     columns.iter().map(|terms| terms.count()).sum()
 }
 
 fn allocate(device: &Device, capacity: usize, columns: &[Terms], seed: u64) -> Result<Table> {
     let shape = |slots| Some(Keys::shape(slots, count(columns))?.seeded(seed));
-    Table::new(device, Table::slots_for(capacity)?, shape)
+    before_scratch(device, || Table::new(device, Table::slots_for(capacity)?, shape))
 }
 
 fn keys(table: &Table) -> Keys<'_> {

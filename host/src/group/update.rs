@@ -1,18 +1,22 @@
 //! Adds a batch to an aggregator, along the path that the plan chooses.
 
+use std::ops::Range;
+
 use interwarp_gpu::__private::Region;
 use interwarp_gpu::atomic::Integer;
 use interwarp_gpu::group::bulk::{Column, RUN};
 use interwarp_gpu::{AtomicView, KernelArg, Output, View};
-use interwarp_kernels::group::{Words, group_add, group_gather, group_merge, group_refusals};
+use interwarp_kernels::group::{
+    Words, group_add, group_gather, group_merge, group_refusals, group_survey,
+};
 
 use super::plan::{Gathering, Planner};
 use super::store::{Store, launch, words};
 use crate::buffer::{absent, unwanted};
 use crate::completion::Report;
-use crate::{BulkPath, Completion, Error, LaunchOptions, Partition, Payload, Result, Stream};
+use crate::{BulkPath, Completion, Error, LaunchOptions, Payload, Result, Stream};
 
-/// A block's counts are 32-bit.
+/// The rows of one launch are counted in 32 bits. A partitioned chunk has no more.
 const MOST_ROWS: usize = 1 << 30;
 
 /// What comes with the keys.
@@ -41,17 +45,22 @@ impl Store {
     /// Makes room for the batch's keys, and adds it.
     pub fn update_and_wait(&mut self, keys: Payload<'_>, batch: Batch<'_>) -> Result<()> {
         let (device, seed) = (self.device().clone(), self.keys().seed());
-        let distinct = self.sketch.distinct(&device, seed, keys)?;
-        // A table is at most three quarters full with the estimate. With the margin, it would
-        // overflow only if that were ten standard deviations too low.
-        self.reserve(keys.rows().min(distinct + distinct / 16 + 16))?;
-        let outcome = self.update(&device.stream, keys, batch, Some(distinct), unwanted())?.wait();
-        let Err(Error::TableFull { .. }) = outcome else {
+        let (distinct, new) = self.sketch.distinct(&device, seed, keys)?;
+        self.reserve(keys.rows().min(new + distinct / 16 + 16))?;
+        let add = |store: &Self| {
+            store.update(&device.stream, keys, batch, Some(distinct), unwanted())?.wait()
+        };
+        let outcome = add(self);
+        let Err(Error::TableFull { refused, .. }) = outcome else {
             return outcome;
         };
-        let numbers = self.numbers(keys)?.to_vec()?;
+        if self.redo(refused, add).is_ok() {
+            return Ok(());
+        }
+        // Most of the batch is in, and no other error may hide that.
+        let numbers = self.numbers(keys).and_then(|numbers| numbers.to_vec()).unwrap_or_default();
         let rows = Vec::from_iter((0..numbers.len()).filter(|&row| numbers[row] == u32::MAX));
-        Err(Error::TableFull { refused: rows.len(), rows })
+        Err(Error::TableFull { refused, rows })
     }
 
     /// Queues the batch. A call that may wait has an estimate of its `distinct` keys.
@@ -63,7 +72,7 @@ impl Store {
         distinct: Option<usize>,
         refused: Output<'_, u8>,
     ) -> Result<Completion<()>> {
-        let (rows, columns) = (keys.rows(), self.columns());
+        let (rows, columns) = (keys.rows(), self.columns_to_change());
         let groups = distinct.unwrap_or(rows.min(self.slots() / 2));
         let options = LaunchOptions::new().items(rows);
         let mut report = Report::new(stream)?;
@@ -90,6 +99,7 @@ impl Store {
                         column,
                         planner,
                         refused: count(index),
+                        streak: report_words.slice(2..3),
                         may_wait: distinct.is_some(),
                     };
                     match self.key_bytes {
@@ -127,48 +137,57 @@ fn check_regions(stream: &Stream, views: impl IntoIterator<Item: KernelArg>) -> 
 }
 
 /// One value column's way into the table.
+#[derive(Clone, Copy)]
 struct Job<'a> {
     stream: &'a Stream,
     column: Column<'a>,
     planner: Planner<'a>,
     refused: AtomicView<'a, u64>,
+    /// A zeroed word for the survey.
+    streak: AtomicView<'a, u64>,
     may_wait: bool,
 }
 
 impl Job<'_> {
     fn direct(&self, keys: Payload<'_>, values: Payload<'_>, flags: Output<'_, u8>) -> Result<()> {
         let args = (self.column, keys.rows(), words(keys), words(values), flags, self.refused);
-        launch(self.stream, LaunchOptions::new().items(keys.rows()), group_add, args)
+        launch(self.stream, LaunchOptions::new().lean().items(keys.rows()), group_add, args)
     }
 
     fn run<K: Integer>(&self, keys: View<'_, K>, values: Payload<'_>, seed: u64) -> Result<()> {
-        if let Some(partition) = self.planner.partition::<K>(seed)
-            && self.partitioned(&partition, keys, values)?
-        {
-            return Ok(());
-        }
-        for start in (0..keys.len()).step_by(MOST_ROWS) {
-            let rows = start..keys.len().min(start + MOST_ROWS);
-            let (keys, values) = (keys.slice(rows.clone()), values.slice(rows));
-            self.gather(self.planner.gathering(1), keys, values, absent())?;
-        }
-        Ok(())
-    }
-
-    /// Returns false, having done nothing, if the scratch memory is too small to pay.
-    fn partitioned<K: Integer>(
-        &self,
-        partition: &Partition<'_, K>,
-        keys: View<'_, K>,
-        values: Payload<'_>,
-    ) -> Result<bool> {
+        let Some(partition) = self.planner.partition::<K>(seed) else {
+            return self.gather(self.planner.gathering(1), keys, values, absent(), absent());
+        };
         if self.may_wait {
             partition.provide(keys.len(), keys.len() * (size_of::<K>() + values.width()))?;
         }
+        // The host does not wait for the survey, so it queues both ways, and one does nothing.
+        let (streaks, mut survey) = (self.planner.streaks(), absent());
+        if let Some((least, _)) = streaks {
+            let options = LaunchOptions::new().block_threads(self.planner.threads()).blocks(1);
+            drop(self.stream.run(
+                options,
+                group_survey,
+                (keys.len(), words(Payload::of(keys)), least, self.streak),
+            )?);
+            // SAFETY: only that launch writes the word.
+            survey = unsafe { View::from_raw_parts(self.streak.as_ptr(), 1) };
+        }
         let gathering = self.planner.gathering(partition.bins().count as usize);
-        partition.run(self.stream, keys, values, self.planner.least_chunk(), |chunk| {
-            self.gather(gathering, chunk.keys, chunk.payload, chunk.offsets)
-        })
+        let has_run = partition.unless(survey).run(
+            self.stream,
+            keys,
+            values,
+            self.planner.least_chunk(),
+            |chunk| self.gather(gathering, chunk.keys, chunk.payload, chunk.offsets, survey),
+        )?;
+        match streaks {
+            _ if !has_run => {
+                self.gather(self.planner.gathering(1), keys, values, absent(), absent())
+            }
+            Some((_, gathering)) => self.gather(gathering, keys, values, absent(), survey),
+            None => Ok(()),
+        }
     }
 
     fn gather<K: Integer>(
@@ -177,22 +196,39 @@ impl Job<'_> {
         keys: View<'_, K>,
         values: Payload<'_>,
         offsets: View<'_, u32>,
+        survey: View<'_, u64>,
     ) -> Result<()> {
-        match values.width() {
-            _ if keys.len() < RUN => self.direct(Payload::of(keys), values, unwanted()),
-            4 => self.launch(gathering, keys, values.typed::<u32>(keys.len()), offsets),
-            _ => self.launch(gathering, keys, values.typed::<u64>(keys.len()), offsets),
+        if keys.len() < RUN {
+            // After a survey there are too many rows for this.
+            return self.direct(Payload::of(keys), values, unwanted());
+        } else if keys.len() > MOST_ROWS {
+            let halves = [0..keys.len() / 2, keys.len() / 2..keys.len()];
+            let gather = |rows: Range<usize>| {
+                self.gather(
+                    gathering,
+                    keys.slice(rows.clone()),
+                    values.slice(rows),
+                    offsets,
+                    survey,
+                )
+            };
+            return halves.into_iter().try_for_each(gather);
         }
-    }
-
-    fn launch<K: Integer, W: Integer>(
-        &self,
-        gathering: Gathering,
-        keys: View<'_, K>,
-        values: View<'_, W>,
-        offsets: View<'_, u32>,
-    ) -> Result<()> {
-        let args = (self.column, keys, values, offsets, gathering.cache, self.refused);
-        launch(self.stream, gathering.options(keys.len()), group_gather, args)
+        let (Self { stream, column, refused, .. }, cache) = (*self, gathering.cache);
+        let (options, rows) = (gathering.options(keys.len()), keys.len());
+        match values.width() {
+            4 => launch(
+                stream,
+                options,
+                group_gather,
+                (column, keys, values.typed::<u32>(rows), offsets, survey, cache, refused),
+            ),
+            _ => launch(
+                stream,
+                options,
+                group_gather,
+                (column, keys, values.typed::<u64>(rows), offsets, survey, cache, refused),
+            ),
+        }
     }
 }

@@ -1,7 +1,7 @@
 //! Batches with no estimate of their groups.
 
-use anyhow::{Result, bail};
-use interwarp::{Aggregator, Bins, Error, Measures};
+use anyhow::Result;
+use interwarp::{Aggregator, Error, Measures};
 
 use super::{PATHS, by_key, reference};
 use crate::harness::{Case, Suite};
@@ -10,13 +10,15 @@ use crate::numbers::Sample;
 use crate::support::{assert_error, assert_same};
 
 pub fn register(suite: &mut Suite) {
+    suite.simulator(1, tests![no_failed_allocation_loses_or_doubles_a_row]);
     suite.everywhere(4, tests![random_batches_act_like_a_btree_map]);
     suite.everywhere(
         1,
         tests![
             memory_follows_the_groups,
             a_failed_growth_leaves_the_table_whole,
-            keys_that_fool_the_estimate_are_listed,
+            a_wrong_estimate_loses_nothing,
+            idle_scratch_memory_makes_way,
         ],
     );
 }
@@ -44,11 +46,12 @@ fn random_batches_act_like_a_btree_map(case: &Case) -> Result<()> {
 }
 
 fn memory_follows_the_groups(case: &Case) -> Result<()> {
-    let rows = case.size(4000, 4_000_000);
+    let rows = case.size(2000, 2_000_000);
     for groups in [1, 100, rows / 4, rows] {
-        for stride in [1, 1 << 10] {
-            let keys = Vec::from_iter((0..rows).map(|row| (row % groups) as u32 * stride));
-            let mut table = Aggregator::<u32, u32>::new(&case.device, Measures::NONE)?;
+        for stride in [1, 1 << 32, 1 << (groups as u64).leading_zeros()] {
+            let keys = Vec::from_iter((0..rows).map(|row| (row % groups) as u64 * stride));
+            let mut table = Aggregator::<u64, u64>::new(&case.device, Measures::NONE)?;
+            table.add(&keys, &keys)?;
             table.add(&keys, &keys)?;
             let slots = table.slots();
             assert!(
@@ -71,18 +74,53 @@ fn a_failed_growth_leaves_the_table_whole(case: &Case) -> Result<()> {
     Ok(())
 }
 
-/// They all fall into one register of the sketch, which only the table's secret seed allows.
-fn keys_that_fool_the_estimate_are_listed(case: &Case) -> Result<()> {
-    let mut table = Aggregator::<u32, u32>::new(&case.device, Measures::STATS)?;
-    let registers = Bins { seed: table.salt(), count: 1024 };
-    let keys = Vec::from_iter((0..).filter(|&key| registers.of(key) == 0).take(200));
-    let Err(Error::TableFull { refused, rows, .. }) = table.add(&keys, &keys) else {
-        bail!("the estimate was not fooled");
-    };
-    assert_eq!((refused, rows.len()), (200 - table.slots(), 200 - table.slots()));
-    let left = Vec::from_iter(rows.iter().map(|&row| keys[row]));
-    table.reserve(refused)?;
-    table.add(&left, &left)?;
-    assert_same(&by_key(table.groups()?)?, &reference(&keys, &keys), "the groups");
+fn a_wrong_estimate_loses_nothing(case: &Case) -> Result<()> {
+    for path in PATHS {
+        let device = case.device.forcing(path);
+        let mut table = Aggregator::<u32, u32>::new(&device, Measures::STATS)?;
+        let keys = u32::sequence(0..case.size(600, 60_000));
+        table.add(&keys[..9], &keys[..9])?;
+        let numbers = table.numbers(&keys[..9])?.to_vec()?;
+        table.overlook(&keys)?;
+        table.add(&keys, &keys)?;
+        let all = [&keys[..9], &keys].concat();
+        assert_same(&by_key(table.groups()?)?, &reference(&all, &all), path);
+        assert_eq!(table.numbers(&keys[..9])?.to_vec()?, numbers);
+    }
+    Ok(())
+}
+
+fn no_failed_allocation_loses_or_doubles_a_row(case: &Case) -> Result<()> {
+    let (keys, mut outcomes) = (u32::sequence(0..150), Vec::new());
+    for allocation in 6..16 {
+        let device = case.resimulated(|simulation| simulation.fail_allocation(allocation)).device;
+        let mut table = Aggregator::<u32, u32>::new(&device, Measures::STATS)?;
+        table.overlook(&keys)?;
+        let (outcome, left) = match table.add(&keys, &keys) {
+            Ok(()) => break,
+            Err(Error::TableFull { rows, .. }) => {
+                ("partly", rows.iter().map(|&row| keys[row]).collect())
+            }
+            Err(error) => {
+                assert_error!(Err::<(), _>(error), Error::OutOfMemory { .. });
+                ("not at all", keys.clone())
+            }
+        };
+        outcomes.push(outcome);
+        table.add(&left, &left)?;
+        assert_same(&by_key(table.groups()?)?, &reference(&keys, &keys), allocation);
+    }
+    assert!(outcomes.contains(&"partly") && outcomes.contains(&"not at all"), "{outcomes:?}");
+    Ok(())
+}
+
+fn idle_scratch_memory_makes_way(case: &Case) -> Result<()> {
+    let device = case.device.forcing(None);
+    device.scratch().reserve(1000)?;
+    assert_error!(
+        Aggregator::<u32, u32>::with_capacity(&device, 1 << 38, Measures::SUM),
+        Error::OutOfMemory { .. }
+    );
+    assert_eq!(device.scratch().bytes(), 0);
     Ok(())
 }

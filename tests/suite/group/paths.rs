@@ -18,6 +18,7 @@ pub fn register(suite: &mut Suite) {
             no_add_is_lost_to_a_few_fresh_keys,
             a_full_table_flags_the_refused_rows,
             a_cap_on_the_scratch_memory_changes_no_result,
+            streaks_of_equal_keys_need_no_partitioning,
             both_sides_of_each_threshold_are_right,
         ],
     );
@@ -32,9 +33,14 @@ fn every_path_matches_the_reference<V: Sample + Value>(case: &Case) -> Result<()
         assert_same(&by_key(groups)?, &reference(&keys, &values), path);
         Ok(())
     }
-    for path in PATHS {
-        with_keys::<u32, V>(case, path)?;
-        with_keys::<u64, V>(case, path)?;
+    for (path, turn) in PATHS.into_iter().zip(case.seed..) {
+        // On the simulator the seeds take turns with the two sizes of key.
+        if case.size(turn % 2 == 0, true) {
+            with_keys::<u32, V>(case, path)?;
+        }
+        if case.size(turn % 2 == 1, true) {
+            with_keys::<u64, V>(case, path)?;
+        }
     }
     // Some keys fitted a block's cache, and some did not.
     assert_ne!(case.device.counter("group.cached"), Some(0));
@@ -153,6 +159,19 @@ fn a_cap_on_the_scratch_memory_changes_no_result(case: &Case) -> Result<()> {
     table.add_async(&Stream::new(&device)?, keys.view(), values.view(), None)?.wait()?;
     assert_eq!(device.scratch().bytes(), 0);
     assert_same(&by_key(table.groups()?)?, &expected, "the queued groups");
+    Ok(())
+}
+
+fn streaks_of_equal_keys_need_no_partitioning(case: &Case) -> Result<()> {
+    let (device, rows) = (case.device.forcing(None), case.size(4200, 7_000_000));
+    let values = u32::randoms(&mut case.rng(), rows);
+    for streak in [1, 30] {
+        let keys = Vec::from_iter((0..rows).map(|row| u32::nth(row / streak % (rows / 40))));
+        let groups =
+            group_by(&device, &case.upload(&keys)?, &case.upload(&values)?, Measures::STATS)?;
+        assert_same(&by_key(groups)?, &reference(&keys, &values), streak);
+        assert!(device.counter("group.streaks").is_none_or(|count| (count > 0) == (streak > 1)));
+    }
     Ok(())
 }
 

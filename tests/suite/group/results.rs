@@ -11,10 +11,11 @@ use crate::support::{assert_error, assert_same, sorted};
 
 pub fn register(suite: &mut Suite) {
     suite.everywhere(
-        2,
+        1,
         tests![
             any_set_of_measures_gives_the_same_figures<i32, f32, u64>,
             partial_records_merge_as_their_values_would<i32, f64>,
+            one_tables_results_merge_into_another,
             columns_of_several_types_are_aligned,
             nan_spoils_only_the_sums_of_its_group,
             means_and_variances_survive_wrapped_sums,
@@ -80,6 +81,23 @@ fn partial_records_merge_as_their_values_would<V: Sample + Value>(case: &Case) -
     Ok(())
 }
 
+fn one_tables_results_merge_into_another(case: &Case) -> Result<()> {
+    for measures in [Measures::SUM, Measures::MEAN] {
+        let groups = group_by(&case.device, &[4u32, 4], &[1u32, 2], measures)?;
+        let (keys, partials): (Vec<_>, Vec<_>) = groups.to_vec()?.into_iter().unzip();
+        let mut table = Aggregator::<u32, u32>::new(&case.device, measures)?;
+        table.merge(&keys, &partials)?;
+        table.add(&[4], &[6])?;
+        let groups = table.groups()?;
+        assert_eq!(read(groups.columns().sum())?, [9]);
+        assert_eq!(
+            read(groups.columns().mean()).ok(),
+            (measures == Measures::MEAN).then(|| vec![3.0])
+        );
+    }
+    Ok(())
+}
+
 fn columns_of_several_types_are_aligned(case: &Case) -> Result<()> {
     // On the simulator, that is more than one upload.
     let (mut rng, rows) = (case.rng(), case.size(4200, 200_000));
@@ -119,13 +137,14 @@ fn nan_spoils_only_the_sums_of_its_group(case: &Case) -> Result<()> {
 fn means_and_variances_survive_wrapped_sums(case: &Case) -> Result<()> {
     /// The values are `first`, and then steps of `step`.
     fn check<V: Value>(case: &Case, first: i128, step: i128, convert: fn(i128) -> V) -> Result<()> {
-        let rows = 300;
+        let rows = if step == 0 { 2000 } else { 300 };
         let values = Vec::from_iter((0..rows).map(|row| convert(first + row * step)));
         let mean = (2 * first + (rows - 1) * step) as f64 / 2.0;
         let variance = (step as f64).powi(2) * (rows * (rows + 1)) as f64 / 12.0;
         for path in [BulkPath::Direct, BulkPath::Shared] {
             let measures = Measures::MEAN | Measures::VARIANCE;
-            let groups = group_by(&case.device.forcing(path), &[0u32; 300], &values, measures)?;
+            let groups =
+                group_by(&case.device.forcing(path), &vec![0u32; values.len()], &values, measures)?;
             let found = [read(groups.columns().mean())?[0], read(groups.columns().variance())?[0]];
             let is_near = |found: f64, true_value: f64| {
                 (found - true_value).abs() <= 1e-11 * true_value.abs()
@@ -142,7 +161,12 @@ fn means_and_variances_survive_wrapped_sums(case: &Case) -> Result<()> {
         check(case, first + i128::from(i32::MIN), step, |value| value as i32)?;
     }
     // Nanoseconds since 1970, the ends of the range, and all of it.
-    for (first, step) in [(1_800_000_000_000_000_000, 1000), (u64::MAX as i128, -3), (0, 1 << 55)] {
+    for (first, step) in [
+        (1_800_000_000_000_000_000, 0),
+        (1_800_000_000_000_000_000, 1000),
+        (u64::MAX as i128, -3),
+        (0, 1 << 55),
+    ] {
         check(case, first, step, |value| value as u64)?;
         check(case, first + i128::from(i64::MIN), step, |value| value as i64)?;
     }

@@ -98,25 +98,41 @@ pub fn group_merge(
     flags: Output<'_, u8>,
     refused: AtomicView<'_, u64>,
 ) {
-    let read =
-        |row| Some((keys.get(row), records.record(row))).filter(|(_, [count, ..])| *count != 0);
+    let read = |row| {
+        Some((keys.get(row), records.record(row))).filter(|(_, [count, ..])| !column.skips(*count))
+    };
     claim_rows(column.keys, rows, flags, refused, read, |index, record| {
         column.merge(index, record)
     });
 }
 
+/// Sets `streak` to the mean length of the streaks of equal keys, if that is `least` or more.
+#[kernel]
+pub fn group_survey(rows: usize, keys: Words<'_>, least: u32, streak: AtomicView<'_, u64>) {
+    let found = bulk::streak(rows, |row| keys.get(row));
+    if found >= least && grid::rank() == 0 {
+        streak.at(0).store(found.into(), Relaxed, Device);
+    }
+}
+
 family! {
     /// Counts each value through shared memory, and adds the rows left out to `refused`.
+    /// After a survey, either the launch on the bins runs, or the one on the input.
     pub fn group_gather<K: Integer, W: Pod>(
         column: Column<'_>,
         keys: View<'_, K>,
         values: View<'_, W>,
         offsets: View<'_, u32>,
+        survey: View<'_, u64>,
         cache: CacheShape,
         refused: AtomicView<'_, u64>,
     ) {
+        let streak = if survey.is_empty() { 0 } else { survey.get(0) as u32 };
+        if !survey.is_empty() && (streak == 0) == offsets.is_empty() {
+            return;
+        }
         // SAFETY: the host gives the shared memory.
-        let mine = unsafe { bulk::gather(column, keys, values, offsets, cache) };
+        let mine = unsafe { bulk::gather(column, keys, values, offsets, streak, cache) };
         if mine != 0 {
             refused.at(0).fetch_add(mine.into(), Relaxed, Device);
         }
