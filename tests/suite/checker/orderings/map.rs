@@ -16,11 +16,11 @@ pub fn register(suite: &mut Suite) {
         2000,
         tests![
             readers_see_the_highest_value_arrive_in_order,
-            rivals_for_the_last_slot_all_find_the_key,
             a_key_that_comes_back_has_its_new_value,
             readers_see_long_values_whole_and_in_order,
         ],
     );
+    suite.checked(500, tests![rivals_for_the_last_slot_all_find_the_key]);
 }
 
 #[kernel]

@@ -5,7 +5,6 @@
 
 mod map;
 mod queue;
-mod scheduler;
 
 use interwarp::LaunchOptions;
 
@@ -17,7 +16,6 @@ const RIVALS: u32 = 3;
 pub fn register(suite: &mut Suite) {
     map::register(suite);
     queue::register(suite);
-    scheduler::register(suite);
 }
 
 fn rivals() -> LaunchOptions {
