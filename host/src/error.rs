@@ -77,7 +77,7 @@ pub enum Error {
 
     /// All other rows went in. After a plain call, `rows` lists the refused
     /// ones. After an `_async` one it is empty, and the caller's flags mark them.
-    #[error("the table is full: {refused} rows were refused; use a larger capacity")]
+    #[error("the table is full: {refused} rows were refused; reserve more, or compact it")]
     #[non_exhaustive]
     TableFull { refused: usize, rows: Vec<usize> },
 

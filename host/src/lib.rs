@@ -48,14 +48,14 @@ pub use interwarp_gpu as gpu;
 pub use interwarp_sim::{Fault, FaultKind, Simulation};
 pub use launch::{Grid, LaunchOptions, Reducer};
 pub use map::*;
+pub use partition::*;
 pub use pool::Pool;
 pub use queue::Queue;
 pub use reduce::Predicate;
+pub use scheduler::*;
 pub use seeds::for_each_seed;
 pub use stream::Stream;
 pub use sync::*;
-#[allow(unused_imports)]
-pub use {partition::*, scheduler::*};
 
 /// Runs the manual's programs with the doc tests.
 #[cfg(doctest)]

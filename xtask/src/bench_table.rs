@@ -11,7 +11,7 @@ use serde::de::DeserializeOwned;
 use crate::charts;
 use crate::workspace::Workspace;
 
-const SWEEPS: [&str; 0] = [];
+const SWEEPS: [&str; 2] = ["sweep-map", "sweep-group"];
 const START: &str = "<!-- cargo xtask bench-table -->\n";
 const END: &str = "<!-- end of the generated tables -->";
 
