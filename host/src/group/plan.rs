@@ -145,14 +145,16 @@ impl<'a> Planner<'a> {
             ..75 => ((32 * groups).min(rows.max(3 * groups)).clamp(16, most), 20),
             75..400 => (most, 12),
             // It only keeps hot keys from queueing at the table.
-            _ => (4 * self.scale.threads.min(most), 2),
+            _ => ((4 * self.scale.threads).min(most), 2),
         };
         let copy_bits = 0..=(rows / slots).clamp(1, 32).ilog2();
         let (slots, probes) = (slots as u32, probes.min(slots.isqrt() * 3 / 4) as u32);
         let shapes = copy_bits.map(|copy_bits| CacheShape { slots, copy_bits, probes });
-        let fits =
-            |cache: &CacheShape| cache.copy_bits == 0 || self.bytes(*cache) <= self.room(blocks);
-        let cache = shapes.rev().find(fits).expect("one copy is always allowed");
+        // The least cache can exceed the simulator's room, but no card's.
+        let room =
+            self.room(blocks).max(self.bytes(CacheShape { slots: 16, copy_bits: 0, probes }));
+        let fits = |cache: &CacheShape| self.bytes(*cache) <= room;
+        let cache = shapes.rev().find(fits).expect("one copy of at most `most` slots fits");
 
         // More blocks than are resident even out the bins, but each cuts one in two.
         let resident = blocks * multiprocessors;
