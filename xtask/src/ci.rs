@@ -51,7 +51,8 @@ pub fn run(options: Options) -> Result<()> {
                 None => fs::write(&ptx, builder.compile(target)?)?,
             }
             let mut ptxas = Command::new(&options.ptxas);
-            ptxas.args(["-arch", &arch]).arg(ptx);
+            // This checks that it assembles; optimising would take minutes.
+            ptxas.args(["-O0", "-arch", &arch]).arg(ptx);
             output(ptxas.arg("-o").arg(scratch.join(format!("{arch}.cubin"))))?;
         }
         Ok(committed)

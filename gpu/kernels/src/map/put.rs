@@ -10,7 +10,7 @@ use super::direct::{key_in, report_sum};
 use super::{In, Key, Live, Out, Packed, Slots, Tagged, Wide};
 use crate::family::family;
 
-/// The rows that a lane looks up in [`Recent`] at a time.
+/// The rows that a lane looks up in `Recent` at a time.
 pub const DEPTH: u32 = 4;
 
 /// Which rows to insert.
