@@ -11,7 +11,7 @@ const DRAWS: usize = 4;
 /// Whether most of `rows` rows have one of about `few` keys, or fewer. Their slots
 /// then stay in the cache by themselves.
 ///
-/// Every thread of the block calls it, and `words` has more than [`DRAWS`] slots for
+/// Every thread of the block calls it, and `words` has more than `DRAWS` slots for
 /// each. The estimate is Chao's, from the keys that the sample has once and twice.
 #[inline(always)]
 pub fn has_few_keys(

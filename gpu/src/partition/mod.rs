@@ -1,6 +1,6 @@
 //! Sorts rows into bins, so that a bulk call can work on one slice of a table at a time.
 //!
-//! [`count`] sizes the bins, [`offsets`] lays them end to end, and [`scatter`]
+//! [`count`] sizes the bins, [`offsets`] lays them end to end, and `scatter`
 //! moves the rows. A block scatters to as many bins as it has threads. More bins
 //! take two passes: the first by runs of bins, the second within each run.
 //!
