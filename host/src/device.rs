@@ -8,8 +8,8 @@ use interwarp_gpu::{Kernel, KernelArgs};
 use interwarp_kernels::queue::queue_len;
 use interwarp_sim::Simulation;
 
+use crate::backend::Properties;
 use crate::backend::sim::Simulator;
-use crate::backend::{Entry, Properties};
 use crate::memory::Memory;
 use crate::{Error, Grid, LaunchOptions, Result, Scratch, Stream};
 
@@ -125,8 +125,7 @@ impl Device {
     /// which the first launch would otherwise wait for. For a launch that takes a
     /// group barrier, give its size to [`LaunchOptions::groups_of`].
     pub fn grid_for<A, K: Kernel<A>>(&self, options: LaunchOptions, _kernel: K) -> Result<Grid> {
-        let entry = Entry { is_lean: options.is_lean, ..self.stream.entry::<A, K>() };
-        options.resolve(self.stream.backend(), entry)
+        options.resolve(self.stream.backend(), self.stream.entry_with::<A, K>(options))
     }
 }
 

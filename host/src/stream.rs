@@ -161,7 +161,7 @@ impl Stream {
         args: A,
         refine: impl FnOnce(&mut [Region]),
     ) -> Result<Grid> {
-        let entry = Entry { is_lean: options.is_lean, ..self.entry::<A, K>() };
+        let entry = self.entry_with::<A, K>(options);
         let grid = options.resolve(self.backend(), entry)?;
         let (mut regions, mut parameters) = (Vec::new(), Vec::new());
         args.regions(&mut |region| regions.push(region));
@@ -222,6 +222,11 @@ impl Stream {
 
     pub(crate) fn entry<A, K: Kernel<A>>(&self) -> Entry {
         Entry { module: K::module(), name: K::entry(), baseline: self.baseline, is_lean: false }
+    }
+
+    /// The same, compiled as `options` ask.
+    pub(crate) fn entry_with<A, K: Kernel<A>>(&self, options: LaunchOptions) -> Entry {
+        Entry { is_lean: options.is_lean, ..self.entry::<A, K>() }
     }
 
     /// Queues the zeroing of an allocated range, for whose contents zero is

@@ -1,4 +1,4 @@
-//! How a case is timed, and the numbers that its input is made of.
+//! How a case is timed.
 
 use anyhow::Result;
 use interwarp::gpu::Pod;
@@ -46,11 +46,4 @@ impl Bench {
     pub fn generate<T: Pod>(&self, len: usize, element: impl Fn(usize) -> T) -> Result<Buffer<T>> {
         Ok(Buffer::from_slice(&self.device, &(0..len).map(element).collect::<Vec<_>>())?)
     }
-}
-
-/// A bijection that scatters small numbers, the same as in peers/common.cuh.
-pub fn scatter32(x: u32) -> u32 {
-    let x = x.wrapping_mul(0x9E37_79B1);
-    let x = (x ^ x >> 15).wrapping_mul(0x85EB_CA77);
-    x ^ x >> 13
 }

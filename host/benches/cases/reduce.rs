@@ -2,8 +2,9 @@
 
 use anyhow::{Result, ensure};
 use interwarp::{Buffer, Predicate};
+use interwarp_workloads::scatter::scatter32;
 
-use crate::measure::{Bench, Case, RUNS, Timing, scatter32};
+use crate::measure::{Bench, Case, RUNS, Timing};
 
 pub const CASES: &[Case] = &[
     ("core.reduce.large", "peer-reduce", 0.97, large),

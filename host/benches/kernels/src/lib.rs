@@ -4,6 +4,7 @@
 
 pub mod group;
 pub mod map;
+pub mod scatter;
 pub mod scheduler;
 pub mod sync;
 

@@ -3,6 +3,8 @@
 use interwarp_gpu::atomic::{Relaxed, Scope};
 use interwarp_gpu::{AtomicView, Item, Output, View, grid, kernel};
 
+use crate::scatter::{scatter32, scatter64};
+
 /// How the keys are laid out.
 #[derive(Clone, Copy, Debug, Item)]
 #[repr(u32)]
@@ -49,22 +51,6 @@ pub struct Column {
     pub rows: u32,
     /// The words of a number.
     pub words: u32,
-}
-
-/// A bijection that scatters small numbers, the same as in peers/common.cuh.
-#[inline(always)]
-fn scatter32(x: u32) -> u32 {
-    let x = x.wrapping_mul(0x9E37_79B1);
-    let x = (x ^ x >> 15).wrapping_mul(0x85EB_CA77);
-    x ^ x >> 13
-}
-
-/// The same on 64 bits.
-#[inline(always)]
-fn scatter64(x: u64) -> u64 {
-    let x = x.wrapping_mul(0x9E37_79B9_7F4A_7C15);
-    let x = (x ^ x >> 32).wrapping_mul(0xD6E8_FEB8_6659_FD93);
-    x ^ x >> 32
 }
 
 impl Column {
