@@ -19,9 +19,10 @@
 //! }
 //! ```
 
+use core::fmt;
 use core::marker::PhantomData;
 
-use bytemuck::cast;
+use bytemuck::{Pod, cast};
 
 pub use crate::arch::Scope;
 use crate::arch::{self, How, Order, Space, Word};
@@ -50,7 +51,7 @@ pub trait FenceOrdering: sealed::Ordering {}
 macro_rules! orderings {
     ($($(#[$doc:meta])* $name:ident: $($kind:ident)*;)*) => {$(
         $(#[$doc])*
-        #[derive(Clone, Copy, Debug)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
         pub struct $name;
 
         impl sealed::Ordering for $name {
@@ -73,9 +74,9 @@ orderings! {
     SeqCst: FenceOrdering;
 }
 
-/// A 32- or 64-bit integer or float.
-pub trait Addable: sealed::Scalar {}
-/// A 32- or 64-bit integer.
+/// A 32- or 64-bit integer or float. The [module](self) has an example.
+pub trait Addable: Pod + sealed::Scalar {}
+/// A 32- or 64-bit integer, which has the further operations of [`Atomic`].
 pub trait Integer: Addable + Eq {}
 
 macro_rules! scalars {
@@ -124,6 +125,12 @@ pub struct Atomic<'a, T> {
     at: *mut T,
     space: Space,
     _memory: PhantomData<&'a T>,
+}
+
+impl<T> fmt::Debug for Atomic<'_, T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Atomic").field(&self.at).finish()
+    }
 }
 
 /// Defines updates that return the old value.

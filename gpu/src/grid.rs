@@ -13,6 +13,7 @@
 
 use bytemuck::Pod;
 
+use crate::__private::{FromParts, Stored};
 use crate::atomic::{AcqRel, Relaxed, Scope::Device};
 use crate::item::{set_word, word, words};
 use crate::kernel::Region;
@@ -90,13 +91,28 @@ unsafe impl KernelArg for ReducerView<'_> {
     }
 }
 
+impl<'a> FromParts for ReducerView<'a> {
+    /// They start zeroed.
+    type Parts = AtomicView<'a, u32>;
+
+    unsafe fn from_parts(words: Self::Parts) -> Self {
+        Self { words }
+    }
+}
+
+impl Stored for ReducerView<'_> {
+    fn words(blocks: usize) -> usize {
+        blocks.saturating_mul(16).saturating_add(Self::FIRST_TOTAL)
+    }
+}
+
 impl<'a> ReducerView<'a> {
     const FIRST_TOTAL: usize = 32;
 
     /// The storage that `blocks` blocks need.
     #[doc(hidden)]
     pub fn words_for(blocks: usize) -> usize {
-        blocks.saturating_mul(16).saturating_add(Self::FIRST_TOTAL)
+        Self::words(blocks)
     }
 
     /// `words` starts zeroed.

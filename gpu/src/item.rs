@@ -2,12 +2,14 @@
 
 use core::ops::Range;
 
-use bytemuck::Pod;
+use bytemuck::{NoUninit, Pod};
 
 /// A value that means the same on the host and on the device.
 ///
-/// Every [`Pod`] type is one. Derive it for enums and for structs with padding;
-/// their fields may be other items, `bool`, `char` and arrays of those.
+/// Every [`Pod`] type is one, as are `bool`, `char` and all else that is [`NoUninit`].
+/// Derive it for enums and for structs with padding; their fields may be other items
+/// and arrays of those. `Option` and tuples have no fixed layout, so write an enum
+/// or a struct in their place.
 ///
 /// ```
 /// use interwarp_gpu::Item;
@@ -23,21 +25,22 @@ use bytemuck::Pod;
 /// # Safety
 ///
 /// The type has a fixed layout and holds no pointer or reference.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot live in device memory",
+    note = "give it `#[repr(C)]`, and derive `Item` or `bytemuck::Pod`",
+    note = "`Option` and tuples have no fixed layout: write an enum or a struct in their place"
+)]
 pub unsafe trait Item: Copy + 'static {
     /// Whether every byte is initialised, so that the value can travel in an integer.
     #[doc(hidden)]
     const NO_PADDING: bool = false;
 }
 
-// SAFETY: `Pod` promises all of it.
-unsafe impl<T: Pod> Item for T {
+// SAFETY: `NoUninit` promises all of it.
+#[diagnostic::do_not_recommend]
+unsafe impl<T: NoUninit> Item for T {
     const NO_PADDING: bool = true;
 }
-
-/// The two plain field types that are not `Pod`.
-pub trait BoolOrChar {}
-impl BoolOrChar for bool {}
-impl BoolOrChar for char {}
 
 /// The bits of a value of at most 8 bytes, zero-extended.
 #[inline(always)]

@@ -45,7 +45,12 @@ pub struct Module {
 /// interwarp_gpu::kernel_module!(env!("OUT_DIR"));
 /// ```
 ///
-/// With no argument there is no PTX, and the kernels run only on the simulator.
+/// With no argument there is no PTX, and the kernels run only on the simulator:
+///
+/// ```
+/// interwarp_gpu::kernel_module!();
+/// # fn main() {}
+/// ```
 #[macro_export]
 macro_rules! kernel_module {
     () => {
@@ -64,7 +69,25 @@ macro_rules! kernel_module {
             sm90: $crate::__ptx_text!($folder, "/sm_90.ptx"),
         };
         $crate::__panic_handler!();
+        const _: () =
+            $crate::__private::check_version(::core::option_env!("INTERWARP_PTX_VERSION"));
     };
+}
+
+/// Fails if the PTX was built with another version of this crate, whose views may
+/// have another layout. `interwarp-build` says which one it used.
+pub const fn check_version(of_ptx: Option<&str>) {
+    if let Some(version) = of_ptx {
+        assert!(
+            version.eq_ignore_ascii_case(env!("CARGO_PKG_VERSION")),
+            concat!(
+                "the program uses interwarp-gpu ",
+                env!("CARGO_PKG_VERSION"),
+                ", but this crate's PTX was built with another version, which the Cargo.lock of \
+                 its own workspace chose; make the two agree with `cargo update`"
+            )
+        );
+    }
 }
 
 /// Device memory that an argument can reach.
@@ -106,12 +129,17 @@ pub enum Access {
 ///
 /// The type has a fixed layout and reports all the memory that it can reach.
 /// Leave implementing it to the derive.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be a kernel's argument",
+    note = "pass a view, an `Item`, or a `repr(C)` struct of those that derives `KernelArg`"
+)]
 pub unsafe trait KernelArg: Copy {
     #[doc(hidden)]
     fn regions(&self, visit: &mut dyn FnMut(Region));
 }
 
 // SAFETY: an item has a fixed layout and reaches no memory.
+#[diagnostic::do_not_recommend]
 unsafe impl<T: Item> KernelArg for T {
     fn regions(&self, _: &mut dyn FnMut(Region)) {}
 }
@@ -165,3 +193,12 @@ macro_rules! tuples {
 }
 
 tuples!(A 0 B 1 C 2 D 3 E 4 F 5 G 6 H 7 I 8 J 9 K 10 L 11);
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    #[should_panic = "built with another version"]
+    fn ptx_of_another_version_is_refused() {
+        super::check_version(Some("0.0.1"));
+    }
+}

@@ -20,6 +20,17 @@
 //! Each layer uses only those before it: [`atomic`] and the views, [`warp`],
 //! [`block`], [`grid`], [`sync`], [`queue`] and [`map`], then [`pool`], [`group`]
 //! and [`scheduler`].
+//!
+//! # Errors
+//!
+//! A call that can wait for another block gives [`sync::WaitError`] past its deadline.
+//! A container with no room says so, and keeps all that it held.
+//!
+//! # Panics
+//!
+//! A panic traps on a GPU, which ends CUDA for the process. The simulator names its
+//! source line. On the host, a view gives its length and its parts, but a call that
+//! reaches its elements panics.
 
 #![no_std]
 #![cfg_attr(
@@ -28,6 +39,9 @@
     allow(internal_features)
 )]
 
+#[doc(hidden)]
+#[path = "private.rs"]
+pub mod __private;
 mod arch;
 pub mod atomic;
 pub mod block;
@@ -47,13 +61,17 @@ pub mod sync;
 mod view;
 pub mod warp;
 
-pub use bytemuck::Pod;
+#[doc(no_inline)]
+pub use bytemuck::{Pod, Zeroable};
 /// Lets an enum, or a struct with padding, live in device memory. See [`trait@Item`].
 pub use interwarp_macros::Item;
 /// Lets a `repr(C)` struct of views be one argument. See [`trait@KernelArg`].
 pub use interwarp_macros::KernelArg;
 /// The crate's root must call [`kernel_module!`]. The function's name becomes a
 /// value to hand to `Device::launch`, which checks the arguments at compile time.
+///
+/// A kernel is not generic, and no other of its crate has its name. It returns nothing,
+/// or `Result<(), WaitError>` so that it can use `?`: the host learns of that error anyway.
 ///
 /// ```
 /// use interwarp_gpu::{Output, kernel};
@@ -73,15 +91,3 @@ pub use kernel::{Kernel, KernelArg, KernelArgs};
 pub use number::Number;
 pub use shared::Shared;
 pub use view::{AtomicView, Element, Output, View};
-
-/// What the macros, the host crate and its kernels need. Not part of the API.
-#[doc(hidden)]
-pub mod __private {
-    pub use crate::arch::{Reduction, shared_anchor};
-    pub use crate::item::BoolOrChar;
-    pub use crate::kernel::{Access, Module, Region};
-    pub use crate::number::{Ranked, Wide};
-    pub use crate::queue::bulk::BulkQueue;
-    pub use crate::queue::storage::Layout as QueueLayout;
-    pub use crate::view::Packet;
-}

@@ -10,7 +10,7 @@ use crate::atomic::Addable;
 /// use interwarp_gpu::Number;
 /// let total: <u32 as Number>::Sum = u64::from(u32::MAX) + 1;
 /// ```
-pub trait Number: Ranked {
+pub trait Number: Pod + PartialOrd + Default + core::fmt::Debug + Send + Sync + Ranked {
     /// The 64-bit type of the same kind, in which sums are kept. Integer sums wrap.
     type Sum: Number + Wide + From<Self>;
 }

@@ -16,6 +16,7 @@ use core::fmt;
 
 use bytemuck::Pod;
 
+use crate::__private::FromParts;
 use crate::kernel::Region;
 use crate::queue::QueueView;
 use crate::view::Span;
@@ -57,20 +58,17 @@ unsafe impl<T: Pod> KernelArg for PoolView<'_, T> {
     }
 }
 
-impl<'a, T: Pod> PoolView<'a, T> {
-    /// # Safety
-    ///
+impl<'a, T: Pod> FromParts for PoolView<'a, T> {
     /// Only this pool uses the three. `fresh` started as zero, and `freed` empty,
     /// with a place for every node.
-    #[doc(hidden)]
-    pub unsafe fn new(
-        nodes: AtomicView<'a, T>,
-        fresh: AtomicView<'a, u64>,
-        freed: QueueView<'a, u32>,
-    ) -> Self {
+    type Parts = (AtomicView<'a, T>, AtomicView<'a, u64>, QueueView<'a, u32>);
+
+    unsafe fn from_parts((nodes, fresh, freed): Self::Parts) -> Self {
         Self { nodes: Span::new(nodes.as_ptr(), nodes.len()), fresh, freed }
     }
+}
 
+impl<'a, T: Pod> PoolView<'a, T> {
     /// The number of nodes. Their indices lie below it, so none is `u32::MAX`.
     #[inline(always)]
     pub fn capacity(self) -> usize {
@@ -78,6 +76,10 @@ impl<'a, T: Pod> PoolView<'a, T> {
     }
 
     /// Takes a free node, and puts `value` in it.
+    ///
+    /// # Errors
+    ///
+    /// [`Exhausted`] if there is none.
     #[inline(always)]
     #[track_caller]
     pub fn allocate(self, value: T) -> Result<Node<'a, T>, Exhausted> {

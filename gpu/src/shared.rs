@@ -45,7 +45,7 @@ macro_rules! shared {
             const LEN: usize = $len;
             let start = $crate::__shared_address!($symbol, ::core::mem::size_of::<[$type; LEN]>());
             // SAFETY: the array has this size, and is aligned to 16 bytes.
-            unsafe { $crate::Shared::from_raw_parts(start.cast(), LEN) }
+            unsafe { $crate::__private::shared_array(start.cast(), LEN) }
         }
     };
 }
@@ -59,10 +59,18 @@ pub struct Shared<T: 'static> {
     _not_send: core::marker::PhantomData<*mut T>,
 }
 
+/// # Safety
+///
+/// `start` names `len` elements of this block's shared memory.
+#[inline(always)]
+pub unsafe fn shared_array<T: Pod>(start: *mut T, len: usize) -> Shared<T> {
+    // SAFETY: the caller vouches for the range.
+    unsafe { Shared::from_raw_parts(start, len) }
+}
+
 impl<T: Pod> Shared<T> {
-    #[doc(hidden)]
     #[inline(always)]
-    pub unsafe fn from_raw_parts(start: *mut T, len: usize) -> Self {
+    pub(crate) unsafe fn from_raw_parts(start: *mut T, len: usize) -> Self {
         const { assert!(align_of::<T>() <= 16, "shared memory is aligned to 16 bytes") };
         Self { span: Span::new(start, len), _not_send: core::marker::PhantomData }
     }
@@ -91,6 +99,10 @@ impl<T: Pod> Shared<T> {
     }
 
     /// A part of the array.
+    ///
+    /// # Panics
+    ///
+    /// If the range is out of bounds.
     #[inline(always)]
     #[track_caller]
     #[must_use]
@@ -134,8 +146,20 @@ impl<T: Pod> Shared<T> {
         unsafe { arch::write_shared(self.span.at(index), value) }
     }
 
-    /// The same memory as elements of another type, for which it must be aligned.
-    #[doc(hidden)]
+    /// The same memory as elements of another type, as many as fit. A barrier must
+    /// lie between two accesses of different sizes to one place, even atomic ones.
+    ///
+    /// # Panics
+    ///
+    /// If its start is not aligned for `U`.
+    ///
+    /// ```
+    /// use interwarp_gpu::Shared;
+    /// fn sums_and_counts(bins: usize) -> (Shared<f64>, Shared<u32>) {
+    ///     let all = Shared::<f64>::dynamic();
+    ///     (all.slice(..bins), all.slice(bins..).cast())
+    /// }
+    /// ```
     #[inline(always)]
     #[track_caller]
     pub fn cast<U: Pod>(self) -> Shared<U> {
@@ -153,6 +177,10 @@ impl<T: Pod> Shared<T> {
 
 impl<T: Addable> Shared<T> {
     /// One element, to access atomically.
+    ///
+    /// # Panics
+    ///
+    /// If the index is out of bounds.
     #[inline(always)]
     #[track_caller]
     pub fn at(self, index: usize) -> Atomic<'static, T> {

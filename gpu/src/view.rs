@@ -129,6 +129,10 @@ view!(View, Read);
 
 impl<T: Item> View<'_, T> {
     /// Reads one element.
+    ///
+    /// # Panics
+    ///
+    /// If the index is out of bounds.
     #[inline(always)]
     #[track_caller]
     pub fn get(self, index: usize) -> T {
@@ -136,7 +140,11 @@ impl<T: Item> View<'_, T> {
         unsafe { arch::read_constant(self.0.at(index)) }
     }
 
-    /// A part of the view. On the host, a range out of bounds panics.
+    /// A part of the view. The host may call it too.
+    ///
+    /// # Panics
+    ///
+    /// If the range is out of bounds.
     #[inline(always)]
     #[track_caller]
     #[must_use]
@@ -240,6 +248,10 @@ view!(AtomicView, Atomic);
 
 impl<'a, T: Addable> AtomicView<'a, T> {
     /// One element.
+    ///
+    /// # Panics
+    ///
+    /// If the index is out of bounds.
     #[inline(always)]
     #[track_caller]
     pub fn at(self, index: usize) -> Atomic<'a, T> {
@@ -247,7 +259,11 @@ impl<'a, T: Addable> AtomicView<'a, T> {
         unsafe { Atomic::new(self.0.at(index), Space::Global) }
     }
 
-    /// A part of the view. On the host, a range out of bounds panics.
+    /// A part of the view. The host may call it too.
+    ///
+    /// # Panics
+    ///
+    /// If the range is out of bounds.
     #[inline(always)]
     #[track_caller]
     #[must_use]
@@ -273,10 +289,9 @@ impl AtomicView<'_, u64> {
 
     /// A relaxed update at device scope that returns nothing, which is faster, but
     /// with which no fence can acquire.
-    #[doc(hidden)]
     #[inline(always)]
     #[track_caller]
-    pub fn reduce(self, index: usize, op: arch::Reduction, value: u64) {
+    pub(crate) fn reduce(self, index: usize, op: arch::Reduction, value: u64) {
         // SAFETY: the index is in bounds, and the view lies in global memory.
         unsafe { arch::reduce(self.0.at(index), op, value) }
     }

@@ -41,7 +41,7 @@ pub fn lane() -> u32 {
 ///     Lanes::warp().ballot(hit).first()
 /// }
 /// ```
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct LaneMask(u32);
 
 impl LaneMask {
@@ -78,7 +78,7 @@ impl LaneMask {
 }
 
 /// The results of a scan, in one thread. The [module](self) has an example.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Scan<T> {
     /// The values of all earlier threads, combined. The first thread has none.
@@ -91,7 +91,7 @@ pub struct Scan<T> {
 
 /// Lanes of this warp that act together, this thread among them. The
 /// [module](self) has an example.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Lanes {
     mask: u32,
     /// It means nothing to a lane outside it.

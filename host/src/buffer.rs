@@ -12,6 +12,9 @@ use crate::error::check_len;
 use crate::memory::Allocation;
 use crate::{Device, Error, Result};
 
+/// How much a fill holds on the host, and copies at a time.
+const FILL_BYTES: usize = 4 << 20;
+
 /// An array in device memory. Dropping it waits for the work that uses it.
 ///
 /// Kernels take one of its three views. The borrows keep one launch from having
@@ -49,6 +52,20 @@ impl<T: Item> Buffer<T> {
         // SAFETY: every element is written at once.
         let mut buffer = unsafe { Self::uninit(device, len)? };
         buffer.zero()?;
+        Ok(buffer)
+    }
+
+    /// `len` copies of `value`. They cross from the host, so [`Self::zeroed`] is faster.
+    ///
+    /// ```
+    /// let distances = interwarp::Buffer::filled(&interwarp::Device::simulated(), 2, u32::MAX)?;
+    /// assert_eq!(distances.to_vec()?, [u32::MAX; 2]);
+    /// # Ok::<(), interwarp::Error>(())
+    /// ```
+    pub fn filled(device: &Device, len: usize, value: T) -> Result<Self> {
+        // SAFETY: every element is written at once.
+        let mut buffer = unsafe { Self::uninit(device, len)? };
+        buffer.fill(value)?;
         Ok(buffer)
     }
 
@@ -118,31 +135,68 @@ impl<T: Item> Buffer<T> {
         self.device.stream.synchronize()
     }
 
+    /// Sets every element to `value`. [`Self::zero`] is faster.
+    pub fn fill(&mut self, value: T) -> Result<()> {
+        let (len, step) = (self.len, FILL_BYTES.div_ceil(size_of::<T>().max(1)));
+        let piece = vec![value; step.min(len)];
+        (0..len)
+            .step_by(step)
+            .try_for_each(|start| self.write(start, &piece[..step.min(len - start)]))
+    }
+
     /// Overwrites it with as many elements as it has.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::LengthMismatch`] for any other number.
     pub fn copy_from(&mut self, elements: &[T]) -> Result<()> {
         check_len("the slice", self.len, elements.len())?;
+        self.write(0, elements)
+    }
+
+    /// Overwrites the elements from `start` on, after the queued work that uses it.
+    ///
+    /// # Panics
+    ///
+    /// If they do not fit.
+    ///
+    /// ```
+    /// let mut numbers = interwarp::Buffer::zeroed(&interwarp::Device::simulated(), 100)?;
+    /// numbers.write(1, &[7u32, 8])?;
+    /// assert_eq!(numbers.read(..4)?, [0, 7, 8, 0]);
+    /// # Ok::<(), interwarp::Error>(())
+    /// ```
+    #[track_caller]
+    pub fn write(&mut self, start: usize, elements: &[T]) -> Result<()> {
+        let address = self.view().slice(start..).slice(..elements.len()).as_ptr().addr();
         self.allocation.settle_for_overwrite()?;
-        let (stream, address, bytes) =
-            (&self.device.stream, self.allocation.address, size_of_val(elements));
+        let (stream, bytes) = (&self.device.stream, size_of_val(elements));
         // SAFETY: both ranges are this long, and the borrow keeps other uses away.
         unsafe { stream.backend().upload(stream.id(), elements.as_ptr().cast(), address, bytes) }
     }
 
     /// Copies it to the host, after the queued work that writes it.
     pub fn to_vec(&self) -> Result<Vec<T>> {
-        self.prefix_to_vec(self.len)
+        self.read(..)
     }
 
-    pub(crate) fn prefix_to_vec(&self, len: usize) -> Result<Vec<T>> {
-        let mut elements = Vec::<T>::with_capacity(len);
+    /// The same for a part of it. [`Self::write`] has an example.
+    ///
+    /// # Panics
+    ///
+    /// If the range is out of bounds.
+    #[track_caller]
+    pub fn read(&self, range: impl RangeBounds<usize>) -> Result<Vec<T>> {
+        let part = self.view().slice(range);
+        let mut elements = Vec::<T>::with_capacity(part.len());
         let (stream, address, bytes) =
-            (&self.device.stream, self.allocation.address, len * size_of::<T>());
+            (&self.device.stream, part.as_ptr().addr(), part.len() * size_of::<T>());
         // The borrow keeps writers away until the copy is done.
         self.allocation.settle_for_read()?;
         // SAFETY: both ranges are this long, and the copy fills the vector with valid elements.
         unsafe {
             stream.backend().download(stream.id(), address, elements.as_mut_ptr().cast(), bytes)?;
-            elements.set_len(len);
+            elements.set_len(part.len());
         }
         Ok(elements)
     }
@@ -178,7 +232,11 @@ impl<T: Item> Buffer<T> {
         unsafe { Output::from_raw_parts(self.start(), self.len) }
     }
 
-    /// The same over a sub-range. As with a slice, one out of bounds panics.
+    /// The same over a sub-range.
+    ///
+    /// # Panics
+    ///
+    /// If the range is out of bounds.
     #[track_caller]
     pub fn output_slice(&mut self, range: impl RangeBounds<usize>) -> Output<'_, T> {
         let part = self.view().slice(range);

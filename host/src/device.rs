@@ -32,6 +32,11 @@ pub struct Device {
 impl Device {
     /// Opens a GPU by its number, in its primary context. Opening one twice
     /// gives handles that share their buffers.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::NoDriver`], [`Error::NoDevice`], [`Error::DriverTooOld`] or
+    /// [`Error::GpuTooOld`]; without the `cuda` feature, [`Error::CudaDisabled`].
     pub fn open(ordinal: u32) -> Result<Self> {
         let stream = Stream::create(gpu_memory(ordinal)?, false)?;
         Ok(Self::on(stream))
@@ -95,6 +100,7 @@ impl Device {
 
     /// How often the event `name` has happened on this simulator, or `None` on a
     /// GPU. The library counts its fast and slow paths, to show tests which ran.
+    /// Only the names that start with `sim.` stay from release to release.
     pub fn counter(&self, name: &str) -> Option<u64> {
         self.stream.backend().counter(name)
     }
@@ -107,6 +113,30 @@ impl Device {
     /// Runs a kernel on as many blocks as can be resident, and waits for it.
     ///
     /// The compiler checks `args` against the kernel's signature.
+    ///
+    /// # Errors
+    ///
+    /// Before it runs: [`Error::Ptx`], [`Error::InvalidLaunch`] or [`Error::GridTooLarge`].
+    /// Afterwards: [`Error::Deadline`], [`Error::KernelFailed`] or [`Error::Simulator`].
+    ///
+    /// ```
+    /// use interwarp::{Buffer, Device};
+    /// use interwarp_gpu::{Output, kernel};
+    /// # interwarp_gpu::kernel_module!();
+    ///
+    /// #[kernel]
+    /// fn multiples(step: usize, out: Output<'_, usize>) {
+    ///     out.mine().for_each(|element| element.set(step * element.index()));
+    /// }
+    ///
+    /// # fn main() -> interwarp::Result<()> {
+    /// let device = Device::simulated();
+    /// let mut out = Buffer::zeroed(&device, 3)?;
+    /// device.launch(multiples, (5, out.output()))?;
+    /// assert_eq!(out.to_vec()?, [0, 5, 10]);
+    /// # Ok(())
+    /// # }
+    /// ```
     pub fn launch<A: KernelArgs>(&self, kernel: impl Kernel<A>, args: A) -> Result<Grid> {
         self.launch_with(LaunchOptions::new(), kernel, args)
     }

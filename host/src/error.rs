@@ -6,6 +6,7 @@ use interwarp_sim::Fault;
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// Why a call failed. Each message names the cause and, where there is one, the cure.
+/// The texts, also those in fields, are for people and may change.
 ///
 /// ```
 /// use interwarp::{Device, Error, Queue};
@@ -16,100 +17,201 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 /// ```
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
-#[allow(missing_docs, reason = "each variant's message explains it and its fields")]
 pub enum Error {
+    /// The crate was built without its `cuda` feature.
     #[error("interwarp was built without its `cuda` feature, so only the simulator is available")]
     CudaDisabled,
 
+    /// The machine has no NVIDIA driver.
     #[error("no NVIDIA driver: libcuda.so.1 is missing or is only a stub; install the driver")]
     NoDriver,
 
+    /// There is no GPU of this number.
     #[error("no CUDA device {ordinal}: the driver sees {count}; check CUDA_VISIBLE_DEVICES")]
     #[non_exhaustive]
-    NoDevice { ordinal: u32, count: u32 },
+    NoDevice {
+        /// The number asked for.
+        ordinal: u32,
+        /// How many GPUs the driver sees.
+        count: u32,
+    },
 
+    /// The driver cannot read the code.
     #[error(
         "the NVIDIA driver is too old: it supports CUDA {found}, but {needed} is needed; update it"
     )]
     #[non_exhaustive]
-    DriverTooOld { found: String, needed: String },
+    DriverTooOld {
+        /// The CUDA version that it supports.
+        found: String,
+        /// The one that is needed.
+        needed: String,
+    },
 
+    /// The card is older than sm_75.
     #[error("{name} has compute capability {capability}, but 7.5 or later is needed")]
     #[non_exhaustive]
-    GpuTooOld { name: String, capability: String },
+    GpuTooOld {
+        /// Its name.
+        name: String,
+        /// Its compute capability.
+        capability: String,
+    },
 
+    /// An allocation failed. The containers keep all that they held.
     #[error("out of device memory for {what}; free some, or use a smaller size")]
     #[non_exhaustive]
-    OutOfMemory { what: String },
+    OutOfMemory {
+        /// What it was for.
+        what: String,
+    },
 
+    /// A size is over a limit of the library.
     #[error("{what} of {requested} is over the limit of {limit}")]
     #[non_exhaustive]
-    TooLarge { what: &'static str, requested: usize, limit: usize },
+    TooLarge {
+        /// Which size.
+        what: &'static str,
+        /// Its value.
+        requested: usize,
+        /// The largest that is allowed.
+        limit: usize,
+    },
 
+    /// An input or an output has the wrong length.
     #[error("{what} has {found} elements, but must have {expected}")]
     #[non_exhaustive]
-    LengthMismatch { what: &'static str, expected: usize, found: usize },
+    LengthMismatch {
+        /// Which one.
+        what: &'static str,
+        /// The length that it must have.
+        expected: usize,
+        /// The length that it has.
+        found: usize,
+    },
 
+    /// A view or a container was used with another device than its own.
     #[error("a buffer or container belongs to another device; create it on the one that uses it")]
     WrongDevice,
 
+    /// The launch has a shape that cannot run.
     #[error("invalid launch: {reason}")]
     #[non_exhaustive]
-    InvalidLaunch { reason: String },
+    InvalidLaunch {
+        /// What is wrong with it.
+        reason: String,
+    },
 
+    /// The blocks of a cooperative launch cannot all run at once.
     #[error(
         "a cooperative grid of {requested} blocks cannot be resident; the largest that can has \
          {largest}"
     )]
     #[non_exhaustive]
-    GridTooLarge { requested: usize, largest: usize },
+    GridTooLarge {
+        /// How many were asked for.
+        requested: usize,
+        /// How many can.
+        largest: usize,
+    },
 
+    /// A kernel's wait gave up. Its owner is poisoned, and the device works on.
     #[error(
         "a kernel gave up waiting for {wait}, after its deadline passed with no progress; reset \
-         each owner whose `check` fails, and if the wait is meant to be long, set a longer deadline"
+         or clear each owner whose `check` fails, and if the wait is meant to be long, set a \
+         longer deadline"
     )]
     #[non_exhaustive]
-    Deadline { wait: &'static str },
+    Deadline {
+        /// What the first one to give up waited for.
+        wait: &'static str,
+    },
 
+    /// A push found too little room.
     #[error("the queue is full: only the first {accepted} of {offered} items went in")]
     #[non_exhaustive]
-    QueueFull { accepted: usize, offered: usize },
+    QueueFull {
+        /// How many items went in, from the first on.
+        accepted: usize,
+        /// How many there were.
+        offered: usize,
+    },
 
-    /// All other rows went in. After a plain call, `rows` lists the refused
-    /// ones. After an `_async` one it is empty, and the caller's flags mark them.
+    /// A table had no slot for some keys. All other rows went in.
     #[error("the table is full: {refused} rows were refused; reserve more, or compact it")]
     #[non_exhaustive]
-    TableFull { refused: usize, rows: Vec<usize> },
+    TableFull {
+        /// How many rows did not.
+        refused: usize,
+        /// After a plain call, those rows. After an `_async` one it is empty, and the
+        /// caller's output marks them.
+        rows: Vec<usize>,
+    },
 
+    /// A launch failed while it used a container or a primitive, which must now be cleared or reset.
     #[error("an earlier launch failed while it used one of these arguments; clear or reset it")]
     Poisoned,
 
+    /// A stream has no room for another report.
     #[error("{limit} completions of one stream are alive; wait for some, or drop them")]
     #[non_exhaustive]
-    TooManyPending { limit: usize },
+    TooManyPending {
+        /// How many it holds.
+        limit: usize,
+    },
 
+    /// A kernel's PTX is missing, or the driver rejects it.
     #[error("the kernel `{kernel}` cannot be loaded: {reason}")]
     #[non_exhaustive]
-    Ptx { kernel: &'static str, reason: String },
+    Ptx {
+        /// The kernel's name.
+        kernel: &'static str,
+        /// Why, or the driver's log.
+        reason: String,
+    },
 
+    /// A kernel trapped on a GPU. The process cannot use CUDA again.
     #[error(
         "a kernel panicked or made an illegal access ({name}); this process cannot use the GPU \
          again; the simulator finds the source line"
     )]
     #[non_exhaustive]
-    KernelFailed { name: String },
+    KernelFailed {
+        /// The driver's name for the error.
+        name: String,
+    },
 
+    /// The simulator found a bug in a kernel. The device works on.
     #[error("the simulator stopped the kernel `{kernel}`: {fault}")]
     #[non_exhaustive]
-    Simulator { kernel: &'static str, fault: Box<Fault> },
+    Simulator {
+        /// The kernel's name.
+        kernel: &'static str,
+        /// The bug, and the seed that replays it.
+        fault: Box<Fault>,
+    },
 
+    /// A test of [`for_each_seed`](crate::for_each_seed) failed.
     #[error("the test fails with seed {seed}: {cause}")]
     #[non_exhaustive]
-    Seed { seed: u64, cause: Box<dyn std::error::Error + Send + Sync> },
+    Seed {
+        /// The first seed under which it did.
+        seed: u64,
+        /// Its error, or the message of its panic.
+        cause: Box<dyn std::error::Error + Send + Sync>,
+    },
 
+    /// The driver failed in a way that no other variant covers.
     #[error("the NVIDIA driver failed in {call} with {name} (code {code})")]
     #[non_exhaustive]
-    Driver { call: &'static str, code: u32, name: String },
+    Driver {
+        /// The driver's function.
+        call: &'static str,
+        /// Its `CUresult`.
+        code: u32,
+        /// The name of that.
+        name: String,
+    },
 }
 
 impl Error {

@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use interwarp_gpu::__private::{FromParts, Stored};
 use interwarp_gpu::grid::ReducerView;
 
 use crate::backend::{Backend, Entry};
@@ -13,7 +14,7 @@ use crate::{Buffer, Device, Error, Result};
 /// ```
 /// let tiles = interwarp::LaunchOptions::new().block_shape([16, 16, 1]).blocks(100);
 /// ```
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct LaunchOptions {
     block: Option<[u32; 3]>,
     grid: Option<[u32; 3]>,
@@ -72,9 +73,8 @@ impl LaunchOptions {
 
     /// Compiles the kernel to take so few registers that a multiprocessor can run
     /// 1,024 threads of it, even in smaller blocks.
-    #[doc(hidden)]
     #[must_use]
-    pub fn lean(self) -> Self {
+    pub(crate) fn lean(self) -> Self {
         Self { is_lean: true, ..self }
     }
 
@@ -168,7 +168,7 @@ impl LaunchOptions {
 ///     format!("{grid}: {} threads", grid.threads())
 /// }
 /// ```
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Grid {
     grid: [u32; 3],
     block: [u32; 3],
@@ -226,13 +226,14 @@ impl Reducer {
 
     /// One for grids of up to `blocks` blocks.
     pub fn for_blocks(device: &Device, blocks: usize) -> Result<Self> {
-        let words = Buffer::for_container(device, ReducerView::words_for(blocks))?;
+        let words = Buffer::for_container(device, ReducerView::words(blocks))?;
         Ok(Self { words })
     }
 
     /// The argument for a kernel.
     pub fn view(&mut self) -> ReducerView<'_> {
-        ReducerView::new(self.words.atomic_view())
+        // SAFETY: the words started zeroed.
+        unsafe { ReducerView::from_parts(self.words.atomic_view()) }
     }
 
     /// Makes it ready again after a launch that was cut short, or whose blocks

@@ -17,6 +17,24 @@
 //! Each bulk call has two forms. The plain one takes any [`Input`], waits, and
 //! returns its results. The one that ends in `_async` takes a [`Stream`] and
 //! views, never waits, allocates or grows, and returns a [`Completion`].
+//!
+//! # Errors
+//!
+//! Every call gives the one [`Error`]. A call's own page names the errors that are
+//! particular to it. These can come from any:
+//!
+//! | A call that | Can give |
+//! |---|---|
+//! | allocates | [`Error::OutOfMemory`], or [`Error::TooLarge`] past a stated limit |
+//! | takes a buffer, a view or a container | [`Error::WrongDevice`], [`Error::Poisoned`] |
+//! | takes several of them, or an output | [`Error::LengthMismatch`] |
+//! | returns a [`Completion`] | [`Error::TooManyPending`] |
+//! | uses a GPU | [`Error::Driver`], or [`Error::KernelFailed`] once any kernel has |
+//!
+//! # Features
+//!
+//! `cuda`, which is on by default, lets it open GPUs. Without it there is only the
+//! simulator, and the build needs nothing of CUDA.
 
 mod backend;
 mod buffer;
@@ -45,6 +63,28 @@ pub use error::{Error, Result};
 pub use group::*;
 pub use input::Input;
 pub use interwarp_gpu as gpu;
+/// Lets an enum, or a struct with padding, live in device memory. A crate with kernels
+/// takes the same derive from `interwarp_gpu`.
+///
+/// ```
+/// use interwarp::{Device, Item, Queue};
+///
+/// #[derive(Clone, Copy, Debug, PartialEq, Item)]
+/// #[repr(u8)]
+/// enum Order {
+///     Buy { cents: u64 },
+///     Cancel,
+/// }
+///
+/// let mut orders = Queue::with_capacity(&Device::simulated(), 2)?;
+/// orders.push(&[Order::Buy { cents: 99 }, Order::Cancel])?;
+/// assert_eq!(orders.pop(1)?, [Order::Buy { cents: 99 }]);
+/// # Ok::<(), interwarp::Error>(())
+/// ```
+#[doc(inline)]
+pub use interwarp_gpu::__private::HostItem as Item;
+#[doc(inline)]
+pub use interwarp_gpu::__private::Item;
 pub use interwarp_sim::{Fault, FaultKind, Simulation};
 pub use launch::{Grid, LaunchOptions, Reducer};
 pub use map::*;
@@ -52,10 +92,18 @@ pub use partition::*;
 pub use pool::Pool;
 pub use queue::Queue;
 pub use reduce::Predicate;
-pub use scheduler::*;
+pub use scheduler::{Deques, RunReport, Scheduler};
 pub use seeds::for_each_seed;
 pub use stream::Stream;
-pub use sync::*;
+pub use sync::{
+    Cell, GridBarrier, GroupBarrier, Latch, Mailbox, Mutex, OnceCell, Semaphore, Watchdog,
+};
+
+/// What the project's own tests need. It is no part of the API, and may change in any release.
+#[doc(hidden)]
+pub mod __private {
+    pub use crate::partition::*;
+}
 
 /// Runs the manual's programs with the doc tests.
 #[cfg(doctest)]

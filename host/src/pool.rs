@@ -1,6 +1,7 @@
 //! The owner of a node pool.
 
 use bytemuck::Pod;
+use interwarp_gpu::__private::FromParts;
 use interwarp_gpu::pool::PoolView;
 
 use crate::{Buffer, Device, Error, Queue, Result};
@@ -43,11 +44,11 @@ impl<T: Pod> Pool<T> {
     pub fn view(&mut self) -> PoolView<'_, T> {
         // SAFETY: the three are this pool's alone, and `clear` leaves them as they began.
         unsafe {
-            PoolView::new(
+            PoolView::from_parts((
                 self.nodes.shared_atomic_view(),
                 self.fresh.atomic_view(),
                 self.freed.view(),
-            )
+            ))
         }
     }
 

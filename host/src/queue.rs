@@ -2,7 +2,7 @@
 
 use std::marker::PhantomData;
 
-use interwarp_gpu::__private::{BulkQueue, QueueLayout};
+use interwarp_gpu::__private::{BulkQueue, FromParts, QueueLayout};
 use interwarp_gpu::queue::QueueView;
 use interwarp_gpu::{Item, Output, View};
 use interwarp_kernels::queue::{queue_len, queue_pop, queue_push, queue_survey};
@@ -34,8 +34,8 @@ pub struct Queue<T> {
 impl<T: Item> Queue<T> {
     /// An empty queue that holds exactly `capacity` items, which may be zero.
     ///
-    /// The limit is 2^40 for `Pod` items of up to 4 bytes, which take 16 to 32
-    /// bytes each. For others it is 2^32, and each takes its size plus 32 to 64.
+    /// The limit is 2^40 for items of up to 4 bytes that do not derive `Item`, which take
+    /// 16 to 32 bytes each. For others it is 2^32, and each takes its size plus 32 to 64.
     pub fn with_capacity(device: &Device, capacity: usize) -> Result<Self> {
         // On a GPU, more cells keep the 30-bit laps from coming round while a
         // warp is stalled. On the simulator, fewer make tests wrap the ring.
@@ -57,14 +57,14 @@ impl<T: Item> Queue<T> {
     /// The argument for a kernel. Launches on several streams may use it at once.
     pub fn view(&self) -> QueueView<'_, T> {
         // SAFETY: the words fit the layout, started zeroed, and have no other view.
-        unsafe { QueueView::new(self.words.shared_atomic_view(), self.layout) }
+        unsafe { QueueView::from_parts((self.words.shared_atomic_view(), self.layout)) }
     }
 
     fn bulk(&self) -> BulkQueue<'_> {
         self.view().into()
     }
 
-    /// The number of items, once the queued work on it is done.
+    /// The number of items, once the queued work on it is done. It takes one small launch.
     pub fn len(&self) -> Result<usize> {
         let stream = &self.words.device().stream;
         let mut report = Report::new(stream)?;
@@ -78,13 +78,16 @@ impl<T: Item> Queue<T> {
         Ok(self.len()? == 0)
     }
 
-    /// Removes all items.
+    /// Removes all items, and ends any poisoning.
     pub fn clear(&mut self) -> Result<()> {
         self.words.zero()
     }
 
-    /// Adds `items` at the back, in order. If they do not all fit, the first ones
-    /// go in, and [`Error::QueueFull`] says how many.
+    /// Adds `items` at the back, in order.
+    ///
+    /// # Errors
+    ///
+    /// If they do not all fit, the first ones go in, and [`Error::QueueFull`] says how many.
     pub fn push(&mut self, items: impl Input<T>) -> Result<()> {
         let device = self.words.device().clone();
         items.locate().on(&device, |items| self.push_async(&device.stream, items)?.wait())
@@ -112,7 +115,7 @@ impl<T: Item> Queue<T> {
         // SAFETY: only the items that the pop writes are read.
         let mut items = unsafe { Buffer::uninit(&device, limit.min(self.len()?))? };
         let count = self.pop_async(&device.stream, items.output())?.wait()?;
-        items.prefix_to_vec(count)
+        items.read(..count)
     }
 
     /// Queues a pop of as many items as `items` holds, into its start. It

@@ -21,7 +21,7 @@ use crate::{Buffer, Completion, Device, Error, Input, LaunchOptions, Result, Str
 /// assert_eq!(Device::simulated().count(&[5u32, 0, 9], Predicate::Gt(0))?, 2);
 /// # Ok::<(), interwarp::Error>(())
 /// ```
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Predicate<T> {
     /// `element == value`
@@ -259,6 +259,10 @@ impl Device {
     }
 
     /// For each block of `block_len` elements, whether all pass. The last block may be short.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::InvalidLaunch`] if `block_len` is zero.
     pub fn vote_all<T: Number>(
         &self,
         input: impl Input<T>,
@@ -269,6 +273,10 @@ impl Device {
     }
 
     /// For each block of `block_len` elements, whether any passes. The last block may be short.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::InvalidLaunch`] if `block_len` is zero.
     pub fn vote_any<T: Number>(
         &self,
         input: impl Input<T>,

@@ -6,6 +6,8 @@ use crate::{Device, Error, Result, Simulation};
 
 /// Calls `test` with a fresh simulator for each of `seeds`, until one fails.
 ///
+/// # Errors
+///
 /// An error or a panic of `test` becomes [`Error::Seed`], which names the seed.
 /// Pass that seed alone to replay the failure.
 ///

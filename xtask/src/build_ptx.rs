@@ -4,7 +4,7 @@ use std::fs;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
-use interwarp_build::{Backend, Target};
+use interwarp_build::__private::{Backend, Target};
 
 use crate::shrink;
 use crate::workspace::{Workspace, for_each_target};

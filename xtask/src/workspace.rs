@@ -5,7 +5,7 @@ use std::process::{Command, Stdio};
 use std::thread;
 
 use anyhow::{Context, Result, ensure};
-use interwarp_build::{Builder, Target};
+use interwarp_build::__private::{Builder, Target};
 use serde_json::Value;
 
 pub struct Workspace {

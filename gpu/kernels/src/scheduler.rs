@@ -1,6 +1,6 @@
 //! Fills a scheduler's pool between its launches.
 
-use interwarp_gpu::scheduler::Pool;
+use interwarp_gpu::__private::TaskPool as Pool;
 use interwarp_gpu::{View, kernel};
 
 /// Adds `tasks` after the `chunks` that the pool has.

@@ -7,7 +7,8 @@ use syn::{Data, DeriveInput, Error, Meta, Result, Token, Type, parse_quote};
 
 const INTEGERS: [&str; 8] = ["u8", "u16", "u32", "u64", "i8", "i16", "i32", "i64"];
 
-pub fn item(mut input: DeriveInput) -> Result<TokenStream> {
+/// `library` is the crate through which the caller reaches the trait.
+pub fn item(mut input: DeriveInput, library: TokenStream) -> Result<TokenStream> {
     require_fixed_layout(&input)?;
     let fields: Vec<_> = match &input.data {
         Data::Struct(data) => data.fields.iter().collect(),
@@ -18,19 +19,13 @@ pub fn item(mut input: DeriveInput) -> Result<TokenStream> {
     bounds.push(parse_quote!(Self: ::core::marker::Copy + 'static));
     for field in fields {
         let element = element_type(&field.ty);
-        bounds.push(match element {
-            // Coherence keeps these two from implementing `Item` themselves.
-            Type::Path(name) if name.path.is_ident("bool") || name.path.is_ident("char") => {
-                parse_quote!(#element: ::interwarp_gpu::__private::BoolOrChar)
-            }
-            _ => parse_quote!(#element: ::interwarp_gpu::Item),
-        });
+        bounds.push(parse_quote!(#element: #library::Item));
     }
     let name = &input.ident;
     let (parameters, arguments, bounds) = input.generics.split_for_impl();
     Ok(quote! {
         // SAFETY: the layout is fixed, and every field is plain data.
-        unsafe impl #parameters ::interwarp_gpu::Item for #name #arguments #bounds {}
+        unsafe impl #parameters #library::Item for #name #arguments #bounds {}
     })
 }
 

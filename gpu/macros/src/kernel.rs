@@ -1,7 +1,8 @@
 //! `#[kernel]`: one signature for the PTX entry, the launch and the simulator.
 
 use proc_macro2::TokenStream;
-use quote::{format_ident, quote};
+use quote::{format_ident, quote, quote_spanned};
+use syn::spanned::Spanned;
 use syn::{Error, FnArg, ItemFn, Result, ReturnType};
 
 pub fn expand(function: ItemFn) -> Result<TokenStream> {
@@ -14,10 +15,6 @@ pub fn expand(function: ItemFn) -> Result<TokenStream> {
     if sig.unsafety.is_some() || sig.asyncness.is_some() || sig.abi.is_some() {
         return Err(Error::new_spanned(sig, "a kernel is a plain `fn`"));
     }
-    if let ReturnType::Type(..) = sig.output {
-        let message = "a kernel returns nothing: write its results to a view";
-        return Err(Error::new_spanned(sig.output, message));
-    }
     let types = sig.inputs.iter().map(|input| match input {
         FnArg::Typed(argument) => Ok(&argument.ty),
         FnArg::Receiver(this) => Err(Error::new_spanned(this, "a kernel takes no `self`")),
@@ -26,6 +23,28 @@ pub fn expand(function: ItemFn) -> Result<TokenStream> {
     let args: Vec<_> = (0..types.len()).map(|n| format_ident!("arg{n}")).collect();
     let (name, inputs) = (&sig.ident, &sig.inputs);
     let (docs, attrs): (Vec<_>, Vec<_>) = attrs.iter().partition(|a| a.path().is_ident("doc"));
+    let body = match &sig.output {
+        ReturnType::Default => quote! {
+            #(#attrs)*
+            #[inline(always)]
+            fn body(#inputs) #block
+        },
+        // The host learns of a failed wait by itself. Any other result would be lost.
+        ReturnType::Type(_, output) => {
+            let result = quote_spanned!(output.span()=> Self::fallible_body(#(#args),*));
+            quote! {
+                #(#attrs)*
+                #[inline(always)]
+                fn fallible_body(#inputs) -> #output #block
+
+                #[inline(always)]
+                #[allow(clippy::too_many_arguments)]
+                fn body(#(#args: #types),*) {
+                    let _: ::core::result::Result<(), ::interwarp_gpu::sync::WaitError> = #result;
+                }
+            }
+        }
+    };
 
     Ok(quote! {
         #(#docs)*
@@ -34,9 +53,7 @@ pub fn expand(function: ItemFn) -> Result<TokenStream> {
         #vis struct #name;
 
         impl #name {
-            #(#attrs)*
-            #[inline(always)]
-            fn body(#inputs) #block
+            #body
         }
 
         // SAFETY: the entry below has this name and these arguments.

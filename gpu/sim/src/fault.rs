@@ -27,7 +27,7 @@ pub struct Fault {
 }
 
 /// The class of a [`Fault`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum FaultKind {
     /// Every thread that is left waits for something that cannot happen.

@@ -5,9 +5,8 @@
 //! and starts them in any order. The same seed replays the same run.
 //! [`Simulation::checked`] adds the PTX memory model: data races and stale loads.
 //!
-//! Programs reach this crate through `interwarp::Device::simulated`. Only
-//! [`Simulation`], [`Fault`] and [`FaultKind`] are meant for them; the rest is
-//! the interface to `interwarp` and `interwarp-gpu`.
+//! Programs reach this crate through `interwarp::Device::simulated`. Do not depend
+//! on it: only what `interwarp` re-exports is part of the API.
 
 mod block;
 mod check;

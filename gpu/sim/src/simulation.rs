@@ -8,7 +8,7 @@ use std::ops::Range;
 /// # use interwarp_sim::Simulation;
 /// let simulation = Simulation::new().seed(7).resident_blocks(2);
 /// ```
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Simulation {
     pub(crate) seed: u64,
     pub(crate) resident_blocks: u32,
@@ -18,7 +18,7 @@ pub struct Simulation {
     failing_allocation: Option<u64>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Freeze {
     pub block: u64,
     pub threads: Range<u32>,

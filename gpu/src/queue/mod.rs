@@ -21,7 +21,7 @@
 //!
 //! | Item | It travels | Progress |
 //! |---|---|---|
-//! | `Pod`, up to 4 bytes | inside a cell of the ring | lock-free |
+//! | up to 4 bytes, and not derived | inside a cell of the ring | lock-free |
 //! | any other | in a box, whose number goes through the ring | lock-free |
 //!
 //! Lanes that arrive together share one ticket and finish together. So lock-free
@@ -42,6 +42,7 @@ use core::marker::PhantomData;
 
 use self::storage::{Layout, Storage};
 pub use self::team::{Team, WholeBlock};
+use crate::__private::FromParts;
 use crate::kernel::Region;
 use crate::{AtomicView, Item, KernelArg, arch};
 
@@ -51,7 +52,7 @@ pub struct Full;
 
 impl fmt::Display for Full {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("the queue is full")
+        f.write_str("there is no room for the item")
     }
 }
 
@@ -73,16 +74,17 @@ unsafe impl<T: Item> KernelArg for QueueView<'_, T> {
     }
 }
 
-impl<'a, T: Item> QueueView<'a, T> {
-    /// # Safety
-    ///
+impl<'a, T: Item> FromParts for QueueView<'a, T> {
     /// `layout` is for `T`. `words` is as long as it says and aligned to 256
     /// bytes. It started zeroed, and only this queue has changed it.
-    #[doc(hidden)]
-    pub unsafe fn new(words: AtomicView<'a, u64>, layout: Layout) -> Self {
+    type Parts = (AtomicView<'a, u64>, Layout);
+
+    unsafe fn from_parts((words, layout): Self::Parts) -> Self {
         Self { storage: Storage { words, layout }, _items: PhantomData }
     }
+}
 
+impl<T: Item> QueueView<'_, T> {
     /// The most items that it holds.
     #[inline(always)]
     pub fn capacity(self) -> usize {
@@ -90,6 +92,10 @@ impl<'a, T: Item> QueueView<'a, T> {
     }
 
     /// Adds `item` at the back. Any thread may call it, converged or not.
+    ///
+    /// # Errors
+    ///
+    /// [`Full`] if the items and the calls in flight take every place.
     #[inline(always)]
     #[track_caller]
     pub fn try_push(self, item: T) -> Result<(), Full> {

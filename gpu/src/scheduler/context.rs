@@ -135,11 +135,14 @@ pub struct Room<'r, 'a, T> {
 }
 
 impl<T: Item> Room<'_, '_, T> {
-    /// Adds a task. Any lane may call it, converged or not. It panics if the
-    /// reservation is used up.
+    /// Adds a task. Any lane may call it, converged or not.
     ///
     /// It is wait-free within the warp's deque. Past that it may wait for another
     /// warp to copy a chunk, but never for a handler.
+    ///
+    /// # Panics
+    ///
+    /// If the reservation is used up.
     #[inline(always)]
     #[track_caller]
     pub fn spawn(&mut self, task: T) {
@@ -148,6 +151,10 @@ impl<T: Item> Room<'_, '_, T> {
     }
 
     /// Adds `task(0)` up to `task(count - 1)`, at the cost of about one [`Self::spawn`].
+    ///
+    /// # Panics
+    ///
+    /// If the reservation has room for fewer.
     ///
     /// ```
     /// use interwarp_gpu::scheduler::Context;

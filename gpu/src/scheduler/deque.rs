@@ -7,6 +7,7 @@
 
 use core::marker::PhantomData;
 
+use crate::__private::{FromParts, Stored};
 use crate::atomic::{Acquire, Atomic, Relaxed, Release, Scope::Device};
 use crate::kernel::Region;
 use crate::queue::{Full, Team};
@@ -49,11 +50,26 @@ unsafe impl<T: Item> KernelArg for DequesView<'_, T> {
     }
 }
 
+impl<'a, T: Item> FromParts for DequesView<'a, T> {
+    /// `words` is `count` times [`Stored::words`] long and aligned to 16 bytes. It started
+    /// zeroed, and only these deques have changed it. `capacity` is at most 2^31.
+    type Parts = (AtomicView<'a, u64>, usize, u32);
+
+    unsafe fn from_parts((words, count, capacity): Self::Parts) -> Self {
+        Self { words, count, capacity, _items: PhantomData }
+    }
+}
+
+impl<T: Item> Stored for DequesView<'_, T> {
+    fn words(capacity: usize) -> usize {
+        Self::words_for(capacity as u32)
+    }
+}
+
 impl<'a, T: Item> DequesView<'a, T> {
     /// The words of one deque: its ends, its owner's flag, a mark for each slot, and the items.
-    #[doc(hidden)]
     #[inline(always)]
-    pub fn words_for(capacity: u32) -> usize {
+    fn words_for(capacity: u32) -> usize {
         const { assert!(align_of::<T>() <= 16, "a deque's item is aligned to over 16 bytes") };
         const { assert!(size_of::<T>() < 1 << 30) };
         let items = (capacity as usize * size_of::<T>()).div_ceil(8);
@@ -65,15 +81,6 @@ impl<'a, T: Item> DequesView<'a, T> {
         2 * SPACING + (capacity as usize).next_multiple_of(SPACING)
     }
 
-    /// # Safety
-    ///
-    /// `words` is `count` times [`Self::words_for`] long and aligned to 16 bytes. It
-    /// started zeroed, and only these deques have changed it. `capacity` is at most 2^31.
-    #[doc(hidden)]
-    pub unsafe fn new(words: AtomicView<'a, u64>, count: usize, capacity: u32) -> Self {
-        Self { words, count, capacity, _items: PhantomData }
-    }
-
     /// The number of deques.
     #[inline(always)]
     pub fn count(self) -> usize {
@@ -82,6 +89,10 @@ impl<'a, T: Item> DequesView<'a, T> {
 
     /// Makes `team` the owner of deque `index`, until it drops the result. Every
     /// member gets `None` if the deque has an owner already. Wait-free.
+    ///
+    /// # Panics
+    ///
+    /// If the index is out of bounds, or the members name different deques.
     #[inline(always)]
     #[track_caller]
     pub fn owner<G: Team>(self, index: usize, team: G) -> Option<Owner<'a, T, G>> {
@@ -93,6 +104,10 @@ impl<'a, T: Item> DequesView<'a, T> {
     }
 
     /// A handle through which any thread can steal from deque `index`.
+    ///
+    /// # Panics
+    ///
+    /// If the index is out of bounds.
     #[inline(always)]
     #[track_caller]
     pub fn thief(self, index: usize) -> Thief<'a, T> {

@@ -28,6 +28,14 @@ pub(super) fn shares<T>(pool: Pool<'_>, threads: u32) -> (u32, u32) {
     (warps, (tasks / warps).min(pool.slots.saturating_mul(CHUNK).max(LEAST_TASKS)))
 }
 
+impl Pool<'_> {
+    /// The most tasks that the deques of one block hold.
+    pub fn tasks_per_block<T>(self, threads: u32) -> usize {
+        let (warps, capacity) = shares::<T>(self, threads);
+        (warps * capacity) as usize
+    }
+}
+
 /// Every lane has a copy, and keeps it equal to the others'.
 #[derive(Clone, Copy)]
 pub(super) struct Local<T> {

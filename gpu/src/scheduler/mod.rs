@@ -28,15 +28,15 @@ mod context;
 mod deque;
 mod local;
 mod overflow;
-mod pool;
-mod rest;
+pub(crate) mod pool;
+pub(crate) mod rest;
 mod worker;
 
 pub use self::context::{Context, Room};
 pub use self::deque::{DequesView, Owner, Thief};
+use self::pool::Pool;
 use self::worker::Warp;
-#[doc(hidden)]
-pub use self::{pool::Pool, rest::Summary};
+use crate::__private::FromParts;
 use crate::kernel::Region;
 use crate::sync::WaitError;
 use crate::{Item, KernelArg, Output};
@@ -91,27 +91,21 @@ unsafe impl<T: Item> KernelArg for SchedulerView<'_, T> {
     }
 }
 
-impl<'a, T: Item> SchedulerView<'a, T> {
-    /// The most tasks that the deques of one block hold.
-    #[doc(hidden)]
-    pub fn tasks_per_block(pool: Pool<'_>, threads: u32) -> usize {
-        let (warps, capacity) = local::shares::<T>(pool, threads);
-        (warps * capacity) as usize
-    }
-
-    /// # Safety
-    ///
+impl<'a, T: Item> FromParts for SchedulerView<'a, T> {
     /// `pool` is at rest, and holds tasks of type `T`. The view serves one launch.
-    #[doc(hidden)]
-    pub unsafe fn new(pool: Pool<'a>, saved: Output<'a, T>, blocks: usize) -> Self {
+    type Parts = (Pool<'a>, Output<'a, T>, usize);
+
+    unsafe fn from_parts((pool, saved, blocks): Self::Parts) -> Self {
         Self { pool, saved, blocks }
     }
+}
 
+impl<T: Item> SchedulerView<'_, T> {
     /// Calls `handle` on tasks until none is left, or the run pauses or is
     /// cancelled. Returns this thread's `state`.
     ///
-    /// Every thread of the kernel calls it once, with the same `workers`, or it
-    /// panics. The grid need not be resident. It takes 32 KB of shared memory.
+    /// Every thread of the kernel calls it once. The grid need not be resident. It
+    /// takes 32 KB of shared memory.
     ///
     /// `handle` returns `None` when its task is finished, or else a task that
     /// continues it, for which there is always room. Of a warp that shares a task,
@@ -125,8 +119,15 @@ impl<'a, T: Item> SchedulerView<'a, T> {
     /// After a pause the host launches the kernel again, so `state` starts anew,
     /// and the code around this call runs once for each launch.
     ///
-    /// It is blocking: an idle warp waits for the busy ones. It fails if, for the
-    /// scheduler's deadline, no warp finishes the tasks that it runs together.
+    /// It is blocking: an idle warp waits for the busy ones.
+    ///
+    /// # Errors
+    ///
+    /// If, for the scheduler's deadline, no warp finishes the tasks that it runs together.
+    ///
+    /// # Panics
+    ///
+    /// If it is called twice, or the threads pass different `workers`.
     #[inline(always)]
     #[track_caller]
     pub fn run<S>(

@@ -6,6 +6,7 @@
 //! blocks when the last one has come.
 
 use super::watch::{For, WaitError, WatchdogView};
+use crate::__private::{FromParts, Stored};
 use crate::atomic::{AcqRel, Acquire, Atomic, Relaxed, Scope::Device};
 use crate::kernel::Region;
 use crate::{AtomicView, KernelArg, arch, block, grid};
@@ -114,21 +115,22 @@ unsafe impl KernelArg for GridBarrierView<'_> {
     }
 }
 
-impl<'a> GridBarrierView<'a> {
-    /// The storage that so many barriers need.
-    #[doc(hidden)]
-    pub fn words_for(barriers: usize) -> usize {
-        barriers * SPACING
-    }
-
-    /// # Safety
-    ///
+impl<'a> FromParts for GridBarrierView<'a> {
     /// `words` started zeroed, and every launch that takes it is cooperative.
-    #[doc(hidden)]
-    pub unsafe fn new(words: AtomicView<'a, u32>, watchdog: WatchdogView<'a>) -> Self {
+    type Parts = (AtomicView<'a, u32>, WatchdogView<'a>);
+
+    unsafe fn from_parts((words, watchdog): Self::Parts) -> Self {
         Self { words, watchdog }
     }
+}
 
+impl Stored for GridBarrierView<'_> {
+    fn words(barriers: usize) -> usize {
+        barriers * SPACING
+    }
+}
+
+impl GridBarrierView<'_> {
     /// Waits for every thread of the grid, and orders their memory accesses.
     /// All get the same result. Blocking; each block's arrival is progress.
     #[inline(always)]
@@ -166,15 +168,16 @@ unsafe impl KernelArg for GroupBarrierView<'_> {
     }
 }
 
-impl<'a> GroupBarrierView<'a> {
-    /// # Safety
-    ///
+impl<'a> FromParts for GroupBarrierView<'a> {
     /// Every launch that takes `all` has whole groups of `blocks`.
-    #[doc(hidden)]
-    pub unsafe fn new(all: GridBarrierView<'a>, blocks: u32) -> Self {
+    type Parts = (GridBarrierView<'a>, u32);
+
+    unsafe fn from_parts((all, blocks): Self::Parts) -> Self {
         Self { all, blocks }
     }
+}
 
+impl GroupBarrierView<'_> {
     /// The number of blocks in a group.
     #[inline(always)]
     pub fn blocks(self) -> u32 {

@@ -36,7 +36,7 @@ mod mailbox;
 mod mutex;
 mod once;
 mod semaphore;
-mod site;
+pub(crate) mod site;
 pub(crate) mod watch;
 
 pub use self::barrier::{GridBarrierView, GroupBarrierView};
@@ -46,7 +46,5 @@ pub use self::mailbox::{BlockMailbox, MailboxView};
 pub use self::mutex::{BlockMutex, MutexGuard, MutexView};
 pub use self::once::{BlockOnceCell, OnceCellView};
 pub use self::semaphore::{BlockSemaphore, Permit, SemaphoreView};
-#[doc(hidden)]
-pub use self::site::Primitive;
 pub use self::site::{BlockWide, DeviceWide, Extent, Many};
 pub use self::watch::{WaitError, WatchdogView};

@@ -75,6 +75,8 @@ impl<T: Pod, E: Extent> OnceCellView<'_, T, E> {
     }
 
     /// The value. Exactly one caller runs its `make`, and the others wait for it. Blocking.
+    ///
+    /// If `make` can fail, let it return a value that says so, which all callers then get.
     #[inline(always)]
     #[track_caller]
     pub fn get_or_init(self, make: impl FnOnce() -> T) -> Result<T, WaitError> {

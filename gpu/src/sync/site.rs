@@ -170,17 +170,20 @@ unsafe impl<P: KernelArg> KernelArg for Many<P> {
     }
 }
 
-impl<'a, P: Sited<'a>> Many<P> {
-    /// # Safety
-    ///
-    /// The words are aligned for `P`, lie in the space of its extent, and stay
-    /// valid for the lifetime.
-    #[doc(hidden)]
-    #[inline(always)]
-    pub unsafe fn new(start: *mut u64, words: usize, watchdog: WatchdogView<'a>) -> Self {
-        Self(P::from_site(Site { words: Span::new(start, words), watchdog, _extent: PhantomData }))
-    }
+/// # Safety
+///
+/// The words are aligned for `P`, lie in the space of its extent, and stay valid
+/// for the lifetime.
+#[inline(always)]
+pub unsafe fn many<'a, P: Sited<'a>>(
+    start: *mut u64,
+    words: usize,
+    watchdog: WatchdogView<'a>,
+) -> Many<P> {
+    Many(P::from_site(Site { words: Span::new(start, words), watchdog, _extent: PhantomData }))
+}
 
+impl<'a, P: Sited<'a>> Many<P> {
     /// How many there are.
     #[inline(always)]
     pub fn len(self) -> usize {
@@ -193,7 +196,11 @@ impl<'a, P: Sited<'a>> Many<P> {
         self.len() == 0
     }
 
-    /// One of them. On the host, an index out of bounds panics.
+    /// One of them. The host may call it too.
+    ///
+    /// # Panics
+    ///
+    /// If the index is out of bounds.
     #[inline(always)]
     #[track_caller]
     pub fn at(self, index: usize) -> P {
@@ -229,7 +236,7 @@ impl<'a, P: Sited<'a, Extent = BlockWide>> Many<P> {
         }
         block::sync();
         // SAFETY: the words are aligned, and live as long as the block.
-        unsafe { Self::new(words.start(), words.len(), watchdog) }
+        unsafe { many(words.start(), words.len(), watchdog) }
     }
 }
 
@@ -276,6 +283,11 @@ macro_rules! primitive {
 
             /// Sets one up in `words`, which nothing else may then use. Every thread
             /// of the block calls it, as a barrier.
+            ///
+            /// # Panics
+            ///
+            /// If there are fewer than [`Self::WORDS`], or for a cell of 16 bytes, if they
+            /// are not aligned to that.
             #[inline(always)]
             #[track_caller]
             pub fn new(

@@ -2,6 +2,7 @@
 
 use core::fmt;
 
+use crate::__private::FromParts;
 use crate::atomic::{Relaxed, Scope, Scope::Device};
 use crate::kernel::Region;
 use crate::{AtomicView, KernelArg, arch};
@@ -83,18 +84,21 @@ unsafe impl KernelArg for WatchdogView<'_> {
     }
 }
 
-impl<'a> WatchdogView<'a> {
-    #[doc(hidden)]
-    pub fn new(abort: AtomicView<'a, u64>, nanoseconds: u64) -> Self {
+impl<'a> FromParts for WatchdogView<'a> {
+    /// `abort` is one word, which started as zero.
+    type Parts = (AtomicView<'a, u64>, u64);
+
+    unsafe fn from_parts((abort, nanoseconds): Self::Parts) -> Self {
         Self { abort, nanoseconds }
     }
+}
 
-    /// What the wait that set an abort word to `word` was for.
-    #[doc(hidden)]
-    pub fn cause(word: u64) -> Option<&'static str> {
-        NAMES.get((word as u8).checked_sub(1)? as usize).copied()
-    }
+/// What the wait that set an abort word to `word` was for.
+pub fn wait_of(word: u64) -> Option<&'static str> {
+    NAMES.get((word as u8).checked_sub(1)? as usize).copied()
+}
 
+impl<'a> WatchdogView<'a> {
     /// Calls `poll` until it gives a value, and backs off in between. Blocking.
     ///
     /// `poll` must read with atomics. The deadline counts from the first call.

@@ -2,6 +2,7 @@
 
 use std::marker::PhantomData;
 
+use interwarp_gpu::__private::{FromParts, Stored};
 use interwarp_gpu::Item;
 use interwarp_gpu::scheduler::DequesView;
 
@@ -31,19 +32,20 @@ impl<T: Item> Deques<T> {
         if capacity > limit {
             return Err(Error::TooLarge { what: "a deque capacity", requested: capacity, limit });
         }
-        let capacity = capacity as u32;
-        let words = DequesView::<T>::words_for(capacity).saturating_mul(count);
+        let words = DequesView::<T>::words(capacity).saturating_mul(count);
         let words = Buffer::for_container(device, words)?;
-        Ok(Self { words, count, capacity, _items: PhantomData })
+        Ok(Self { words, count, capacity: capacity as u32, _items: PhantomData })
     }
 
     /// The argument for a kernel. Launches on several streams may use it at once.
     pub fn view(&self) -> DequesView<'_, T> {
         // SAFETY: the words are this long, started zeroed, and have no other view.
-        unsafe { DequesView::new(self.words.shared_atomic_view(), self.count, self.capacity) }
+        unsafe {
+            DequesView::from_parts((self.words.shared_atomic_view(), self.count, self.capacity))
+        }
     }
 
-    /// Removes all items.
+    /// Removes all items, and ends any poisoning.
     pub fn clear(&mut self) -> Result<()> {
         self.words.zero()
     }

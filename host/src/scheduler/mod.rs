@@ -4,14 +4,15 @@ mod deques;
 mod report;
 
 use std::mem;
-use std::time::Duration;
 
-use interwarp_gpu::scheduler::{Pool, SchedulerView, Summary};
+use interwarp_gpu::__private::{FromParts, Summary, TaskPool as Pool};
+use interwarp_gpu::scheduler::SchedulerView;
 use interwarp_gpu::{Item, Kernel, KernelArg, View};
 use interwarp_kernels::scheduler::{scheduler_inherit, scheduler_seed};
 
 pub use self::deques::Deques;
 pub use self::report::RunReport;
+use crate::sync::watched;
 use crate::{Buffer, Device, Error, Input, LaunchOptions, Result, Watchdog};
 
 /// Runs tasks that spawn tasks, until every one has run exactly once.
@@ -102,13 +103,11 @@ impl<T: Item> Scheduler<T> {
         self.slots as usize * Pool::TASKS_PER_SLOT
     }
 
-    /// Sets how long a run may go on with idle warps while no handler returns.
-    /// The default is ten seconds, and `None` is for ever.
-    ///
-    /// Past it the run fails with [`Error::Deadline`] once its handlers have
-    /// returned, and the scheduler is poisoned until [`Self::clear`].
-    pub fn set_deadline(&mut self, deadline: Option<Duration>) {
-        self.watchdog.set_deadline(deadline);
+    watched! {
+        /// Idle warps wait, and a handler's return is progress. Past the deadline the run
+        /// fails once its handlers have returned, and the scheduler is poisoned until
+        /// [`Self::clear`].
+        watchdog
     }
 
     /// Drops all tasks, and ends any poisoning.
@@ -133,8 +132,10 @@ impl<T: Item> Scheduler<T> {
 
     /// Runs all tasks on as many blocks as can be resident, and waits for them.
     ///
-    /// If it cannot grow, it fails and keeps its counts and the tasks that are left,
-    /// for another call.
+    /// # Errors
+    ///
+    /// Those of [`Device::launch`]. If it cannot grow, it gives [`Error::OutOfMemory`], and
+    /// keeps its counts and the tasks that are left, for another call.
     pub fn run<A: KernelArg>(
         &mut self,
         kernel: impl for<'a> Kernel<(SchedulerView<'a, T>, A)> + Copy,
@@ -158,13 +159,13 @@ impl<T: Item> Scheduler<T> {
         while self.make_ready(0)? != 0 {
             let pool = pool::<T>(&self.words, self.slots, &self.watchdog);
             let threads = grid.block_shape().iter().product();
-            let held = blocks * SchedulerView::<T>::tasks_per_block(pool, threads);
+            let held = blocks * pool.tasks_per_block::<T>(threads);
             if self.saved.len() < held {
                 // SAFETY: only the tasks that warps have saved are read.
                 self.saved = unsafe { Buffer::uninit(&device, held)? };
             }
             // SAFETY: the pool is at rest, and its tasks came from values of `T`.
-            let view = unsafe { SchedulerView::new(pool, self.saved.output(), blocks) };
+            let view = unsafe { SchedulerView::from_parts((pool, self.saved.output(), blocks)) };
             let launched = device.launch_with(options, kernel, (view, argument));
             self.take_stock(launched.map(drop))?;
             if let State::Spent = self.state {
@@ -177,7 +178,7 @@ impl<T: Item> Scheduler<T> {
     /// Sets the state from what a launch has left, even one that failed.
     fn take_stock(&mut self, launched: Result<()>) -> Result<()> {
         let before = mem::replace(&mut self.state, State::Poisoned);
-        let summary = match self.words.prefix_to_vec(Summary::WORDS) {
+        let summary = match self.words.read(..Summary::WORDS) {
             Ok(words) => Summary::new(&words),
             Err(error) => return launched.and(Err(error)),
         };

@@ -1,6 +1,6 @@
 //! The counts of a scheduler's run.
 
-use interwarp_gpu::scheduler::Summary;
+use interwarp_gpu::__private::Summary;
 
 /// What a run did, over all its launches. [`Scheduler`](super::Scheduler) has an example.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

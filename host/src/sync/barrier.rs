@@ -1,5 +1,6 @@
 //! The owners of the barriers between blocks.
 
+use interwarp_gpu::__private::{FromParts, Stored};
 use interwarp_gpu::sync::{GridBarrierView, GroupBarrierView};
 
 use super::{Watchdog, watched};
@@ -26,7 +27,7 @@ impl GridBarrier {
     }
 
     fn for_groups(device: &Device, barriers: usize, blocks: u32) -> Result<Self> {
-        let words = Buffer::for_container(device, GridBarrierView::words_for(barriers))?;
+        let words = Buffer::for_container(device, GridBarrierView::words(barriers))?;
         words.allocation.set_group(blocks);
         Ok(Self { words, watchdog: Watchdog::new(device)? })
     }
@@ -34,7 +35,7 @@ impl GridBarrier {
     /// The argument for a kernel. Launches that take it never overlap.
     pub fn view(&mut self) -> GridBarrierView<'_> {
         // SAFETY: the words started zeroed, and their record makes launches cooperative.
-        unsafe { GridBarrierView::new(self.words.atomic_view(), self.watchdog.view()) }
+        unsafe { GridBarrierView::from_parts((self.words.atomic_view(), self.watchdog.view())) }
     }
 
     /// Ends its poisoning.
@@ -62,6 +63,10 @@ pub struct GroupBarrier {
 
 impl GroupBarrier {
     /// A barrier for each group of `blocks` blocks.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::InvalidLaunch`] if `blocks` is zero.
     pub fn new(device: &Device, blocks: u32) -> Result<Self> {
         let groups = device.properties().max_resident_blocks.checked_div(blocks as usize);
         let groups = groups.ok_or_else(|| Error::InvalidLaunch {
@@ -73,7 +78,7 @@ impl GroupBarrier {
     /// The argument for a kernel. Launches that take it never overlap.
     pub fn view(&mut self) -> GroupBarrierView<'_> {
         // SAFETY: the record of the words gives launches whole groups.
-        unsafe { GroupBarrierView::new(self.all.view(), self.blocks) }
+        unsafe { GroupBarrierView::from_parts((self.all.view(), self.blocks)) }
     }
 
     /// Ends its poisoning.

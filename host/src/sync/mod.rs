@@ -8,20 +8,28 @@ pub use self::barrier::{GridBarrier, GroupBarrier};
 pub use self::primitives::{Cell, Latch, Mailbox, Mutex, OnceCell, Semaphore};
 pub use self::watch::Watchdog;
 
-/// Defines the methods of an owner whose watchdog is the named field.
+/// Defines the methods of an owner whose watchdog is the named field. A doc comment
+/// before that says what counts as progress.
 macro_rules! watched {
-    ($($field:ident).+) => {
-        /// Sets how long a wait may go without progress, as
-        /// [`Watchdog::set_deadline`](crate::Watchdog::set_deadline) does. It starts as ten seconds.
+    ($(#[$progress:meta])* $($field:ident).+) => {
+        /// Sets how long a wait may go without progress in later launches. It starts as
+        /// ten seconds, and `None` is for ever. [`Watchdog`](crate::Watchdog) says what
+        /// happens past it.
+        ///
+        $(#[$progress])*
         pub fn set_deadline(&mut self, deadline: Option<std::time::Duration>) {
             self.$($field).+.set_deadline(deadline);
         }
 
-        /// Fails if a wait has given up, as [`Watchdog::check`](crate::Watchdog::check) does.
+        /// Does what [`Watchdog::check`](crate::Watchdog::check) does.
+        ///
+        /// # Errors
+        ///
+        /// [`Error::Deadline`](crate::Error::Deadline) if a wait has given up.
         pub fn check(&self) -> crate::Result<()> {
             self.$($field).+.check()
         }
     };
 }
 
-use watched;
+pub(crate) use watched;

@@ -1,8 +1,9 @@
 //! The owners of the primitives that are a few words each.
 
 use bytemuck::Pod;
+use interwarp_gpu::__private::{Primitive, many};
 use interwarp_gpu::sync::{
-    CellView, LatchView, MailboxView, Many, MutexView, OnceCellView, Primitive, SemaphoreView,
+    CellView, LatchView, MailboxView, Many, MutexView, OnceCellView, SemaphoreView,
 };
 
 use super::{Watchdog, watched};
@@ -42,7 +43,7 @@ impl Row {
     }
 
     fn states<P: Primitive>(&self, len: usize) -> Result<Vec<P::State>> {
-        Ok(self.words.prefix_to_vec(len * P::WORDS)?.chunks(P::WORDS).map(P::state).collect())
+        Ok(self.words.read(..len * P::WORDS)?.chunks(P::WORDS).map(P::state).collect())
     }
 }
 
@@ -81,8 +82,12 @@ macro_rules! owner {
                 Ok(Self { row, _value: std::marker::PhantomData })
             }
 
-            /// The argument for a kernel: the first, so it panics if there are none.
-            /// Copies of it may be in use on several streams at once.
+            /// The argument for a kernel: the first. Copies of it may be in use on several
+            /// streams at once.
+            ///
+            /// # Panics
+            ///
+            /// If there are none.
             #[track_caller]
             pub fn view(&mut self) -> $view<'_ $(, $item)?> {
                 self.views().at(0)
@@ -92,7 +97,7 @@ macro_rules! owner {
             pub fn views(&mut self) -> Many<$view<'_ $(, $item)?>> {
                 let words = self.row.words.atomic_view();
                 // SAFETY: a buffer is global memory, aligned to 256 bytes.
-                unsafe { Many::new(words.as_ptr(), words.len(), self.row.watchdog.view()) }
+                unsafe { many(words.as_ptr(), words.len(), self.row.watchdog.view()) }
             }
 
             $(#[$state_doc])*

@@ -4,6 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
+use interwarp_gpu::__private::{FromParts, wait_of};
 use interwarp_gpu::AtomicView;
 use interwarp_gpu::sync::WatchdogView;
 
@@ -43,7 +44,7 @@ impl Alarm {
                 raised.push(word);
             }
         }
-        let first = raised.into_iter().min().and_then(WatchdogView::cause);
+        let first = raised.into_iter().min().and_then(wait_of);
         first.map_or(Ok(()), |wait| Err(Error::Deadline { wait }))
     }
 }
@@ -86,13 +87,19 @@ impl Watchdog {
     pub fn view(&self) -> WatchdogView<'_> {
         let nanoseconds = self.deadline.and_then(|deadline| deadline.as_nanos().try_into().ok());
         let word = std::ptr::with_exposed_provenance_mut(self.alarm.0.address);
-        // SAFETY: the allocation is one word, which has no other view.
-        let abort = unsafe { AtomicView::from_raw_parts(word, 1) };
-        WatchdogView::new(abort, nanoseconds.unwrap_or(u64::MAX))
+        // SAFETY: the allocation is one word, which started as zero and has no other view.
+        unsafe {
+            let abort = AtomicView::from_raw_parts(word, 1);
+            WatchdogView::from_parts((abort, nanoseconds.unwrap_or(u64::MAX)))
+        }
     }
 
-    /// Fails if a wait has given up. A launch reports that by itself, so this is
+    /// Asks whether a wait has given up. A launch reports that by itself, so this is
     /// for one whose completion was dropped, or that another library made.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Deadline`] if one has.
     pub fn check(&self) -> Result<()> {
         self.alarm.0.settle_for_read()?;
         Alarm::check(std::slice::from_ref(&self.alarm), &self.device.stream)

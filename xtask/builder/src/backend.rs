@@ -10,10 +10,6 @@ use crate::Error;
 pub(crate) const NVVM_VARIABLES: [&str; 2] = ["INTERWARP_NVVM_BACKEND", "INTERWARP_NVVM_RUSTC"];
 
 /// The oldest card that some PTX runs on.
-///
-/// ```
-/// assert_eq!(interwarp_build::Target::Sm75.file_name(), "sm_75.ptx");
-/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Target {
@@ -50,11 +46,6 @@ impl Target {
 }
 
 /// The compiler that turns Rust into PTX.
-///
-/// ```no_run
-/// let nvvm = interwarp_build::Backend::nvvm(None, None)?;
-/// # Ok::<(), interwarp_build::Error>(())
-/// ```
 #[derive(Clone, Debug)]
 pub struct Backend {
     rustc: PathBuf,

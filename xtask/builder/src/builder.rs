@@ -13,13 +13,6 @@ use crate::{Backend, Error, Target};
 const TRIPLE: &str = "nvptx64-nvidia-cuda";
 
 /// The device build of one kernel crate.
-///
-/// ```no_run
-/// use interwarp_build::{Builder, Target};
-///
-/// let ptx = Builder::new("kernels", "target/device").compile(Target::Sm90)?;
-/// # Ok::<(), interwarp_build::Error>(())
-/// ```
 #[derive(Clone, Debug)]
 pub struct Builder {
     folder: PathBuf,

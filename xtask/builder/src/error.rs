@@ -4,12 +4,6 @@ use std::io;
 use std::path::PathBuf;
 
 /// Why there is no PTX. Each message names the cure.
-///
-/// ```
-/// fn can_still_simulate(error: &interwarp_build::Error) -> bool {
-///     matches!(error, interwarp_build::Error::MissingComponents { .. })
-/// }
-/// ```
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {

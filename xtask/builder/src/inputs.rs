@@ -10,6 +10,8 @@ use serde_json::Value;
 pub(crate) struct Inputs {
     pub files: BTreeSet<PathBuf>,
     pub variables: BTreeSet<String>,
+    /// The version of `interwarp-gpu`, if it used that.
+    pub library: Option<String>,
 }
 
 impl Inputs {
@@ -18,6 +20,7 @@ impl Inputs {
         let read = |path: PathBuf| fs::read_to_string(path).unwrap_or_default();
         let mut inputs = Self::default();
         inputs.files.extend(prerequisites(&read(artifact.with_extension("d"))));
+        inputs.library = messages.iter().find_map(library_version).map(String::from);
         // The lock file stands for all packages but those named by a path.
         let is_local =
             |unit: &&Value| unit["package_id"].as_str().is_some_and(|id| id.starts_with("path+"));
@@ -40,6 +43,7 @@ impl Inputs {
     pub fn extend(&mut self, other: Self) {
         self.files.extend(other.files);
         self.variables.extend(other.variables);
+        self.library = other.library;
     }
 
     /// Asks cargo to run the build script again when any of them changes.
@@ -51,6 +55,12 @@ impl Inputs {
             println!("cargo::rerun-if-env-changed={variable}");
         }
     }
+}
+
+/// The version at the end of a unit's package id, if the unit is `interwarp-gpu`.
+fn library_version(unit: &Value) -> Option<&str> {
+    let id = unit["package_id"].as_str().filter(|_| unit["target"]["name"] == "interwarp_gpu")?;
+    id.rsplit(['#', '@']).next()
 }
 
 /// The right side of a Makefile rule, where a backslash keeps a space in a path.
@@ -74,6 +84,15 @@ mod tests {
     fn reads_paths_with_spaces() {
         let paths = prerequisites("/a\\ b/k.ptx: /a\\ b/lib.rs /c.rs\n");
         assert_eq!(paths, [Path::new("/a b/lib.rs"), Path::new("/c.rs")]);
+    }
+
+    #[test]
+    fn finds_the_version_of_the_library() {
+        let unit = |name, id| serde_json::json!({ "package_id": id, "target": { "name": name } });
+        for id in ["path+file:///a/gpu#interwarp-gpu@0.1.7", "path+file:///interwarp-gpu#0.1.7"] {
+            assert_eq!(library_version(&unit("interwarp_gpu", id)), Some("0.1.7"));
+            assert_eq!(library_version(&unit("core", id)), None);
+        }
     }
 
     #[test]

@@ -31,11 +31,15 @@ mod error;
 mod inputs;
 mod script;
 
+use backend::{Backend, Target};
+use builder::Builder;
+use error::Error;
 pub use script::{Compiler, build, build_with};
-// For xtask. Not part of the API.
+
+/// What the project's own commands need. It is no part of the API, and may change in any release.
 #[doc(hidden)]
-pub use {
-    backend::{Backend, Target},
-    builder::Builder,
-    error::Error,
-};
+pub mod __private {
+    pub use crate::backend::{Backend, Target};
+    pub use crate::builder::Builder;
+    pub use crate::error::Error;
+}

@@ -87,6 +87,10 @@ fn run(compiler: Compiler) -> Result<Inputs, Error> {
         }
         result => result?,
     };
+    if let Some(version) = &inputs.library {
+        // `kernel_module!` compares it with the version that the host's build has.
+        println!("cargo::rustc-env=INTERWARP_PTX_VERSION={version}");
+    }
     for (target, text) in Target::ALL.iter().zip(texts) {
         let path = out.join(target.file_name());
         fs::write(&path, text).map_err(Error::io(path))?;

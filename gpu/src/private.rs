@@ -1,0 +1,49 @@
+//! What the macros, the host crate and its kernels need. It is no part of the
+//! API, and may change in any release.
+
+pub use interwarp_macros::HostItem;
+
+pub use crate::arch::{Reduction, shared_anchor};
+pub use crate::item::Item;
+pub use crate::kernel::{Access, Module, Region, check_version};
+pub use crate::number::{Ranked, Wide};
+pub use crate::queue::bulk::BulkQueue;
+pub use crate::queue::storage::Layout as QueueLayout;
+pub use crate::scheduler::pool::Pool as TaskPool;
+pub use crate::scheduler::rest::Summary;
+pub use crate::shared::shared_array;
+pub use crate::sync::site::{Primitive, many};
+pub use crate::sync::watch::wait_of;
+pub use crate::view::Packet;
+
+/// The bulk calls of the aggregator.
+pub mod group {
+    pub use crate::group::bulk::*;
+}
+
+/// The bulk calls of the map.
+pub mod map {
+    pub use crate::map::bulk::*;
+}
+
+/// Sorts rows by their hashes.
+pub mod partition {
+    pub use crate::partition::*;
+}
+
+/// A view that its owner puts together.
+pub trait FromParts {
+    /// Its memory and its dimensions.
+    type Parts;
+
+    /// # Safety
+    ///
+    /// The parts are as the implementation says.
+    unsafe fn from_parts(parts: Self::Parts) -> Self;
+}
+
+/// A view whose owner needs to know only the length of its storage.
+pub trait Stored {
+    /// The words that it takes for `count` of what the implementation names.
+    fn words(count: usize) -> usize;
+}
