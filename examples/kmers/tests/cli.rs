@@ -102,6 +102,8 @@ fn layout_changes_nothing() {
         assert_eq!(row(gzip(text), 3), "5,4,2", "{text:?}");
     }
     assert_eq!(row([gzip(">a\nACG"), gzip("TAC\n>b\nACG\n"), gzip("")].concat(), 3), "5,4,2");
+    let utf16 = "\u{feff}>a\r\nACGTAC\r\n>b\r\nACG".encode_utf16().flat_map(u16::to_le_bytes);
+    assert_eq!(row(Vec::from_iter(utf16), 3), "5,4,2");
 }
 
 #[test]
@@ -117,7 +119,9 @@ fn bad_input_gets_its_line_and_cause() {
     assert_refused("@read\nACGT\n+\nIIII\n", 3, "line 1: a header starts with `@`: this is FASTQ");
     assert_refused(">a\r\nACGT\r\n\r\nAC7T\r\n", 3, "line 4: a sequence holds `7`");
     assert_refused(">a\nAC>b\n", 3, "line 2: a sequence holds `>`");
-    assert_refused(">a\nAC\0\n", 3, "line 2: a sequence holds byte 0x00");
+    assert_refused(">a\nAC\u{a0}GT\n", 3, "line 2: a sequence holds a character outside ASCII");
+    assert_refused(">\0a\0\n\0", 3, "line 1: a zero byte");
+    assert_refused(">a\nAC\n@read\nAC\n", 3, "line 3: a header starts with `@`");
     assert_refused(&gzip(">a\nACGTACGT\n")[..20], 3, "truncated gzip");
     assert_refused(">a\nACGT\n", 0, "1..=32");
     assert_refused(">a\nACGT\n", 33, "1..=32");
@@ -127,7 +131,7 @@ fn bad_input_gets_its_line_and_cause() {
 fn a_missing_file_is_named() {
     let output = kmers(Path::new("absent.fa"), 3).output().unwrap();
     assert!(!output.status.success());
-    assert!(String::from_utf8_lossy(&output.stderr).starts_with("error: cannot read absent.fa"));
+    assert!(String::from_utf8_lossy(&output.stderr).starts_with("error: cannot open absent.fa"));
 }
 
 #[test]
@@ -135,4 +139,24 @@ fn a_closed_pipe_is_no_error() {
     let (_, closed) = io::pipe().unwrap();
     let output = run_with(b">a\nACGT\n", 3, |command| _ = command.stdout(closed));
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+}
+
+#[test]
+fn a_failed_write_is_an_error() {
+    let full = fs::File::create("/dev/full").unwrap();
+    let output = run_with(b">a\nACGT\n", 3, |command| _ = command.stdout(full));
+    let message = String::from_utf8_lossy(&output.stderr);
+    assert!(!output.status.success() && message.contains("cannot write the result"), "{message}");
+}
+
+#[test]
+fn standard_input_is_read_and_skipped_letters_are_reported() {
+    let (input, mut writer) = io::pipe().unwrap();
+    writer.write_all(&gzip(">rna\nACGU\n>b\nacgu-n\n")).unwrap();
+    drop(writer);
+    let output = kmers(Path::new("-"), 3).stdin(input).output().unwrap();
+    assert_eq!(output.stdout, b"total,distinct,max\n2,1,2\n");
+    let notes = String::from_utf8(output.stderr).unwrap();
+    assert!(notes.contains("note: 4 letter(s) are not A, C, G or T"), "{notes}");
+    assert!(!notes.contains(['\r', '\x1b']), "progress is for a terminal: {notes}");
 }

@@ -1,58 +1,50 @@
 //! Reads FASTA, plain or gzipped.
 
-use std::io::{self, BufRead, BufReader, Cursor, Read};
+use std::io::{self, BufRead, BufReader, Read};
 
 use anyhow::{Context, Result, bail, ensure};
-use flate2::read::MultiGzDecoder;
+use encoding_rs_io::DecodeReaderBytesBuilder;
+use flate2::bufread::MultiGzDecoder;
 
-const GZIP: &[u8] = b"\x1f\x8b";
-const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
+/// The first byte of gzip data, with which no text starts.
+const GZIP: u8 = 0x1f;
 /// Stands between two records, so that no window spans both.
 const GAP: u8 = b'-';
 
-/// The letters of all records, with a gap between each two. It stops at the
-/// first bad byte, or as soon as there are more than `limit`.
-pub fn read(input: impl Read, limit: usize) -> Result<Vec<u8>> {
-    let (gzipped, input) = starts_with(input, GZIP)?;
-    if gzipped { parse(Gzip(MultiGzDecoder::new(input)), limit) } else { parse(input, limit) }
+pub struct Sequences {
+    /// The letters of all records, with a gap between each two.
+    pub letters: Vec<u8>,
+    /// How many of the file's letters are not A, C, G or T.
+    pub others: usize,
 }
 
-/// Whether `input` starts with `prefix`, and all of `input`.
-fn starts_with(mut input: impl Read, prefix: &[u8]) -> io::Result<(bool, impl Read)> {
-    let mut start = Vec::new();
-    input.by_ref().take(prefix.len() as u64).read_to_end(&mut start)?;
-    Ok((start == prefix, Cursor::new(start).chain(input)))
+/// Stops at the first bad byte, or as soon as there are more letters than `limit`.
+pub fn read(input: impl Read, limit: usize) -> Result<Sequences> {
+    let mut input = BufReader::new(input);
+    match input.fill_buf()? {
+        [GZIP, ..] => parse(Gzip(MultiGzDecoder::new(input)), limit),
+        _ => parse(input, limit),
+    }
 }
 
 /// A decoder whose errors name gzip.
 struct Gzip<R>(MultiGzDecoder<R>);
 
-impl<R: Read> Read for Gzip<R> {
+impl<R: BufRead> Read for Gzip<R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let explain = |error| io::Error::other(format!("damaged or truncated gzip data: {error}"));
         self.0.read(buffer).map_err(explain)
     }
 }
 
-fn parse(text: impl Read, limit: usize) -> Result<Vec<u8>> {
-    let (marked, mut text) = starts_with(text, BYTE_ORDER_MARK)?;
-    if marked {
-        text.read_exact(&mut [0; BYTE_ORDER_MARK.len()])?;
-    }
-    let mut text = BufReader::with_capacity(1 << 16, text);
+fn parse(input: impl Read, limit: usize) -> Result<Sequences> {
+    let text = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(input);
     let mut parser = Parser::default();
-    loop {
-        let chunk = text.fill_buf()?;
-        if chunk.is_empty() {
-            return Ok(parser.letters);
-        }
-        parser.letters.try_reserve(chunk.len()).context("the letters do not fit in memory")?;
-        let taken = chunk.iter().try_for_each(|&byte| parser.take(byte));
-        taken.with_context(|| format!("line {}", parser.lines_ended + 1))?;
-        ensure!(parser.letters.len() <= limit, "it is over this device's limit of {limit} letters");
-        let len = chunk.len();
-        text.consume(len);
-    }
+    let outcome = parser.take_all(BufReader::with_capacity(1 << 16, text), limit);
+    outcome.with_context(|| format!("line {}", parser.lines_ended + 1))?;
+    let is_base = |letter: &u8| matches!(letter.to_ascii_uppercase(), b'A' | b'C' | b'G' | b'T');
+    let others = parser.letters.iter().filter(|letter| !is_base(letter)).count() - parser.gaps;
+    Ok(Sequences { letters: parser.letters, others })
 }
 
 #[derive(Clone, Copy, Default)]
@@ -68,6 +60,7 @@ enum Line {
 #[derive(Default)]
 struct Parser {
     letters: Vec<u8>,
+    gaps: usize,
     line: Line,
     lines_ended: u64,
     in_record: bool,
@@ -75,6 +68,17 @@ struct Parser {
 }
 
 impl Parser {
+    fn take_all(&mut self, mut text: impl BufRead, limit: usize) -> Result<()> {
+        while let chunk @ [_, ..] = text.fill_buf()? {
+            self.letters.try_reserve(chunk.len()).context("the letters do not fit in memory")?;
+            chunk.iter().try_for_each(|&byte| self.take(byte))?;
+            ensure!(self.letters.len() <= limit, "over this device's limit of {limit} letters");
+            let len = chunk.len();
+            text.consume(len);
+        }
+        Ok(())
+    }
+
     #[inline]
     fn take(&mut self, byte: u8) -> Result<()> {
         let after_return = std::mem::replace(&mut self.after_return, byte == b'\r');
@@ -83,19 +87,24 @@ impl Parser {
             (_, b'\n' | b'\r') => {
                 (self.line, self.lines_ended) = (Line::Blank, self.lines_ended + 1)
             }
+            (_, 0) => bail!("a zero byte shows that the file is damaged, or is not UTF-8 text"),
             (Line::Skipped, _) | (_, b' ' | b'\t') => {}
             (Line::Blank, b';') => self.line = Line::Skipped,
             (Line::Blank, b'>') => {
                 if !self.letters.is_empty() {
                     self.letters.push(GAP);
+                    self.gaps += 1;
                 }
                 (self.line, self.in_record) = (Line::Skipped, true);
             }
-            (_, b'@') if !self.in_record => {
+            (Line::Blank, b'@') => {
                 bail!("a header starts with `@`: this is FASTQ, not FASTA")
             }
             _ if !self.in_record => {
-                bail!("expected a header that starts with `>`, found {}", show(byte))
+                bail!(
+                    "expected a header that starts with `>`, found {}; give FASTA, plain or gzipped",
+                    show(byte)
+                )
             }
             (_, b'A'..=b'Z' | b'a'..=b'z' | b'-' | b'.' | b'*') => {
                 self.line = Line::Sequence;
@@ -110,6 +119,8 @@ impl Parser {
 fn show(byte: u8) -> String {
     if byte.is_ascii_graphic() {
         format!("`{}`", byte as char)
+    } else if !byte.is_ascii() {
+        "a character outside ASCII".to_owned()
     } else {
         format!("byte {byte:#04x}")
     }
@@ -121,8 +132,8 @@ mod tests {
 
     #[test]
     fn endless_input_stops_at_the_limit() {
-        let error = read(b">a\n".chain(io::repeat(b'A')), 100_000).unwrap_err();
-        assert!(error.to_string().contains("limit of 100000 letters"), "{error}");
-        assert_eq!(read(&b">a\nACGT\n"[..], 4).unwrap(), b"ACGT");
+        let error = read(b">a\n".chain(io::repeat(b'A')), 100_000).err().unwrap();
+        assert!(format!("{error:#}").contains("limit of 100000 letters"), "{error}");
+        assert_eq!(read(&b">a\nACGT\n"[..], 4).unwrap().letters, b"ACGT");
     }
 }
