@@ -6,16 +6,25 @@ use anyhow::{Context, Result, bail, ensure};
 use encoding_rs_io::DecodeReaderBytes;
 
 const MAX_LINE_BYTES: usize = 1 << 20;
+/// A spreadsheet saves these for cells whose formulas failed. They start no comment.
+const FAILED_CELLS: [&str; 7] =
+    ["#DIV/0!", "#N/A", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#VALUE!"];
 
-/// Calls `visit` on each line, trimmed, and puts the line's number on its error.
-pub fn for_each(input: impl Read, mut visit: impl FnMut(&str) -> Result<()>) -> Result<()> {
+/// Calls `visit` on each line with its number, and puts that number on its error.
+pub fn for_each(input: impl Read, mut visit: impl FnMut(u64, &str) -> Result<()>) -> Result<()> {
     let mut input = BufReader::new(DecodeReaderBytes::new(input));
     let (mut line, mut number, mut after_return) = (Vec::new(), 1u64, false);
     loop {
         let bytes = input.fill_buf()?;
         let (end, is_last) = (bytes.iter().position(|b| b"\r\n".contains(b)), bytes.is_empty());
         let ending = end.map(|end| bytes[end]);
-        line.extend(&bytes[..end.unwrap_or(bytes.len())]);
+        let text = &bytes[..end.unwrap_or(bytes.len())];
+        ensure!(
+            !text.iter().any(|byte| byte.is_ascii_control() && !byte.is_ascii_whitespace()),
+            "line {number}: this is not plain text; unpack a compressed file, and save any other \
+             as UTF-8"
+        );
+        line.extend(text);
         let used = end.map_or(bytes.len(), |end| end + 1);
         input.consume(used);
         ensure!(line.len() <= MAX_LINE_BYTES, "line {number}: it is over the limit of 1 MiB");
@@ -23,7 +32,8 @@ pub fn for_each(input: impl Read, mut visit: impl FnMut(&str) -> Result<()>) -> 
         after_return = ending == Some(b'\r');
         if is_last || ending.is_some() && !completes_crlf {
             // Only comments can hold more than ASCII, so nothing that counts is lost.
-            visit(String::from_utf8_lossy(&line).trim())
+            // Files that were joined have byte-order marks at the starts of lines.
+            visit(number, String::from_utf8_lossy(&line).trim_start_matches('\u{feff}'))
                 .with_context(|| format!("line {number}"))?;
             line.clear();
             number += 1;
@@ -38,8 +48,10 @@ pub fn for_each(input: impl Read, mut visit: impl FnMut(&str) -> Result<()>) -> 
 /// field separates them all: a comma, a semicolon, or spaces.
 pub fn fields(line: &str) -> Vec<&str> {
     // A mark inside a field, as in `5%`, starts no comment.
-    let starts_word = |&at: &usize| !line[..at].ends_with(|c: char| !c.is_whitespace());
-    let comment = line.match_indices(['#', '%']).map(|(at, _)| at).find(starts_word);
+    let starts_word = |at: usize| !line[..at].ends_with(|c: char| !c.is_whitespace());
+    let is_cell = |at: usize| FAILED_CELLS.iter().any(|cell| line[at..].starts_with(cell));
+    let mut marks = line.match_indices(['#', '%']).map(|(at, _)| at);
+    let comment = marks.find(|&at| starts_word(at) && !is_cell(at));
     let data = &line[..comment.unwrap_or(line.len())];
     let rest = match data.strip_prefix('"').and_then(|rest| rest.split_once('"')) {
         Some((_, rest)) => rest,

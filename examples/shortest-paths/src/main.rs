@@ -2,6 +2,7 @@
 
 mod adjacency;
 mod dimacs;
+mod edge_list;
 mod edges;
 mod lines;
 mod matrix_market;
@@ -12,7 +13,8 @@ mod tests;
 
 use std::fs::File;
 use std::io::{self, BufWriter, Read, Write};
-use std::path::PathBuf;
+use std::os::fd::AsFd;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::Duration;
 
@@ -26,11 +28,13 @@ use crate::edges::DISTANCE_LIMIT;
 
 /// Prints, as CSV, the distance from a source to each vertex that it reaches.
 #[derive(Parser)]
-#[command(after_help = "Limits: fewer than 2^32 - 1 distinct vertices, numbered from 0 to \
-                        2^64 - 1; weights and distances below 2^53; and lines of up to 1 MiB. \
-                        The graph must fit in memory.")]
+#[command(
+    after_help = "Limits: fewer than 2^32 - 1 distinct vertices, numbered from 0 to 2^64 - 1;\n\
+                        weights and distances below 2^53; and lines of up to 1 MiB. The graph\n\
+                        must fit in memory, where the size of a vertex number costs nothing."
+)]
 struct Options {
-    /// An edge list (`from to [weight]`), a Matrix Market file or a DIMACS .gr file
+    /// An edge list (`from to [weight]`), Matrix Market or DIMACS .gr file, or - for standard input
     file: PathBuf,
     /// The vertex to start from, in the file's numbering
     #[arg(long, value_name = "V")]
@@ -45,13 +49,7 @@ struct Options {
 
 fn main() -> ExitCode {
     let options = Options::parse();
-    let name = options.file.display();
-    let file = File::open(&options.file).with_context(|| format!("cannot open {name}"));
-    let outcome = file.and_then(|file| {
-        let size = file.metadata()?.len();
-        let bar = progress("reading {wide_bar} {bytes}/{total_bytes}", size);
-        run(&options, bar.wrap_read(file), io::stdout().lock())
-    });
+    let outcome = open(&options.file).and_then(|file| run(&options, file, io::stdout()));
     match outcome {
         Err(error) if !is_closed_pipe(&error) => {
             note(format_args!("error: {error:#}"));
@@ -93,6 +91,18 @@ fn print(reached: &[(u64, f64)], output: impl Write) -> io::Result<()> {
         writeln!(output, "{vertex},{distance}")?;
     }
     output.flush()
+}
+
+/// The file, or standard input for `-`, with a bar that goes when the reader is dropped.
+fn open(path: &Path) -> Result<impl Read> {
+    let file = match path.to_str() {
+        Some("-") => io::stdin().as_fd().try_clone_to_owned().map(File::from),
+        _ => File::open(path),
+    };
+    let file = file.with_context(|| format!("cannot open {}", path.display()))?;
+    let size = file.metadata()?.len();
+    let template = if size == 0 { "reading {bytes}" } else { "reading {wide_bar} {percent}%" };
+    Ok(progress(template, size).wrap_read(file))
 }
 
 /// A bar that shows only on a terminal, and goes when it is dropped.

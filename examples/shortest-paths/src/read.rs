@@ -1,21 +1,19 @@
-//! Reads an edge list, or hands the file to the reader of its format.
+//! Hands the file to the reader of its format.
 
 use std::io::Read;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, bail, ensure};
 
 use crate::dimacs::{self, Dimacs};
+use crate::edge_list::EdgeList;
 use crate::edges::Edges;
-use crate::lines::{self, shown};
+use crate::lines;
 use crate::matrix_market::{self, Matrix};
-
-/// Column names that leave no doubt about an edge's direction.
-const HEADERS: [[&str; 2]; 3] = [["from", "to"], ["source", "target"], ["src", "dst"]];
 
 enum Format {
     /// No data has come yet.
     Unknown,
-    EdgeList,
+    EdgeList(EdgeList),
     Matrix(Matrix),
     Dimacs(Dimacs),
 }
@@ -24,7 +22,8 @@ enum Format {
 pub fn graph(input: impl Read, extension: &str, weighted: bool) -> Result<Edges> {
     let (mut edges, mut format) = (Edges::new(weighted), Format::Unknown);
     let is_named = |name| extension.eq_ignore_ascii_case(name);
-    lines::for_each(input, |line| {
+    lines::for_each(input, |number, written| {
+        let line = written.trim();
         let is_first = matches!(format, Format::Unknown);
         if matrix_market::is_banner(line) {
             ensure!(is_first, "a Matrix Market banner must come before all data");
@@ -38,42 +37,25 @@ pub fn graph(input: impl Read, extension: &str, weighted: bool) -> Result<Edges>
             _ if fields.is_empty() => Ok(()),
             Format::Dimacs(dimacs) => dimacs.line(line, &mut edges),
             Format::Matrix(matrix) => matrix.line(&fields, &mut edges),
-            Format::EdgeList => edge(&mut edges, &fields),
+            Format::EdgeList(list) => list.line(number, written, &fields, &mut edges),
             // As an edge list, its size line would read as an edge.
             Format::Unknown if is_named("mtx") => {
                 bail!("a .mtx file starts with a %%MatrixMarket banner")
             }
             Format::Unknown => {
-                format = Format::EdgeList;
-                if is_header(&fields) {
-                    return Ok(());
-                }
-                let outcome = edge(&mut edges, &fields);
-                match fields[0].starts_with(char::is_alphabetic) {
-                    true => outcome.context("not an edge (put # before a title or a header)"),
-                    false => outcome,
-                }
+                let mut list = EdgeList::default();
+                list.line(number, written, &fields, &mut edges)?;
+                format = Format::EdgeList(list);
+                Ok(())
             }
         }
     })?;
     match format {
         Format::Matrix(matrix) => matrix.finish(&edges)?,
         Format::Dimacs(dimacs) => dimacs.finish(&edges)?,
-        Format::Unknown | Format::EdgeList => {}
+        Format::Unknown | Format::EdgeList(_) => {}
     }
     Ok(edges)
-}
-
-fn is_header(fields: &[&str]) -> bool {
-    let [a, b, ..] = fields else { return false };
-    HEADERS.iter().any(|[from, to]| a.eq_ignore_ascii_case(from) && b.eq_ignore_ascii_case(to))
-}
-
-fn edge(edges: &mut Edges, fields: &[&str]) -> Result<()> {
-    let ([from, to] | [from, to, _]) = fields else {
-        bail!("expected `from to [weight]`, but found {}", shown(&fields.join(" ")));
-    };
-    edges.add(from, to, fields.get(2).copied())
 }
 
 #[cfg(test)]
@@ -101,6 +83,8 @@ mod tests {
             "% title\r1 2\r2 3\r",
             "FROM,To,weight\n\"1\", \"2\",\n,,\n2 , 3 , 0.5\n",
             "1;2\n2;3;1\n",
+            "Source\t\tDestination\n\t1\t2\n2\t\t3\n",
+            "\u{feff}1 2\n\u{feff}2 3\n",
             "\"Source\",\"Target\"\n\" 1 \",\" 2 \"\n2,3",
             "c title, 100%\r\n\r\np sp 3 2\nc\n a 1 2 7\nA\t2 3  -1 \n",
             "\u{feff}P SP 3 2\na \"1\" \"2\" 7\na 2 3 1",
@@ -126,6 +110,20 @@ mod tests {
         refuses(&format!("{}x", "1 2\r\n".repeat(9000)), "line 9001: expected");
         refuses("target source\n1 2", "line 1: not an edge (put # before a title or a header)");
         refuses(&"1".repeat(2 << 20), "line 1: it is over the limit of 1 MiB");
+    }
+
+    #[test]
+    fn a_doubtful_row_is_neither_shifted_nor_skipped() {
+        refuses("1\t2\t3\n1\t\t5", "line 2: the file has three columns, so line 2 has an empty");
+        refuses("\t2\t5\n1\t2\t3", "line 2: the file has three columns, so line 1 has an empty");
+        refuses("from,to\n1,000,2", "line 2: it has 3 fields, but the header has 2");
+        refuses("from,to,id,weight\n1,2,3,", "line 1: the header has more columns");
+        refuses("1,2\n#N/A,3", "line 2: \"#N/A\" is not a vertex number");
+        refuses("1 2 #DIV/0!", "line 1: the weight \"#DIV/0!\" is not a number");
+        // Gzip, and UTF-16 without its mark.
+        for start in ["\x1f\u{8b}\x08", "#\0\n\0"] {
+            refuses(start, "line 1: this is not plain text");
+        }
     }
 
     #[test]

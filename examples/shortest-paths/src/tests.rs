@@ -124,3 +124,10 @@ fn a_closed_pipe_is_recognised() {
     drop(reader);
     assert!(is_closed_pipe(&run(&options("--source 1"), &b"1 2"[..], writer).unwrap_err()));
 }
+
+#[test]
+fn a_failed_write_is_an_error() {
+    let full = File::create("/dev/full").unwrap();
+    let error = run(&options("--source 1"), &b"1 2"[..], full).unwrap_err();
+    assert!(!is_closed_pipe(&error) && error.to_string() == "cannot write the result");
+}
