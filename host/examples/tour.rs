@@ -1,33 +1,51 @@
 //! Runs the queue, the hash map and the block vote, and checks each against the CPU.
 
 use std::collections::HashMap as CpuMap;
+use std::io::{self, Write};
+use std::process::ExitCode;
 use std::time::Duration;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use interwarp::{Buffer, Device, Grid, HashMap, LaunchOptions, Queue, Stream};
 use interwarp_workloads::{all_zero, churn};
 
-fn main() -> Result<()> {
+fn main() -> ExitCode {
+    let is_closed_pipe = |error: &io::Error| error.kind() == io::ErrorKind::BrokenPipe;
+    match tour() {
+        Err(error) if !error.downcast_ref().is_some_and(is_closed_pipe) => {
+            let _ = writeln!(io::stderr(), "error: {error:#}");
+            ExitCode::FAILURE
+        }
+        _ => ExitCode::SUCCESS,
+    }
+}
+
+fn tour() -> Result<()> {
+    let mut notice = String::new();
     let device = Device::open_or_simulate(|why| {
-        println!("No GPU, so this runs on the simulator at a small size ({why}).");
+        notice = format!("No GPU, so this runs on the simulator at a small size ({why}).\n");
     })?;
-    println!("Device: {device}");
+    say(&format!("{notice}Device: {device}"))?;
     let stream = Stream::new(&device)?;
     queue(&device, &stream)?;
     map(&device, &stream)?;
     vote(&device, &stream)?;
-    println!("All results match the CPU reference.");
-    Ok(())
+    say("All results match the CPU reference.")
+}
+
+/// Unlike `println!`, this does not panic when the write fails.
+fn say(line: &str) -> Result<()> {
+    writeln!(io::stdout(), "{line}").context("cannot write the result")
 }
 
 fn scatter(n: u64) -> u64 {
     (n ^ n >> 7).wrapping_mul(0x9E37_79B9_7F4A_7C15)
 }
 
-fn report(job: &str, work: usize, unit: &str, time: Duration, grid: Option<Grid>) {
+fn report(job: &str, work: usize, unit: &str, time: Duration, grid: Option<Grid>) -> Result<()> {
     let rate = work as f64 / time.as_secs_f64() / 1e6;
     let grid = grid.map(|grid| format!(", on {grid} from occupancy")).unwrap_or_default();
-    println!("{job:<11}{work:>10} {unit:<11}{time:>10.2?}{rate:>11.1} million/s{grid}");
+    say(&format!("{job:<11}{work:>10} {unit:<11}{time:>10.2?}{rate:>11.1} million/s{grid}"))
 }
 
 /// Every resident thread swaps its item for one from the queue, over and over.
@@ -48,8 +66,7 @@ fn queue(device: &Device, stream: &Stream) -> Result<()> {
     let mut left = [held.to_vec()?, queue.pop(usize::MAX)?].concat();
     left.sort_unstable();
     ensure!(left == items, "the queue lost or doubled an item");
-    report("queue", 2 * threads * rounds as usize, "operations", time, Some(grid));
-    Ok(())
+    report("queue", 2 * threads * rounds as usize, "operations", time, Some(grid))
 }
 
 /// Inserts keys, a quarter of them repeats, then looks up present and absent ones.
@@ -68,7 +85,7 @@ fn map(device: &Device, stream: &Stream) -> Result<()> {
     let (inserted, time) =
         stream.time(|| map.insert_async(stream, keys.view(), values.view(), None))?;
     ensure!(inserted.wait()?.new_keys() == expected.len(), "the map has a wrong number of keys");
-    report("map insert", keys.len(), "rows", time, None);
+    report("map insert", keys.len(), "rows", time, None)?;
 
     // No value is all ones, so that marks a key as absent.
     let asked = Buffer::from_slice(device, &queries)?;
@@ -76,8 +93,7 @@ fn map(device: &Device, stream: &Stream) -> Result<()> {
     let (_, time) = stream.time(|| map.get_async(stream, asked.view(), answers.output(), None))?;
     let wanted = queries.iter().map(|key| expected.get(key).copied().unwrap_or(u32::MAX));
     ensure!(wanted.eq(answers.to_vec()?), "a lookup gave a wrong value");
-    report("map get", queries.len(), "keys", time, None);
-    Ok(())
+    report("map get", queries.len(), "keys", time, None)
 }
 
 /// Each block flags the runs in which all its threads got zero.
@@ -94,6 +110,5 @@ fn vote(device: &Device, stream: &Stream) -> Result<()> {
 
     let wanted = values.chunks(run).map(|run| u32::from(run.iter().all(|&value| value == 0)));
     ensure!(wanted.eq(flags.to_vec()?), "a block voted wrongly");
-    report("block vote", values.len(), "votes", time, Some(grid));
-    Ok(())
+    report("block vote", values.len(), "votes", time, Some(grid))
 }
