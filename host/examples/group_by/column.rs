@@ -9,19 +9,34 @@ use crate::records::shown;
 /// The indices of the key and the value, given the file's first record.
 pub fn choose(first: &StringRecord, options: &Options) -> Result<[usize; 2]> {
     let (key, value) = (options.key.trim(), options.value.trim());
-    if !options.no_header
-        && position(key, first).is_some()
-        && let Some(index) = position(value, first)
-        && first[index].parse::<f64>().is_ok()
-    {
-        bail!(
-            "this looks like data, since column {value} holds {}; pass --no-header, or \
-             --value @{value} if it is a header",
-            shown(&first[index])
-        );
-    }
+    ensure!(
+        options.delimiter.is_some() || !is_cut_at_decimal_comma(first),
+        "this looks like decimal commas between semicolons or tabs; set --delimiter"
+    );
     let find = |column| find(column, first, !options.no_header);
-    Ok([find(key).context("--key")?, find(value).context("--value")?])
+    let columns = [find(key).context("--key")?, find(value).context("--value")?];
+    let name = &first[columns[1]];
+    let is_position = |column: &str| position(column.trim_start_matches('@'), first).is_some();
+    let is_data = is_position(key) && is_position(value) && !is_label(name);
+    ensure!(
+        options.header || options.no_header || !is_data,
+        "this looks like data, since column {} holds {}; pass --no-header, or --header if it is one",
+        columns[1] + 1,
+        shown(name)
+    );
+    Ok(columns)
+}
+
+/// Whether this reads as a name: it has a letter, and is no number such as `1e3` or `NaN`.
+fn is_label(text: &str) -> bool {
+    text.contains(char::is_alphabetic) && text.parse::<f64>().is_err()
+}
+
+/// Cut at its comma, `Oslo;1,5` would pass for the key `Oslo;1` with the value 5.
+fn is_cut_at_decimal_comma(record: &StringRecord) -> bool {
+    let mut neighbours = record.iter().zip(record.iter().skip(1));
+    record.as_slice().contains([';', '\t'])
+        && neighbours.any(|(a, b)| a.ends_with(char::is_numeric) && b.starts_with(char::is_numeric))
 }
 
 /// The index that `number` means, if the record has it.

@@ -1,16 +1,15 @@
-//! Decimal numbers, read and written without binary rounding.
+//! Decimal numbers, read and written without rounding.
 
 use anyhow::{Result, bail, ensure};
+use dashu_int::IBig;
 
 use crate::records::shown;
 
-/// `digits * 10^exponent`, and the nearest float.
-#[derive(Clone, Copy, Debug, PartialEq)]
+/// `digits * 10^exponent`, with no zeros at the end of `digits`.
+#[derive(Clone, Copy, Debug)]
 pub struct Decimal {
-    /// The first 18 significant digits. If that is all of them, trailing zeros are dropped.
-    pub digits: i64,
+    pub digits: i128,
     pub exponent: i16,
-    pub float: f64,
 }
 
 impl Decimal {
@@ -29,60 +28,33 @@ impl Decimal {
             bail!("the value {} is not a finite decimal number; {cure}", shown(text));
         };
         let (mantissa, power) = text.split_once(['e', 'E']).unwrap_or((text, "0"));
-        let places = mantissa.split_once('.').map_or(0, |(_, fraction)| fraction.len());
-        let (mut digits, mut exponent, mut complete) = (0, -(places as i64), true);
-        for digit in mantissa.bytes().filter(u8::is_ascii_digit) {
-            if digits < 10i64.pow(17) {
-                digits = 10 * digits + i64::from(digit - b'0');
-            } else {
-                exponent += 1;
-                complete &= digit == b'0';
-            }
+        let start = mantissa.trim_end_matches(['0', '.']);
+        let significant = start.trim_start_matches(['+', '-', '0', '.']);
+        let significant = significant.bytes().filter(u8::is_ascii_digit);
+        let count = significant.clone().count();
+        if count == 0 {
+            return Ok(Self { digits: 0, exponent: 0 });
         }
-        if digits == 0 {
-            return Ok(Self { digits, exponent: 0, float: 0.0 });
-        }
+        ensure!(count <= 38, "the value {} is over the limit of 38 digits", shown(text));
         ensure!(
-            (1e-100..=1e100).contains(&float.abs()),
-            "the value {} is outside the limits of 1e-100 to 1e100 in size",
+            float.is_finite() && float != 0.0,
+            "the value {} is outside the limits of 5e-324 to 1.79e308 in size",
             shown(text)
         );
-        while complete && digits % 10 == 0 {
-            (digits, exponent) = (digits / 10, exponent + 1);
-        }
-        let exponent = (exponent + power.parse::<i64>()?).try_into()?;
-        Ok(Self { digits: if float < 0.0 { -digits } else { digits }, exponent, float })
+        let digits = significant.fold(0, |digits, digit| 10 * digits + i128::from(digit - b'0'));
+        let point = mantissa.find('.').unwrap_or(mantissa.len());
+        let shift = point as i64 - start.len() as i64 + i64::from(point < start.len());
+        let exponent = (shift + power.parse::<i64>()?).try_into()?;
+        Ok(Self { digits: if float < 0.0 { -digits } else { digits }, exponent })
     }
 }
 
-/// `digits * 10^shift`, rounded half to even. The result must fit.
-pub fn shifted(digits: i64, shift: i16) -> i64 {
-    let Some(factor) = 10i64.checked_pow(shift.unsigned_abs().into()) else {
-        return 0;
-    };
-    if shift >= 0 {
-        return digits * factor;
-    }
-    let (floor, rest) = (digits.div_euclid(factor), digits.rem_euclid(factor));
-    floor + i64::from(2 * rest + (floor & 1) > factor)
-}
-
-/// `digits * 10^exponent` in full, with no zeros after the last decimal.
-pub fn written(digits: i128, exponent: i16) -> String {
-    if digits == 0 {
-        return "0".to_owned();
-    }
-    let (sign, size) = (if digits < 0 { "-" } else { "" }, digits.unsigned_abs());
-    let places = usize::from(exponent.unsigned_abs());
-    if exponent >= 0 {
-        return format!("{digits}{}", "0".repeat(places));
-    }
-    let padded = format!("{size:0width$}", width = places + 1);
+/// `digits * 10^-places` in full, with no zeros after the last decimal.
+pub fn written(digits: &IBig, places: usize) -> String {
+    let padded = format!("{digits:+0width$}", width = places + 2);
     let (whole, fraction) = padded.split_at(padded.len() - places);
-    match fraction.trim_end_matches('0') {
-        "" => format!("{sign}{whole}"),
-        fraction => format!("{sign}{whole}.{fraction}"),
-    }
+    let number = format!("{whole}.{}", fraction.trim_end_matches('0'));
+    number.trim_matches(['+', '.']).to_owned()
 }
 
 #[cfg(test)]
@@ -90,22 +62,33 @@ mod tests {
     use super::*;
 
     #[test]
-    fn numbers_come_back_in_their_shortest_plain_form() {
-        for (text, plain) in [
-            ("0.10", "0.1"),
-            ("+007", "7"),
-            ("-.05", "-0.05"),
-            ("1200.", "1200"),
-            ("-0.0", "0"),
-            ("0e99999999999999999999", "0"),
-            ("1.25E+3", "1250"),
-            ("125e-5", "0.00125"),
-            ("2.500000000000000000000000", "2.5"),
-            ("123456789012345678", "123456789012345678"),
+    fn numbers_keep_their_significant_digits() {
+        for (text, digits, exponent) in [
+            ("0.10", 1, -1),
+            ("+007", 7, 0),
+            ("-.05", -5, -2),
+            ("1200.", 12, 2),
+            ("100.00", 1, 2),
+            ("10.01", 1001, -2),
+            ("-0.0", 0, 0),
+            ("0e99999999999999999999", 0, 0),
+            ("1.25E+3", 125, 1),
+            ("125e-5", 125, -5),
+            ("2.500000000000000000000000000000000000000000", 25, -1),
+            ("99999999999999999999999999999999999999", 10i128.pow(38) - 1, 0),
+            ("5e-324", 5, -324),
+            ("1.79e308", 179, 306),
         ] {
             let number = Decimal::parse(text).unwrap();
-            assert_eq!(written(number.digits.into(), number.exponent), plain);
+            assert_eq!((number.digits, number.exponent), (digits, exponent), "{text}");
         }
+    }
+
+    #[test]
+    fn numbers_are_written_in_their_shortest_plain_form() {
+        let numbers = [(0, 0), (0, 3), (-5, 2), (1200, 0), (1200, 2), (-1250, 3)];
+        let texts = numbers.map(|(digits, places)| written(&digits.into(), places));
+        assert_eq!(texts, ["0", "0", "-0.05", "1200", "12", "-1.25"]);
     }
 
     #[test]
@@ -117,12 +100,7 @@ mod tests {
         assert!(message("1,5").contains("use a decimal point"));
         assert!(message("1e999").contains("outside the limits"));
         assert!(message("1e-999").contains("outside the limits"));
+        assert!(message("1.00000000000000000000000000000000000001").contains("limit of 38 digits"));
         assert_eq!(message(" "), "the value is empty");
-    }
-
-    #[test]
-    fn halves_round_to_even() {
-        assert_eq!([15, 25, 26, -15, -25, -4].map(|n| shifted(n, -1)), [2, 2, 3, -2, -2, 0]);
-        assert_eq!((shifted(7, 2), shifted(7, -40), shifted(0, 40)), (700, 0, 0));
     }
 }

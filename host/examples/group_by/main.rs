@@ -2,6 +2,7 @@
 
 mod column;
 mod decimal;
+mod output;
 mod records;
 mod rows;
 mod summary;
@@ -9,8 +10,9 @@ mod summary;
 mod tests;
 
 use std::fs::File;
-use std::io::{self, Read, Write};
-use std::path::PathBuf;
+use std::io::{self, IsTerminal, Read, Write};
+use std::os::fd::AsFd;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::Duration;
 
@@ -19,19 +21,21 @@ use clap::Parser;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use interwarp::Device;
 
+use crate::output::Audience;
 use crate::rows::Rows;
-use crate::summary::Summary;
+use crate::summary::Summaries;
 
-/// Prints, as CSV, the count, sum, sum of squares, minimum and maximum for each key.
+/// Prints, as CSV, the exact count, sum, sum of squares, minimum and maximum for each key.
 #[derive(Parser)]
 #[command(
     name = "group_by",
     after_help = "COL is a header name or a number from 1. @N is always column N.\n\n\
-                  Limits: 2^32 distinct keys, rows of up to 1 MiB, and values that are zero or \
-                  from 1e-100 to 1e100 in size. Each row takes 22 bytes of memory."
+                  Limits: a row has up to 1 MiB. A value has up to 38 significant digits,\n\
+                  and is zero or from 5e-324 to 1.79e308 in size. Memory is up to 20 bytes\n\
+                  a row and a few hundred a key, for up to 2^32 keys."
 )]
 struct Options {
-    /// A CSV file
+    /// A CSV file, or - for standard input
     file: PathBuf,
     /// The column to group by, which holds any text
     #[arg(long, value_name = "COL")]
@@ -39,12 +43,18 @@ struct Options {
     /// The column to sum, which holds decimal numbers
     #[arg(long, value_name = "COL")]
     value: String,
-    /// The character between fields, or `tab`
-    #[arg(long, value_name = "C", default_value = ",", value_parser = delimiter)]
-    delimiter: u8,
+    /// The character between fields, or `tab` [default: ,]
+    #[arg(long, value_name = "C", value_parser = delimiter)]
+    delimiter: Option<u8>,
     /// The first row is data
     #[arg(long)]
     no_header: bool,
+    /// The first row is a header, even if it looks like data
+    #[arg(long, conflicts_with = "no_header")]
+    header: bool,
+    /// Put ' before each key, so that a spreadsheet takes none for a formula or a number
+    #[arg(long)]
+    spreadsheet: bool,
 }
 
 fn delimiter(text: &str) -> Result<u8> {
@@ -57,12 +67,9 @@ fn delimiter(text: &str) -> Result<u8> {
 
 fn main() -> ExitCode {
     let options = Options::parse();
-    let name = options.file.display();
-    let file = File::open(&options.file).with_context(|| format!("cannot open {name}"));
-    let outcome = file.and_then(|file| {
-        let bar = progress("reading {wide_bar} {bytes}/{total_bytes}", file.metadata()?.len());
-        run(&options, bar.wrap_read(file), io::stdout().lock())
-    });
+    let audience =
+        Audience { spreadsheet: options.spreadsheet, terminal: io::stdout().is_terminal() };
+    let outcome = open(&options.file).and_then(|file| run(&options, file, audience, io::stdout()));
     match outcome {
         Err(error) if !is_closed_pipe(&error) => {
             note(format_args!("error: {error:#}"));
@@ -72,38 +79,38 @@ fn main() -> ExitCode {
     }
 }
 
-fn run(options: &Options, input: impl Read, output: impl Write) -> Result<()> {
+fn run(options: &Options, input: impl Read, audience: Audience, output: impl Write) -> Result<()> {
     let rows = Rows::read(input, options).with_context(|| options.file.display().to_string())?;
 
     let device = Device::open_or_simulate(|why| note(format_args!("using the simulator: {why}")))?;
     note(format_args!("device: {device}"));
-    let bar = progress("{spinner} grouping {human_len} rows, {elapsed}", rows.keys.len() as u64);
+    let bar = progress("{spinner} grouping {human_len} rows, {elapsed}", rows.offsets.len() as u64);
     bar.enable_steady_tick(Duration::from_millis(100));
-    let summaries = summary::by_key(&device, rows)?;
+    let summaries = Summaries::new(&device, rows)?;
     drop(bar);
 
-    let mut rounded = summaries.iter().filter(|summary| summary.rounded);
-    if let Some(first) = rounded.next() {
-        let (key, keys) = (records::shown(&first.key), 1 + rounded.count());
-        note(format_args!("note: sums of over 17 digits are rounded: {keys} key(s), first {key}"));
+    if !audience.spreadsheet
+        && !audience.terminal
+        && let Some(key) = summaries.keys.iter().find(|key| output::is_formula(key))
+    {
+        let key = records::shown(key);
+        note(format_args!(
+            "note: a spreadsheet may run the key {key}; --spreadsheet prevents that"
+        ));
     }
-    print(&summaries, output).context("cannot write the result")
+    output::print(&summaries, audience, output).context("cannot write the result")
 }
 
-fn print(summaries: &[Summary], output: impl Write) -> io::Result<()> {
-    let mut output = csv::Writer::from_writer(output);
-    let mut write = |row: [&str; 6]| {
-        output.write_record(row).map_err(|error| match error.into_kind() {
-            csv::ErrorKind::Io(error) => error,
-            other => unreachable!("rows of equal length cannot cause {other:?}"),
-        })
+/// The file, or standard input for `-`, with a bar that goes when the reader is dropped.
+fn open(path: &Path) -> Result<impl Read> {
+    let file = match path.to_str() {
+        Some("-") => io::stdin().as_fd().try_clone_to_owned().map(File::from),
+        _ => File::open(path),
     };
-    write(["key", "count", "sum", "sum_sq", "min", "max"])?;
-    for summary in summaries {
-        let [sum, sum_sq, min, max] = summary.figures();
-        write([&summary.key, &summary.count().to_string(), &sum, &sum_sq, &min, &max])?;
-    }
-    output.flush()
+    let file = file.with_context(|| format!("cannot open {}", path.display()))?;
+    let size = file.metadata()?.len();
+    let template = if size == 0 { "reading {bytes}" } else { "reading {wide_bar} {percent}%" };
+    Ok(progress(template, size).wrap_read(file))
 }
 
 /// A bar that shows only on a terminal, and goes when it is dropped.

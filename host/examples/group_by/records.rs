@@ -1,14 +1,18 @@
 //! CSV records with their line numbers.
 //!
-//! The `csv` crate splits them. It accepts any quoting, and its line numbers
-//! lag after CRLF and blank lines, so both are taken from the record's raw text.
+//! `csv_core` finds where each field ends. It accepts any quoting and counts no
+//! lone CR, so the quotes are checked and the lines counted here.
 
-use std::io::{self, Read};
+use std::io::{self, BufRead, BufReader, Read};
 
-use anyhow::{Context, Result, bail};
-use csv::{ByteRecord, StringRecord};
+use anyhow::{Context, Result, bail, ensure};
+use csv::StringRecord;
+use csv_core::ReadFieldResult;
+use encoding_rs_io::DecodeReaderBytesBuilder;
 
 const MAX_RECORD_BYTES: usize = 1 << 20;
+const NOT_TEXT: &str =
+    "this is not UTF-8 text; unpack a compressed file, and save any other as CSV in UTF-8";
 
 /// Calls `visit` on each record that is not blank, and puts its first line's
 /// number on any error. Spaces outside quotes are gone from the fields.
@@ -17,56 +21,94 @@ pub fn for_each(
     delimiter: u8,
     mut visit: impl FnMut(&StringRecord) -> Result<()>,
 ) -> Result<()> {
-    let input = encoding_rs_io::DecodeReaderBytesBuilder::new()
-        .utf8_passthru(true)
-        .strip_bom(true)
-        .build(input);
-    let mut reader = csv::ReaderBuilder::new()
-        .delimiter(delimiter)
-        .has_headers(false)
-        .flexible(true)
-        .from_reader(Recorder { input, bytes: Vec::new(), taken: 0 });
-    let (mut split, mut fields) = (ByteRecord::new(), StringRecord::new());
-    let mut lines = LineCounter { line: 1, after_cr: false };
-    loop {
-        let start = reader.position().byte();
-        if !reader.read_byte_record(&mut split).with_context(|| format!("line {}", lines.line))? {
-            return Ok(());
-        }
-        let len = reader.position().byte() - start;
-        let raw = reader.get_mut().next_bytes(len as usize);
-        let (breaks, raw) = raw.split_at(raw.iter().take_while(|b| b"\r\n".contains(b)).count());
-        lines.pass(breaks);
-        clean(raw, &split, &mut fields)
+    let text = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(input);
+    let mut reader = Reader {
+        input: BufReader::new(text),
+        splitter: csv_core::ReaderBuilder::new().delimiter(delimiter).build(),
+        delimiter,
+        lines: LineCounter { line: 1, after_cr: false },
+        written: Vec::new(),
+    };
+    let mut fields = StringRecord::new();
+    while reader.skip(b" \t\r\n")? {
+        let line = reader.lines.line;
+        let outcome = reader.record(&mut fields);
+        outcome
             .and_then(|()| if fields.as_slice().is_empty() { Ok(()) } else { visit(&fields) })
-            .with_context(|| format!("line {}", lines.line))?;
-        lines.pass(raw);
+            .with_context(|| format!("line {line}"))?;
+    }
+    Ok(())
+}
+
+struct Reader<R> {
+    input: BufReader<R>,
+    splitter: csv_core::Reader,
+    delimiter: u8,
+    lines: LineCounter,
+    /// The record so far, as the file has it.
+    written: Vec<u8>,
+}
+
+impl<R: Read> Reader<R> {
+    /// Passes over `blanks` other than the delimiter, and says whether more input follows.
+    fn skip(&mut self, blanks: &[u8]) -> io::Result<bool> {
+        while let Some(&byte) = self.input.fill_buf()?.first() {
+            if byte == self.delimiter || !blanks.contains(&byte) {
+                return Ok(true);
+            }
+            self.lines.pass(&[byte]);
+            self.input.consume(1);
+        }
+        Ok(false)
+    }
+
+    fn record(&mut self, fields: &mut StringRecord) -> Result<()> {
+        fields.clear();
+        self.written.clear();
+        let (mut start, mut unused) = (0, [0; 256]);
+        loop {
+            let bytes = self.input.fill_buf()?;
+            let (result, len, _) = self.splitter.read_field(bytes, &mut unused);
+            ensure!(!bytes[..len].contains(&0), NOT_TEXT);
+            self.lines.pass(&bytes[..len]);
+            self.written.extend(&bytes[..len]);
+            self.input.consume(len);
+            let is_last = match result {
+                ReadFieldResult::InputEmpty | ReadFieldResult::OutputFull => None,
+                ReadFieldResult::Field { record_end } => Some(record_end),
+                ReadFieldResult::End => Some(true),
+            };
+            // A field ends with a delimiter or a line break, unless the file does.
+            let end = self.written.len() - usize::from(is_last.is_some() && len > 0);
+            ensure!(
+                end <= MAX_RECORD_BYTES,
+                "the row is over the limit of 1 MiB; is a quote unclosed?"
+            );
+            let Some(is_last) = is_last else { continue };
+            push(fields, &self.written[start..end])?;
+            if is_last {
+                return Ok(());
+            }
+            start = self.written.len();
+            self.skip(b" \t")?;
+        }
     }
 }
 
-/// Fills `fields` from `raw`, cut where `split` says.
-fn clean(raw: &[u8], split: &ByteRecord, fields: &mut StringRecord) -> Result<()> {
-    let Ok(mut rest) = str::from_utf8(raw) else {
-        bail!("the text is not UTF-8; save the file as UTF-8");
-    };
-    fields.clear();
-    for field in split {
-        let mut len = field.len();
-        if rest.starts_with('"') {
-            len += 2 + field.iter().filter(|&&byte| byte == b'"').count();
-        }
-        let written = rest.get(..len).unwrap_or(rest).trim();
-        match written.strip_prefix('"').map(unquote) {
-            None => fields.push_field(written),
-            Some(Some(text)) => fields.push_field(&text),
-            Some(None) => bail!(
-                "field {} has a stray or unclosed quote: {}; start a quoted field right after \
-                 the delimiter, and double the quotes inside it",
-                fields.len() + 1,
-                shown(written)
-            ),
-        }
-        rest = rest.get(len + 1..).unwrap_or_default();
+/// Adds a field, without the spaces and quotes around it.
+fn push(fields: &mut StringRecord, written: &[u8]) -> Result<()> {
+    let written = str::from_utf8(written).ok().context(NOT_TEXT)?;
+    // Files that were joined have byte-order marks at the starts of rows.
+    let written = written.trim_start_matches('\u{feff}').trim();
+    match written.strip_prefix('"').map(unquote) {
+        None => fields.push_field(written),
+        Some(Some(text)) => fields.push_field(&text),
+        Some(None) => bail!(
+            "field {} has a stray or unclosed quote: {}; put quotes around the whole field, and \
+             double those inside it",
+            fields.len() + 1,
+            shown(written)
+        ),
     }
     Ok(())
 }
@@ -82,33 +124,6 @@ pub fn shown(field: &str) -> String {
     match field.char_indices().nth(40) {
         Some((end, _)) => format!("{:?}...", &field[..end]),
         None => format!("{field:?}"),
-    }
-}
-
-/// Keeps what it reads until that is taken.
-struct Recorder<R> {
-    input: R,
-    bytes: Vec<u8>,
-    taken: usize,
-}
-
-impl<R> Recorder<R> {
-    fn next_bytes(&mut self, len: usize) -> &[u8] {
-        self.taken += len;
-        &self.bytes[self.taken - len..self.taken]
-    }
-}
-
-impl<R: Read> Read for Recorder<R> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        self.bytes.drain(..std::mem::take(&mut self.taken));
-        if self.bytes.len() > MAX_RECORD_BYTES {
-            let message = "a row from here on is over the limit of 1 MiB; is a quote unclosed?";
-            return Err(io::Error::other(message));
-        }
-        let len = self.input.read(buffer)?;
-        self.bytes.extend(&buffer[..len]);
-        Ok(len)
     }
 }
 
@@ -149,6 +164,7 @@ mod tests {
             "\u{feff}\"é\",\"1\"\r\n\r\n\"b\",\"2\"",
             "\n é , 1 \n  \n,\n\"b\" , \"2\" \n\n",
             "é,1\rb,2\r",
+            "\u{feff}é,1\n\u{feff}\"b\",2",
         ] {
             assert_eq!(read(text), "<é|1><b|2>", "{text:?}");
         }
@@ -159,6 +175,7 @@ mod tests {
     #[test]
     fn quotes_keep_their_text() {
         assert_eq!(read("\" a,\n\"\"b\"\" \",5\" pipe,\"\""), "< a,\n\"b\" |5\" pipe|>");
+        assert_eq!(read(" \"a,b\" ,\t\"c,\nd\" ,"), "<a,b|c,\nd|>");
     }
 
     #[test]
@@ -171,10 +188,26 @@ mod tests {
 
     #[test]
     fn damage_is_reported() {
-        for row in ["1,\"a\n2,b\n", "1,\"Big\" Al\n", "1, \"a,b\"\n", "1,\"a\n2,\"b\"\n", "1,\""] {
+        for row in ["1,\"a\n2,b\n", "1,\"Big\" Al\n", "1,\"a\n2,\"b\"\n", "1,\"", "1, \"a\"\""] {
             assert!(read(format!("x\n{row}")).starts_with("line 2: field 2 has a stray"), "{row}");
         }
-        assert_eq!(read(b"a\ncaf\xe9"), "line 2: the text is not UTF-8; save the file as UTF-8");
-        assert!(read("a".repeat(2 << 20)).contains("over the limit of 1 MiB"));
+    }
+
+    #[test]
+    fn what_is_not_text_is_refused() {
+        assert_eq!(read(b"a\ncaf\xe9"), format!("line 2: {NOT_TEXT}"));
+        // Gzip, zip, and UTF-16 without its mark.
+        for start in [&b"\x1f\x8b\x08\x08\n"[..], b"PK\x03\x04\x14\0\n", b"k\0,\0v\0\n\0"] {
+            assert_eq!(read(start), format!("line 1: {NOT_TEXT}"));
+        }
+    }
+
+    #[test]
+    fn the_limit_is_on_a_row() {
+        let longest = "a".repeat(MAX_RECORD_BYTES);
+        assert!(read(format!("{}{longest}\r\n", " \n".repeat(600_000))) == format!("<{longest}>"));
+        assert!(read(format!("x\r\n\r\n{longest},")).starts_with("line 3: the row is over the"));
+        let endless = for_each(b"\"".chain(io::repeat(b'\n')), b',', |_| Ok(())).unwrap_err();
+        assert!(format!("{endless:#}").starts_with("line 1: the row is over the limit of 1 MiB"));
     }
 }

@@ -1,4 +1,4 @@
-//! The file as columns of numbers.
+//! The file as two columns of integers, which the device can group exactly.
 
 use std::collections::HashMap;
 use std::io::Read;
@@ -8,28 +8,39 @@ use anyhow::{Context, Result, ensure};
 use crate::decimal::Decimal;
 use crate::{Options, column, records};
 
-/// Each vector has one element for each row.
+/// The rows of one key whose values are `(base + offset) * 10^exponent`, each with its own offset.
+///
+/// A key has few classes, since `base` is zero for values of up to 18 digits.
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
+pub struct Class {
+    pub key: u32,
+    pub exponent: i16,
+    pub base: i128,
+}
+
 #[derive(Default)]
 pub struct Rows {
     /// The id of each key, counted from zero.
-    pub ids: HashMap<Box<str>, u32>,
-    pub keys: Vec<u32>,
-    pub digits: Vec<i64>,
-    pub exponents: Vec<i16>,
-    pub floats: Vec<f64>,
+    pub key_ids: HashMap<Box<str>, u32>,
+    /// The id of each class, counted from zero.
+    pub class_ids: HashMap<Class, u32>,
+    /// The id of each row's class.
+    pub classes: Vec<u32>,
+    /// Each row's offset.
+    pub offsets: Vec<i64>,
 }
 
 impl Rows {
     pub fn read(input: impl Read, options: &Options) -> Result<Self> {
         let (mut rows, mut layout) = (Self::default(), None);
-        records::for_each(input, options.delimiter, |fields| {
+        records::for_each(input, options.delimiter.unwrap_or(b','), |fields| {
             let is_header = layout.is_none() && !options.no_header;
             let (width, [key, value]) = match layout {
                 Some(layout) => layout,
                 None => *layout.insert((fields.len(), column::choose(fields, options)?)),
             };
             let found = fields.len();
-            let cure = if found > width { "; quote text that holds the delimiter" } else { "" };
+            let cure = if found > width { "; is there a delimiter inside a field?" } else { "" };
             ensure!(found == width, "it has {found} field(s), but the first row has {width}{cure}");
             if is_header {
                 Ok(())
@@ -41,19 +52,23 @@ impl Rows {
         Ok(rows)
     }
 
-    fn push(&mut self, key: &str, value: Decimal) -> Result<()> {
-        let id = match self.ids.get(key) {
+    fn push(&mut self, key: &str, Decimal { digits, exponent }: Decimal) -> Result<()> {
+        // There are no more keys than classes.
+        let fresh = u32::try_from(self.class_ids.len()).ok();
+        let fresh =
+            fresh.context("the file is over the limit of 2^32 keys and classes of values")?;
+        let key = match self.key_ids.get(key) {
             Some(&id) => id,
             None => {
-                let id = u32::try_from(self.ids.len()).ok().context("the limit is 2^32 keys")?;
-                self.ids.insert(key.into(), id);
+                let id = self.key_ids.len() as u32;
+                self.key_ids.insert(key.into(), id);
                 id
             }
         };
-        self.keys.push(id);
-        self.digits.push(value.digits);
-        self.exponents.push(value.exponent);
-        self.floats.push(value.float);
+        let offset = digits % (1 << 63);
+        let class = Class { key, exponent, base: digits - offset };
+        self.classes.push(*self.class_ids.entry(class).or_insert(fresh));
+        self.offsets.push(offset as i64);
         Ok(())
     }
 }

@@ -1,99 +1,110 @@
-//! Decimal statistics that do not depend on the order of the device's additions.
-//!
-//! The rows are grouped twice. As floats they give each key's count and range,
-//! from which it gets a unit. As whole numbers of that unit they give its sums.
+//! Exact statistics: the device sums each class's offsets, and the host joins a key's classes.
 
-use interwarp::{Device, Measures, Result, Stats, group_by};
+use dashu_int::IBig;
+use interwarp::{Device, Measures, Result, group_by};
 
-use crate::decimal::{shifted, written};
-use crate::rows::Rows;
+use crate::decimal::written;
+use crate::rows::{Class, Rows};
 
-/// In units, a key's count times its largest size has at most this many digits.
-const DIGITS: i16 = 17;
-
-/// The result for one key.
-pub struct Summary {
-    pub key: Box<str>,
-    /// Whether some values have digits below the unit.
-    pub rounded: bool,
-    /// The unit is ten to this power.
-    unit: i16,
-    floats: Stats<f64>,
-    units: Stats<i64>,
+/// The statistics of one class's offsets.
+#[derive(Clone, Default)]
+struct Part {
+    class: Class,
+    count: u64,
+    sum: IBig,
+    sum_sq: IBig,
+    range: [i64; 2],
 }
 
-/// The summaries, sorted by key.
-pub fn by_key(device: &Device, rows: Rows) -> Result<Vec<Summary>> {
-    let Rows { ids, keys, mut digits, exponents, floats } = rows;
-    let mut summaries: Vec<_> = ids.keys().map(|_| Summary::blank()).collect();
-    for (key, id) in ids {
-        summaries[id as usize].key = key;
-    }
-    for ((&id, &digits), &exponent) in keys.iter().zip(&digits).zip(&exponents) {
-        if digits != 0 {
-            let unit = &mut summaries[id as usize].unit;
-            *unit = exponent.min(*unit);
-        }
-    }
-
-    for (id, stats) in group_by(device, &keys, &floats, Measures::STATS)?.to_vec()? {
-        summaries[id as usize].fit(stats);
-    }
-    for ((&id, digits), &exponent) in keys.iter().zip(&mut digits).zip(&exponents) {
-        *digits = shifted(*digits, exponent - summaries[id as usize].unit);
-    }
-    for (id, stats) in group_by(device, &keys, &digits, Measures::STATS)?.to_vec()? {
-        summaries[id as usize].units = stats;
-    }
-
-    summaries.sort_unstable_by(|a, b| a.key.cmp(&b.key));
-    Ok(summaries)
+/// The result, sorted by key.
+pub struct Summaries {
+    pub keys: Vec<Box<str>>,
+    /// A class's `key` is an index into `keys`.
+    parts: Vec<Part>,
 }
 
-impl Summary {
-    /// Its unit is that of the largest value allowed.
-    fn blank() -> Self {
-        let (floats, units) = (Stats::of(0.0), Stats::of(0));
-        Self { key: Box::default(), rounded: false, unit: 100, floats, units }
-    }
-
-    /// Coarsens the unit, if need be, until [`DIGITS`] holds.
-    fn fit(&mut self, floats: Stats<f64>) {
-        let bound = floats.count as f64 * floats.max.max(-floats.min);
-        let finest = (bound.log10().floor() + f64::from(1 - DIGITS)) as i16;
-        self.rounded = finest > self.unit;
-        self.unit = self.unit.max(finest);
-        self.floats = floats;
-    }
-
-    pub fn count(&self) -> u64 {
-        self.units.count
-    }
-
-    /// The sum, the sum of squares, the minimum and the maximum.
-    pub fn figures(&self) -> [String; 4] {
-        let in_units = |units: i64| written(units.into(), self.unit);
-        let (sum, sum_sq) = (in_units(self.units.sum), written(self.sum_sq(), 2 * self.unit));
-        if self.rounded {
-            let sum_sq: f64 = sum_sq.parse().expect("it is a decimal number");
-            return [
-                sum,
-                sum_sq.to_string(),
-                self.floats.min.to_string(),
-                self.floats.max.to_string(),
-            ];
+impl Summaries {
+    pub fn new(device: &Device, rows: Rows) -> Result<Self> {
+        let Rows { key_ids, class_ids, classes, offsets } = rows;
+        let mut keys = Vec::from_iter(key_ids);
+        keys.sort_unstable();
+        let mut ranks = vec![0; keys.len()];
+        for (rank, &(_, id)) in (0..).zip(&keys) {
+            ranks[id as usize] = rank;
         }
-        [sum, sum_sq, in_units(self.units.min), in_units(self.units.max)]
+        let mut parts = vec![Part::default(); class_ids.len()];
+        for (class, id) in class_ids {
+            parts[id as usize].class = Class { key: ranks[class.key as usize], ..class };
+        }
+        measure(device, &classes, &offsets, &mut parts)?;
+        parts.sort_unstable_by_key(|part| part.class.key);
+        Ok(Self { keys: keys.into_iter().map(|(key, _)| key).collect(), parts })
     }
 
-    /// The sum of squares, in square units.
-    ///
-    /// The integer sum wraps, so it gives the low 64 bits. The float sum settles
-    /// the others: for `n` values up to `m` it is off by `(n + 5) * n * m^2 / 2^53`
-    /// at most, plus `n * m` if they were rounded, and [`DIGITS`] keeps that under 2^63.
-    fn sum_sq(&self) -> i128 {
-        let scale: f64 = format!("1e{}", -2 * self.unit).parse().expect("it is a number");
-        let estimate = (self.floats.sum_sq * scale) as i128;
-        estimate + i128::from(self.units.sum_sq.wrapping_sub(estimate as i64))
+    /// Each key with its count, sum, sum of squares, minimum and maximum.
+    pub fn iter(&self) -> impl Iterator<Item = (&str, [String; 5])> {
+        let parts = self.parts.chunk_by(|a, b| a.class.key == b.class.key);
+        self.keys.iter().map(AsRef::as_ref).zip(parts.map(figures))
     }
+}
+
+fn measure(device: &Device, classes: &[u32], offsets: &[i64], parts: &mut [Part]) -> Result<()> {
+    let mut may_have_wrapped = false;
+    for (id, stats) in group_by(device, classes, offsets, Measures::STATS)?.to_vec()? {
+        let part = &mut parts[id as usize];
+        (part.count, part.range) = (stats.count, [stats.min, stats.max]);
+        (part.sum, part.sum_sq) = (stats.sum.into(), stats.sum_sq.into());
+        let largest = u128::from(stats.max.max(-stats.min).unsigned_abs());
+        may_have_wrapped |= largest.pow(2).saturating_mul(stats.count.into()) >= 1 << 63;
+    }
+    if may_have_wrapped {
+        let sums = |power| wide_sums(device, classes, offsets, power, parts.len());
+        for ((sum, sum_sq), part) in sums(1)?.into_iter().zip(sums(2)?).zip(parts) {
+            (part.sum, part.sum_sq) = (sum, sum_sq);
+        }
+    }
+    Ok(())
+}
+
+/// Each class's sum of `offset^power`, from pieces so short that no sum of them wraps.
+fn wide_sums(
+    device: &Device,
+    classes: &[u32],
+    offsets: &[i64],
+    power: u32,
+    class_count: usize,
+) -> Result<Vec<IBig>> {
+    let piece_bits = offsets.len().leading_zeros() - 1;
+    let bits = offsets.iter().fold(1, |bits, offset| bits | offset.unsigned_abs()).ilog2() + 1;
+    let mut sums = vec![IBig::ZERO; class_count];
+    for shift in (0..power * bits).step_by(piece_bits as usize) {
+        let piece = |&offset: &i64| {
+            let size = u128::from(offset.unsigned_abs()).pow(power);
+            offset.signum().pow(power) * (size >> shift & ((1 << piece_bits) - 1)) as i64
+        };
+        let pieces = Vec::from_iter(offsets.iter().map(piece));
+        for (id, stats) in group_by(device, classes, &pieces, Measures::SUM)?.to_vec()? {
+            sums[id as usize] += IBig::from(stats.sum) << shift as usize;
+        }
+    }
+    Ok(sums)
+}
+
+/// Joins one key's parts, in units of the last decimal place that any of them has.
+fn figures(parts: &[Part]) -> [String; 5] {
+    let unit = parts.iter().fold(0, |unit, part| part.class.exponent.min(unit));
+    let (mut count, mut sum, mut sum_sq, mut ends) = (0, IBig::ZERO, IBig::ZERO, Vec::new());
+    for part in parts {
+        let scale = IBig::from(10).pow(part.class.exponent.abs_diff(unit).into());
+        let base = IBig::from(part.class.base);
+        let digits = &base * part.count + &part.sum;
+        count += part.count;
+        sum_sq += (&base * (&digits + &part.sum) + &part.sum_sq) * &scale * &scale;
+        sum += digits * &scale;
+        ends.extend(part.range.map(|offset| (&base + offset) * &scale));
+    }
+    let [min, max] = [ends.iter().min(), ends.iter().max()].map(|end| end.expect("a key has rows"));
+    let places = unit.unsigned_abs().into();
+    let [sum, min, max] = [&sum, min, max].map(|digits| written(digits, places));
+    [count.to_string(), sum, written(&sum_sq, 2 * places), min, max]
 }

@@ -10,12 +10,18 @@ fn options(arguments: &str) -> Options {
 
 /// The output after its header, or the error.
 fn outcome(input: &str, arguments: &str) -> String {
+    outcome_for(Audience::default(), input, arguments)
+}
+
+fn outcome_for(audience: Audience, input: &str, arguments: &str) -> String {
     let mut output = Vec::new();
-    if let Err(error) = run(&options(arguments), input.as_bytes(), &mut output) {
+    if let Err(error) = run(&options(arguments), input.as_bytes(), audience, &mut output) {
         return format!("{error:#}");
     }
     let output = String::from_utf8(output).unwrap();
-    output.strip_prefix("key,count,sum,sum_sq,min,max\n").unwrap().to_owned()
+    let (header, rows) = output.split_once('\n').unwrap();
+    assert_eq!(header.replace('"', ""), "key,count,sum,sum_sq,min,max");
+    rows.to_owned()
 }
 
 #[track_caller]
@@ -51,13 +57,28 @@ fn sums_of_squares_are_exact_past_64_bits() {
 }
 
 #[test]
-fn too_many_digits_round_the_sums_of_that_key_alone() {
-    assert_eq!(
-        outcome("k,v\na,1000\na,0.1234567890123456\nb,0.1234567890123456\n", BY_NAME),
-        "a,2,1000.1234567890123,1000000.0152415788,0.1234567890123456,1000\n\
-         b,1,0.1234567890123456,0.01524157875323881726870921383936,\
-         0.1234567890123456,0.1234567890123456\n"
-    );
+fn no_digit_is_lost() {
+    for (values, figures) in [
+        ("3037000499", "1,3037000499,9223372030926249001,3037000499,3037000499"),
+        ("-3037000501", "1,-3037000501,9223372043074251001,-3037000501,-3037000501"),
+        (
+            "9223372036854775807 9223372036854775806 -9223372036854775809",
+            "3,9223372036854775804,255211775190703847560637467426407055366,-9223372036854775809,9223372036854775807",
+        ),
+        (
+            "1e20 0.1 -1e20",
+            "3,0.1,20000000000000000000000000000000000000000.01,\
+             -100000000000000000000,100000000000000000000",
+        ),
+        (
+            "1.2345678901234567890123 1.2345678901234567890124",
+            "2,2.4691357802469135780247,3.04831575064776735009909165127247980737690505,\
+             1.2345678901234567890123,1.2345678901234567890124",
+        ),
+    ] {
+        let rows: String = values.split(' ').map(|value| format!("a,{value}\n")).collect();
+        assert_eq!(outcome(&format!("k,v\n{rows}"), BY_NAME), format!("a,{figures}\n"));
+    }
 }
 
 #[test]
@@ -68,6 +89,18 @@ fn keys_stay_as_they_are() {
 }
 
 #[test]
+fn keys_stay_text_in_a_spreadsheet_and_on_a_terminal() {
+    let input = "k,v\n007,1\n=A;=B,1\n\x1b[2Jé,1\n";
+    let cells = outcome_for(Audience { spreadsheet: true, terminal: false }, input, BY_NAME);
+    let keys = ["\x1b[2Jé", "007", "=A;=B"];
+    assert_eq!(cells, keys.map(|key| format!("\"'{key}\",1,1,1,1,1\n")).concat());
+    let screen = outcome_for(Audience { spreadsheet: false, terminal: true }, input, BY_NAME);
+    assert!(screen.starts_with("\\u{1b}[2Jé,1,1,1,1,1\n007,"), "{screen}");
+    let formulas = ["=1", " @A", "-1+2", "-1", "a=1"].map(output::is_formula);
+    assert_eq!(formulas, [true, true, true, false, false]);
+}
+
+#[test]
 fn columns_go_by_name_or_number() {
     for (input, arguments) in [
         ("\u{feff} V ,x,x,,\"K\"\r\n\r\n2,,,,a\r\n", BY_NAME),
@@ -75,7 +108,9 @@ fn columns_go_by_name_or_number() {
         ("k\tv\na\t2\n", "--key 1 --value 2 --delimiter tab"),
         ("2;a\n", "--key 2 --value 1 --delimiter ; --no-header"),
         ("k,2024\na,2\n", "--key 1 --value 2024"),
-        ("k,1,2\na,2,9\n", "--key @1 --value @2"),
+        ("k,1,2\na,2,9\n", "--key @1 --value @2 --header"),
+        ("\tk\tv\n\ta\t 2\n", "--key 2 --value 3 --delimiter tab"),
+        ("a,2,3;4\n", "--key 1 --value 2 --no-header --delimiter ,"),
     ] {
         assert_eq!(outcome(input, arguments), "a,1,2,4,2,2\n", "{input:?}");
     }
@@ -87,7 +122,11 @@ fn a_doubtful_column_is_refused() {
     refuses("k,w\n", BY_NAME, "line 1: --value: there is no column \"v\"; the header, which");
     refuses("k;v\n", BY_NAME, "line 1: --key: there is no column \"k\"; the only field is");
     refuses("k,1,2\n", "--key k --value 2", "line 1: --value: 2 is a position, and also the name");
-    refuses("a,2\n", "--key 1 --value 2", "line 1: this looks like data");
+    for row in ["a,2", "a,", "a,NaN", "a,$5"] {
+        refuses(row, "--key 1 --value 2", "line 1: this looks like data");
+        refuses(row, "--key @1 --value @2", "line 1: this looks like data");
+    }
+    refuses("a;1,5\n", "--key 1 --value 2 --no-header", "line 1: this looks like decimal commas");
     refuses("a,2\n", "--key 0 --value 2 --no-header", "line 1: --key: there is no column \"0\"");
 }
 
@@ -112,6 +151,14 @@ fn a_closed_pipe_is_recognised() {
     for input in ["k,v\n".to_owned(), format!("k,v\n{rows}")] {
         let (reader, writer) = io::pipe().unwrap();
         drop(reader);
-        assert!(is_closed_pipe(&run(&options(BY_NAME), input.as_bytes(), writer).unwrap_err()));
+        let outcome = run(&options(BY_NAME), input.as_bytes(), Audience::default(), writer);
+        assert!(is_closed_pipe(&outcome.unwrap_err()));
     }
+}
+
+#[test]
+fn a_failed_write_is_an_error() {
+    let full = File::create("/dev/full").unwrap();
+    let error = run(&options(BY_NAME), &b"k,v\n"[..], Audience::default(), full).unwrap_err();
+    assert!(!is_closed_pipe(&error) && error.to_string() == "cannot write the result");
 }
