@@ -87,7 +87,7 @@ pub use interwarp_gpu::__private::HostItem as Item;
 pub use interwarp_gpu::__private::Item;
 pub use interwarp_sim::{Fault, FaultKind, Simulation};
 pub use launch::{Grid, LaunchOptions, Reducer};
-pub use map::*;
+pub use map::{CustomMap, HashMap, HashSet, Insertions, Outcome};
 pub use partition::*;
 pub use pool::Pool;
 pub use queue::Queue;
@@ -108,6 +108,7 @@ pub mod __private {
 /// Runs the manual's programs with the doc tests.
 #[cfg(doctest)]
 #[doc = include_str!("../../README.md")]
+#[doc = include_str!("../../docs/checker.md")]
 #[doc = include_str!("../../docs/host.md")]
 #[doc = include_str!("../../docs/group-by.md")]
 #[doc = include_str!("../../docs/map.md")]
