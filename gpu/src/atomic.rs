@@ -51,6 +51,8 @@ pub trait FenceOrdering: sealed::Ordering {}
 macro_rules! orderings {
     ($($(#[$doc:meta])* $name:ident: $($kind:ident)*;)*) => {$(
         $(#[$doc])*
+        ///
+        /// The [module](self) has an example of orderings.
         #[derive(Clone, Copy, Debug, PartialEq, Eq)]
         pub struct $name;
 

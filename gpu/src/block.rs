@@ -21,32 +21,46 @@ use crate::warp::{self, Lanes, Scan};
 use crate::{Shared, arch, shared};
 
 /// This thread's position in its block: `threadIdx`.
+///
+/// ```
+/// use interwarp_gpu::{block, grid};
+/// fn column() -> u32 {
+///     grid::block_index()[0] * block::shape()[0] + block::thread_index()[0]
+/// }
+/// ```
 #[inline(always)]
 pub fn thread_index() -> [u32; 3] {
     arch::thread_index()
 }
 
-/// The block's extent: `blockDim`.
+/// The block's extent: `blockDim`. [`thread_index`] has an example.
 #[inline(always)]
 pub fn shape() -> [u32; 3] {
     arch::block_size()
 }
 
 /// This thread's number in its block, counted along x, then y, then z.
+///
+/// ```
+/// use interwarp_gpu::block;
+/// fn is_last() -> bool {
+///     block::rank() == block::threads() - 1
+/// }
+/// ```
 #[inline(always)]
 pub fn rank() -> u32 {
     let ([x, y, z], [width, height, _]) = (thread_index(), shape());
     x + width * (y + height * z)
 }
 
-/// The number of threads in the block.
+/// The number of threads in the block. [`rank`] has an example.
 #[inline(always)]
 pub fn threads() -> u32 {
     let [width, height, depth] = shape();
     width * height * depth
 }
 
-/// Waits for every thread of the block.
+/// Waits for every thread of the block. [`shared!`] has an example.
 #[inline(always)]
 #[track_caller]
 pub fn sync() {
@@ -54,6 +68,13 @@ pub fn sync() {
 }
 
 /// The number of threads that vote true.
+///
+/// ```
+/// use interwarp_gpu::block;
+/// fn has_majority(vote: bool) -> bool {
+///     2 * block::count(vote) > block::threads()
+/// }
+/// ```
 #[inline(always)]
 #[track_caller]
 pub fn count(vote: bool) -> u32 {
@@ -62,7 +83,7 @@ pub fn count(vote: bool) -> u32 {
     unsafe { results.read(0) }
 }
 
-/// Whether every thread votes true.
+/// Whether every thread votes true. The [module](self) has an example.
 #[inline(always)]
 #[track_caller]
 pub fn all(vote: bool) -> bool {
@@ -70,6 +91,12 @@ pub fn all(vote: bool) -> bool {
 }
 
 /// Whether some thread votes true.
+///
+/// ```
+/// fn until_settled(mut step: impl FnMut() -> bool) {
+///     while interwarp_gpu::block::any(step()) {}
+/// }
+/// ```
 #[inline(always)]
 #[track_caller]
 pub fn any(vote: bool) -> bool {
@@ -113,7 +140,7 @@ fn across_warps<T: Pod>(total: T, combine: impl FnOnce(Lanes, T) -> T) -> Shared
     results
 }
 
-/// Combines all values in the order of [`rank`].
+/// Combines all values in the order of [`rank`]. The [module](self) has an example.
 ///
 /// `op` is associative, and need not commute. `T` is at most 64 bytes.
 #[inline(always)]

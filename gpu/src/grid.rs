@@ -20,25 +20,39 @@ use crate::kernel::Region;
 use crate::{AtomicView, KernelArg, arch, block};
 
 /// This block's position in the grid: `blockIdx`.
+///
+/// ```
+/// use interwarp_gpu::grid;
+/// fn is_in_last_row() -> bool {
+///     grid::block_index()[1] == grid::shape()[1] - 1
+/// }
+/// ```
 #[inline(always)]
 pub fn block_index() -> [u32; 3] {
     arch::block_index()
 }
 
-/// The grid's extent in blocks: `gridDim`.
+/// The grid's extent in blocks: `gridDim`. [`block_index`] has an example.
 #[inline(always)]
 pub fn shape() -> [u32; 3] {
     arch::grid_size()
 }
 
 /// This block's number, counted along x, then y, then z.
+///
+/// ```
+/// use interwarp_gpu::grid;
+/// fn rows_of_block(rows: usize) -> impl Iterator<Item = usize> {
+///     (grid::block_rank()..rows).step_by(grid::blocks())
+/// }
+/// ```
 #[inline(always)]
 pub fn block_rank() -> usize {
     let ([x, y, z], [width, height, _]) = (block_index(), shape());
     x as usize + width as usize * (y + height * z) as usize
 }
 
-/// The number of blocks.
+/// The number of blocks. [`block_rank`] has an example.
 #[inline(always)]
 pub fn blocks() -> usize {
     let [width, height, depth] = shape();
@@ -46,24 +60,38 @@ pub fn blocks() -> usize {
 }
 
 /// The multiprocessor that runs this block: `%smid`. The numbers may have gaps.
+///
+/// ```
+/// fn shard(shards: u32) -> u32 {
+///     interwarp_gpu::grid::multiprocessor() % shards
+/// }
+/// ```
 #[inline(always)]
 pub fn multiprocessor() -> u32 {
     arch::multiprocessor()
 }
 
 /// This thread's number in the grid.
+///
+/// ```
+/// use interwarp_gpu::grid;
+/// fn next_thread() -> usize {
+///     (grid::rank() + 1) % grid::threads()
+/// }
+/// ```
 #[inline(always)]
 pub fn rank() -> usize {
     block_rank() * block::threads() as usize + block::rank() as usize
 }
 
-/// The number of threads in the grid.
+/// The number of threads in the grid. [`rank`] has an example.
 #[inline(always)]
 pub fn threads() -> usize {
     blocks() * block::threads() as usize
 }
 
-/// This thread's share of `0..len`: its rank, then steps of the grid's size.
+/// This thread's share of `0..len`: its rank, then steps of the grid's size. The
+/// [module](self) has an example.
 #[inline(always)]
 pub fn indices(len: usize) -> impl Iterator<Item = usize> {
     let (mut next, step) = (rank(), threads());

@@ -103,6 +103,7 @@ pub use sync::{
 #[doc(hidden)]
 pub mod __private {
     pub use crate::partition::*;
+    pub use crate::scheduler::scheduler_words;
 }
 
 /// Runs the manual's programs with the doc tests.

@@ -27,6 +27,13 @@ pub struct Fault {
 }
 
 /// The class of a [`Fault`].
+///
+/// ```
+/// # use interwarp_sim::{Fault, FaultKind};
+/// fn is_hang(fault: &Fault) -> bool {
+///     matches!(fault.kind, FaultKind::Deadlock | FaultKind::StepLimit)
+/// }
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum FaultKind {

@@ -9,6 +9,8 @@ use crate::{Item, arch, block, shared};
 const BYTES: usize = 32_256;
 /// Half of a deque is kept free for children, and the other half holds any chunk.
 const LEAST_TASKS: u32 = 2 * CHUNK;
+/// Where a warp's count of spawns starts, so that it wraps in every run rather than rarely.
+const FIRST_SPAWN: u32 = 5u32.wrapping_neg();
 
 // Tasks need not be `Pod`, as `shared!` demands.
 crate::__shared_declare!("interwarp_scheduler_tasks", BYTES);
@@ -64,13 +66,22 @@ impl<T: Item> Local<T> {
         let [claimed, spawned] = [0, 1].map(|n| counters().at(warp as usize % 32 * 2 + n));
         // A mask that could differ within a block would cost a `match` at each use.
         let lanes = Lanes::first(block::threads());
-        Some(Self { lanes, tasks, capacity, start: 0, len: 0, claimed, spawned, counted: 0 })
+        Some(Self {
+            lanes,
+            tasks,
+            capacity,
+            start: 0,
+            len: 0,
+            claimed,
+            spawned,
+            counted: FIRST_SPAWN,
+        })
     }
 
     /// One lane calls it, before the first round.
     #[inline(always)]
     pub fn reset(&self) {
-        self.spawned.store(0, Relaxed, Block);
+        self.spawned.store(FIRST_SPAWN, Relaxed, Block);
     }
 
     #[inline(always)]

@@ -59,7 +59,7 @@ impl<T: Pod, E: Extent> MailboxView<'_, T, E> {
     #[inline(always)]
     #[track_caller]
     fn pass(self, turn: u64) {
-        self.site.word(TURN).store(turn + 1, Release, E::SCOPE);
+        self.site.store(TURN, turn + 1, Release);
     }
 
     #[inline(always)]

@@ -137,6 +137,6 @@ impl<T: Pod, E: Extent> Drop for MutexGuard<'_, T, E> {
     fn drop(&mut self) {
         let site = self.mutex.site;
         site.store_bytes(REST, &bytes_of(&self.value)[head::<T>()..]);
-        site.word(TURN).store(turn(self.ticket.wrapping_add(1), &self.value), Release, E::SCOPE);
+        site.store(TURN, turn(self.ticket.wrapping_add(1), &self.value), Release);
     }
 }

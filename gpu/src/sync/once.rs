@@ -85,7 +85,7 @@ impl<T: Pod, E: Extent> OnceCellView<'_, T, E> {
             READY => return Ok(self.site.load(VALUE)),
             EMPTY if state.compare_exchange(EMPTY, WRITING, Relaxed, E::SCOPE).is_ok() => {
                 self.site.store_bytes(VALUE, bytes_of(&make()));
-                state.store(READY, Release, E::SCOPE);
+                self.site.store(STATE, READY, Release);
             }
             _ => {}
         }

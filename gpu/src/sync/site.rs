@@ -9,7 +9,7 @@ use bytemuck::Pod;
 
 use super::watch::{For, Wait, WatchdogView};
 use crate::arch::{self, Space};
-use crate::atomic::{Atomic, Relaxed, Scope};
+use crate::atomic::{Atomic, Relaxed, Scope, StoreOrdering, UpdateOrdering};
 use crate::kernel::Region;
 use crate::view::Span;
 use crate::{AtomicView, KernelArg, Shared, block};
@@ -73,6 +73,22 @@ impl<'a, E: Extent> Site<'a, E> {
         unsafe { Atomic::new(self.address(index), E::SPACE) }
     }
 
+    /// Stores to a word. In shared memory that is a swap: the card has no other atomic
+    /// store there, so racecheck would take one for a plain write.
+    #[inline(always)]
+    #[track_caller]
+    pub(super) fn store<O: StoreOrdering + UpdateOrdering>(
+        self,
+        index: usize,
+        value: u64,
+        order: O,
+    ) {
+        match E::SPACE {
+            Space::Global => self.word(index).store(value, order, E::SCOPE),
+            Space::Shared => _ = self.word(index).swap(value, order, E::SCOPE),
+        }
+    }
+
     #[inline(always)]
     pub(super) fn wait(self, what: For) -> Wait<'a> {
         self.watchdog.begin(what)
@@ -101,7 +117,7 @@ impl<'a, E: Extent> Site<'a, E> {
     #[track_caller]
     pub(super) fn store_bytes(self, first: usize, bytes: &[u8]) {
         for index in 0..bytes.len().div_ceil(8) {
-            self.word(first + index).store(word_of(bytes, index), Relaxed, E::SCOPE);
+            self.store(first + index, word_of(bytes, index), Relaxed);
         }
     }
 

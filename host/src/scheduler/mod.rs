@@ -232,6 +232,11 @@ impl<T: Item> Scheduler<T> {
     }
 }
 
+/// The words of its pool, for tests that look inside.
+pub fn scheduler_words<T>(scheduler: &Scheduler<T>) -> View<'_, u64> {
+    scheduler.words.view()
+}
+
 fn pool<'a, T: Item>(words: &'a Buffer<u64>, slots: u32, watchdog: &'a Watchdog) -> Pool<'a> {
     // SAFETY: `allocate` made the words for so many slots, and they have no other view.
     unsafe { Pool::new::<T>(words.shared_atomic_view(), slots, watchdog.view()) }
