@@ -15,6 +15,19 @@ pub(crate) const REPORT_BYTES: usize = size_of::<Words>();
 
 pub(crate) type Words = [usize; 4];
 
+/// The reports of a stream that no completion holds.
+pub(crate) struct FreeReports {
+    zeroed: Vec<usize>,
+    used: Vec<usize>,
+}
+
+impl FreeReports {
+    /// For a workspace that is zero.
+    pub fn new() -> Self {
+        Self { zeroed: (0..REPORTS).collect(), used: Vec::new() }
+    }
+}
+
 /// A few words of a stream's workspace, in which a kernel leaves its result.
 /// The stream's order makes it safe to reuse as soon as it is dropped.
 pub(crate) struct Report {
@@ -23,14 +36,19 @@ pub(crate) struct Report {
 }
 
 impl Report {
-    /// Queues the zeroing of a free report.
+    /// One that is zero. The used ones are zeroed together, when no other is left.
     pub fn new(stream: &Stream) -> Result<Self> {
-        let index = stream.free_reports().pop();
-        let index = index.ok_or(Error::TooManyPending { limit: REPORTS })?;
-        let report = Self { stream: stream.clone(), index };
-        // SAFETY: the report is this long, and holds only integers.
-        unsafe { stream.zero(report.address(), REPORT_BYTES)? };
-        Ok(report)
+        let FreeReports { zeroed, used } = &mut *stream.free_reports();
+        if zeroed.is_empty() {
+            used.sort_unstable();
+            for run in used.chunk_by(|a, b| a + 1 == *b) {
+                // SAFETY: these reports are free, and hold only integers.
+                unsafe { stream.zero(stream.report_address(run[0]), run.len() * REPORT_BYTES)? };
+            }
+            std::mem::swap(zeroed, used);
+        }
+        let index = zeroed.pop().ok_or(Error::TooManyPending { limit: REPORTS })?;
+        Ok(Self { stream: stream.clone(), index })
     }
 
     fn address(&self) -> usize {
@@ -54,7 +72,10 @@ impl Report {
         let mut value = T::zeroed();
         let (stream, to) = (&self.stream, (&raw mut value).cast());
         // SAFETY: both ranges are this long, and only this stream uses the report.
-        unsafe { stream.backend().download(stream.id(), self.address(), to, size_of::<T>())? };
+        let download = || unsafe {
+            stream.backend().download(stream.id(), self.address(), to, size_of::<T>())
+        };
+        stream.drain(download)?;
         Ok(value)
     }
 
@@ -70,7 +91,7 @@ impl Report {
 
 impl Drop for Report {
     fn drop(&mut self) {
-        self.stream.free_reports().push(self.index);
+        self.stream.free_reports().used.push(self.index);
     }
 }
 

@@ -55,6 +55,7 @@ mod seeds;
 mod stream;
 mod sync;
 mod table;
+mod work;
 
 pub use buffer::Buffer;
 pub use completion::Completion;

@@ -10,27 +10,14 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 
 use interwarp_gpu::__private::{Access, Region};
 
-use crate::backend::{Backend, MarkId, StreamId};
+use crate::backend::{Backend, StreamId};
 use crate::sync::watch::Alarm;
+use crate::work::{Tails, Work};
 use crate::{Error, Result};
 
 /// No lock of this crate guards a state that a panic can leave half changed.
 pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-/// The end of one piece of queued work.
-struct Work {
-    stream: StreamId,
-    end: MarkId,
-    backend: Arc<dyn Backend>,
-}
-
-impl Drop for Work {
-    fn drop(&mut self) {
-        // SAFETY: this was the last handle.
-        unsafe { self.backend.destroy_mark(self.end) };
-    }
 }
 
 /// A way of using memory. The two targets access some words at different widths,
@@ -84,8 +71,7 @@ impl Record {
 
     fn add(&mut self, phase: Phase, work: &Arc<Work>) {
         if self.overlaps(phase) {
-            let is_over = |old: &Work| old.backend.is_reached(old.end).unwrap_or(false);
-            self.current.retain(|old| old.stream != work.stream && !is_over(old));
+            self.current.retain(|old| old.stream != work.stream && !old.is_over());
         } else {
             self.previous = std::mem::take(&mut self.current);
             self.phase = phase;
@@ -108,12 +94,14 @@ fn owner<'a>(records: &'a mut Records, region: &Region) -> Result<&'a mut Record
 /// One device's memory. Every handle on the device shares it.
 pub(crate) struct Memory {
     pub backend: Arc<dyn Backend>,
+    pub tails: Tails,
     records: Mutex<Records>,
 }
 
 impl Memory {
     pub fn new(backend: impl Backend + 'static) -> Arc<Self> {
-        Arc::new(Self { backend: Arc::new(backend), records: Mutex::default() })
+        let backend: Arc<dyn Backend> = Arc::new(backend);
+        Arc::new(Self { tails: Tails::new(backend.clone()), backend, records: Mutex::default() })
     }
 
     /// What a launch that uses `region` must do: be cooperative in groups of so
@@ -141,23 +129,22 @@ impl Memory {
                 return Err(Error::Poisoned);
             }
             for earlier in record.conflicts(Phase::of(region, baseline)) {
-                if earlier.stream != stream {
-                    self.backend.follow(stream, earlier.end)?;
+                if earlier.stream != stream
+                    && let Some(end) = earlier.end()
+                {
+                    self.tails.seal(stream);
+                    self.backend.follow(stream, end)?;
                 }
             }
         }
-        let queued = queue();
+        let queued = self.tails.append(stream, queue);
         if let Err(Error::Simulator { .. }) = queued {
             for region in regions().filter(|region| region.access != Access::Read) {
                 let record = owner(records, region)?;
                 record.is_poisoned = record.is_fragile;
             }
         }
-        queued?;
-        // Work that cannot be tracked must be over before its memory can be freed.
-        let end =
-            self.backend.mark(stream).inspect_err(|_| _ = self.backend.synchronize(stream))?;
-        let work = Arc::new(Work { stream, end, backend: self.backend.clone() });
+        let work = queued?;
         for region in regions() {
             owner(records, region)?.add(Phase::of(region, baseline), &work);
         }
@@ -218,7 +205,7 @@ impl Allocation {
 
     fn wait_for_conflicts(&self, phase: Phase) -> Result<()> {
         let conflicts = self.with_record(|record| record.conflicts(phase).to_vec());
-        conflicts.iter().try_for_each(|work| self.memory.backend.wait_for(work.end))
+        conflicts.iter().try_for_each(|work| work.wait())
     }
 
     /// Waits for the work that writes it.

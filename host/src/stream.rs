@@ -10,7 +10,7 @@ use interwarp_gpu::grid::ReducerView;
 use interwarp_gpu::{AtomicView, Kernel, KernelArgs};
 
 use crate::backend::{Backend, Entry, Launch, StreamId};
-use crate::completion::{REPORT_BYTES, REPORTS};
+use crate::completion::{FreeReports, REPORT_BYTES, REPORTS};
 use crate::memory::{Allocation, Memory, lock};
 use crate::{Completion, Device, Error, Grid, LaunchOptions, Result};
 
@@ -44,25 +44,27 @@ struct Shared {
     /// What lets bulk calls run without allocating: the reports, then a tally
     /// for each block, then a reducer. Only this stream's work touches it.
     workspace: Allocation,
-    free_reports: Mutex<Vec<usize>>,
+    free_reports: Mutex<FreeReports>,
     /// Held while a call that takes several launches is being queued.
     tallies: Mutex<()>,
 }
 
 struct RawStream {
     id: StreamId,
-    backend: Arc<dyn Backend>,
+    memory: Arc<Memory>,
     /// Whether to destroy it, rather than leave that to another library.
     owned: bool,
 }
 
 impl Drop for RawStream {
     fn drop(&mut self) {
+        let Memory { backend, tails, .. } = &*self.memory;
         // It fails only in a spoilt context, where nothing runs any more.
-        let _ = self.backend.synchronize(self.id);
+        let _ = tails.drain(self.id, || backend.synchronize(self.id));
+        tails.release(self.id);
         if self.owned {
             // SAFETY: this was the last handle.
-            unsafe { self.backend.destroy_stream(self.id) };
+            unsafe { backend.destroy_stream(self.id) };
         }
     }
 }
@@ -87,23 +89,25 @@ impl Stream {
 
     /// The `CUstream`, or null on the simulator.
     pub fn as_raw(&self) -> *mut c_void {
+        self.memory().tails.release(self.id());
         self.id().0 as _
     }
 
     pub(crate) fn create(memory: Arc<Memory>, baseline: bool) -> Result<Self> {
         let id = memory.backend.create_stream()?;
+        memory.tails.adopt(id);
         Self::equip(memory, id, true, baseline)
     }
 
     fn equip(memory: Arc<Memory>, id: StreamId, owned: bool, baseline: bool) -> Result<Self> {
-        let backend = memory.backend.clone();
+        let backend = &memory.backend;
         let blocks = backend.properties().max_resident_blocks;
         let bytes = REPORTS * REPORT_BYTES + 8 * blocks + 4 * ReducerView::words_for(blocks);
         let baseline = baseline || !backend.properties().sm90;
         let shared = Arc::new(Shared {
-            raw: RawStream { id, backend, owned },
+            raw: RawStream { id, memory: memory.clone(), owned },
             workspace: Allocation::new(&memory, bytes)?,
-            free_reports: Mutex::new((0..REPORTS).rev().collect()),
+            free_reports: Mutex::new(FreeReports::new()),
             tallies: Mutex::default(),
         });
         let stream = Self { shared, baseline };
@@ -163,7 +167,7 @@ impl Stream {
     ) -> Result<Grid> {
         let entry = self.entry_with::<A, K>(options);
         let grid = options.resolve(self.backend(), entry)?;
-        let (mut regions, mut parameters) = (Vec::new(), Vec::new());
+        let (mut regions, mut parameters) = (Vec::with_capacity(16), Vec::with_capacity(16));
         args.regions(&mut |region| regions.push(region));
         args.parameters(&mut |parameter| parameters.push(parameter));
         refine(&mut regions);
@@ -194,7 +198,17 @@ impl Stream {
 
     /// Waits for all work queued so far.
     pub fn synchronize(&self) -> Result<()> {
-        self.backend().synchronize(self.id())
+        self.drain(|| self.backend().synchronize(self.id()))
+    }
+
+    /// Runs `wait`, which on success has waited for all work queued so far.
+    pub(crate) fn drain<T>(&self, wait: impl FnOnce() -> Result<T>) -> Result<T> {
+        self.memory().tails.drain(self.id(), wait)
+    }
+
+    /// Runs a bulk call of several launches, with no event between them.
+    pub(crate) fn as_one<T>(&self, call: impl FnOnce() -> T) -> T {
+        self.memory().tails.join(self.id(), call)
     }
 
     /// Runs `work`, waits for the stream, and returns how long the device spent
@@ -205,6 +219,8 @@ impl Stream {
             result = work.take().map(|work| work()).transpose()?;
             Ok(())
         })?;
+        // Notes that the work is over, so that the next call need not.
+        self.synchronize()?;
         Ok((result.expect("a backend runs the work that it times"), elapsed))
     }
 
@@ -236,7 +252,7 @@ impl Stream {
         unsafe { self.backend().zero(self.id(), address, bytes) }
     }
 
-    pub(crate) fn free_reports(&self) -> MutexGuard<'_, Vec<usize>> {
+    pub(crate) fn free_reports(&self) -> MutexGuard<'_, FreeReports> {
         lock(&self.shared.free_reports)
     }
 
@@ -269,6 +285,6 @@ impl Stream {
 
 impl fmt::Debug for Stream {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Stream").field(&self.as_raw()).finish()
+        f.debug_tuple("Stream").field(&(self.id().0 as *const c_void)).finish()
     }
 }
