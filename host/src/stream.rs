@@ -1,9 +1,11 @@
 //! A queue of work on a device.
 
 use std::ffi::c_void;
-use std::fmt;
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::fs::File;
+use std::io::Write;
+use std::sync::{Arc, LazyLock, Mutex, MutexGuard};
 use std::time::Duration;
+use std::{env, fmt};
 
 use interwarp_gpu::__private::Region;
 use interwarp_gpu::grid::ReducerView;
@@ -167,6 +169,7 @@ impl Stream {
     ) -> Result<Grid> {
         let entry = self.entry_with::<A, K>(options);
         let grid = options.resolve(self.backend(), entry)?;
+        log_launch(entry);
         let (mut regions, mut parameters) = (Vec::with_capacity(16), Vec::with_capacity(16));
         args.regions(&mut |region| regions.push(region));
         args.parameters(&mut |parameter| parameters.push(parameter));
@@ -280,6 +283,17 @@ impl Stream {
         ReducerView::new(unsafe {
             AtomicView::from_raw_parts(start as _, ReducerView::words_for(blocks))
         })
+    }
+}
+
+/// For the project's checks of coverage: adds the kernel's crate and name to the file
+/// `INTERWARP_LAUNCH_LOG`. A line that is not written counts there as a kernel not launched.
+fn log_launch(entry: Entry) {
+    static LOG: LazyLock<Option<File>> = LazyLock::new(|| {
+        File::options().append(true).create(true).open(env::var_os("INTERWARP_LAUNCH_LOG")?).ok()
+    });
+    if let Some(mut log) = LOG.as_ref() {
+        let _ = log.write_all(format!("{} {}\n", entry.module.name, entry.name).as_bytes());
     }
 }
 

@@ -128,9 +128,8 @@ impl Tails {
             }
         });
         queue()?;
-        let new = || {
-            Arc::new(Work { stream, end: Mutex::new(End::Open), backend: self.backend.clone() })
-        };
+        let new =
+            || Arc::new(Work { stream, end: Mutex::new(End::Open), backend: self.backend.clone() });
         let tracked = self.with(stream, |tail| {
             // If it is open now, its end will come after what was just queued.
             let open = tail.work.upgrade().filter(|work| matches!(*lock(&work.end), End::Open));

@@ -18,7 +18,7 @@ mod inline;
 mod keys;
 mod local;
 mod memory;
-mod probe;
+pub(crate) mod probe;
 mod raw;
 mod set;
 mod shape;

@@ -176,12 +176,14 @@ impl Storage {
         if !partition.fits(batch.keys.rows(), least) {
             return Ok(false);
         }
-        self.survey(stream, batch.keys, plan)?;
-        let which = match partition.run(stream, batch.keys.typed(), values, least, insert)? {
-            true => Which::OnlyIf(plan.skip()),
-            false => Which::All,
-        };
-        self.put_directly(stream, batch, which, counts).map(|()| true)
+        stream.as_one(|| {
+            self.survey(stream, batch.keys, plan)?;
+            let which = match partition.run(stream, batch.keys.typed(), values, least, insert)? {
+                true => Which::OnlyIf(plan.skip()),
+                false => Which::All,
+            };
+            self.put_directly(stream, batch, which, counts).map(|()| true)
+        })
     }
 
     /// The bins of a lookup, and the fewest rows of a chunk. A result takes the place of its
