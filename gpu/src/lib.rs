@@ -70,8 +70,9 @@ pub use interwarp_macros::KernelArg;
 /// The crate's root must call [`kernel_module!`]. The function's name becomes a
 /// value to hand to `Device::launch`, which checks the arguments at compile time.
 ///
-/// A kernel is not generic, and no other of its crate has its name. It returns nothing,
-/// or `Result<(), WaitError>` so that it can use `?`: the host learns of that error anyway.
+/// A kernel is not generic. No other of its crate has its name, nor does a variable in
+/// its scope. It returns nothing, or `Result<(), WaitError>` so that it can use `?`: the
+/// host learns of that error anyway.
 ///
 /// ```
 /// use interwarp_gpu::{Output, kernel};
