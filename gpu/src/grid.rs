@@ -134,20 +134,8 @@ impl Stored for ReducerView<'_> {
     }
 }
 
-impl<'a> ReducerView<'a> {
+impl ReducerView<'_> {
     const FIRST_TOTAL: usize = 32;
-
-    /// The storage that `blocks` blocks need.
-    #[doc(hidden)]
-    pub fn words_for(blocks: usize) -> usize {
-        Self::words(blocks)
-    }
-
-    /// `words` starts zeroed.
-    #[doc(hidden)]
-    pub fn new(words: AtomicView<'a, u32>) -> Self {
-        Self { words }
-    }
 
     /// Combines the values of all threads in the order of [`rank`]. The threads
     /// of the block that arrives last get the result, and all others `None`.

@@ -7,7 +7,7 @@ use std::sync::{Arc, LazyLock, Mutex, MutexGuard};
 use std::time::Duration;
 use std::{env, fmt};
 
-use interwarp_gpu::__private::Region;
+use interwarp_gpu::__private::{FromParts, Region, Stored};
 use interwarp_gpu::grid::ReducerView;
 use interwarp_gpu::{AtomicView, Kernel, KernelArgs};
 
@@ -104,7 +104,7 @@ impl Stream {
     fn equip(memory: Arc<Memory>, id: StreamId, owned: bool, baseline: bool) -> Result<Self> {
         let backend = &memory.backend;
         let blocks = backend.properties().max_resident_blocks;
-        let bytes = REPORTS * REPORT_BYTES + 8 * blocks + 4 * ReducerView::words_for(blocks);
+        let bytes = REPORTS * REPORT_BYTES + 8 * blocks + 4 * ReducerView::words(blocks);
         let baseline = baseline || !backend.properties().sm90;
         let shared = Arc::new(Shared {
             raw: RawStream { id, memory: memory.clone(), owned },
@@ -188,8 +188,7 @@ impl Stream {
         let queue = || match launch() {
             Err(fault @ Error::Simulator { .. }) => {
                 // The launch was cut short, perhaps with blocks counted in the reducer.
-                let bytes =
-                    4 * ReducerView::words_for(self.backend().properties().max_resident_blocks);
+                let bytes = 4 * ReducerView::words(self.backend().properties().max_resident_blocks);
                 // SAFETY: the reducer is this long, and is ready when it is all zero.
                 unsafe { self.zero(self.reducer_address(), bytes) }.and(Err(fault))
             }
@@ -280,9 +279,12 @@ impl Stream {
         let blocks = self.backend().properties().max_resident_blocks;
         let start = self.reducer_address();
         // SAFETY: this part of the workspace is used through this view alone.
-        ReducerView::new(unsafe {
-            AtomicView::from_raw_parts(start as _, ReducerView::words_for(blocks))
-        })
+        unsafe {
+            ReducerView::from_parts(AtomicView::from_raw_parts(
+                start as _,
+                ReducerView::words(blocks),
+            ))
+        }
     }
 }
 

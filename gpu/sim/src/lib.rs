@@ -23,4 +23,6 @@ mod warp;
 pub use fault::{Fault, FaultKind};
 #[doc(hidden)]
 pub use machine::{Counters, Grid, run};
+#[doc(hidden)]
+pub use simulation::Settings;
 pub use simulation::Simulation;

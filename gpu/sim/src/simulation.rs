@@ -94,20 +94,29 @@ impl Simulation {
     pub fn fail_allocation(self, allocations: u64) -> Self {
         Self { failing_allocation: Some(allocations), ..self }
     }
+}
 
-    #[doc(hidden)]
-    pub fn failing_allocation(&self) -> Option<u64> {
+/// What a device reads of its [`Simulation`].
+pub trait Settings {
+    /// What [`Simulation::fail_allocation`] was given.
+    fn failing_allocation(&self) -> Option<u64>;
+    /// The same with no thread frozen.
+    #[must_use]
+    fn without_freeze(&self) -> Self;
+    /// How many blocks run at a time.
+    fn resident_block_count(&self) -> u32;
+}
+
+impl Settings for Simulation {
+    fn failing_allocation(&self) -> Option<u64> {
         self.failing_allocation
     }
 
-    #[doc(hidden)]
-    #[must_use]
-    pub fn without_freeze(&self) -> Self {
+    fn without_freeze(&self) -> Self {
         Self { freeze: None, ..*self }
     }
 
-    #[doc(hidden)]
-    pub fn resident_block_count(&self) -> u32 {
+    fn resident_block_count(&self) -> u32 {
         self.resident_blocks
     }
 }

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use interwarp_gpu::Kernel;
 use interwarp_kernels::queue::queue_len;
-use interwarp_sim::{Counters, Simulation};
+use interwarp_sim::{Counters, Settings, Simulation};
 
 use super::{Backend, Entry, Launch, MarkId, Properties, StreamId};
 use crate::memory::lock;
