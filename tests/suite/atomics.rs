@@ -182,7 +182,7 @@ fn adds_at_full_occupancy_give_distinct_tickets(case: &Case) -> Result<()> {
     let mut ones = case.upload(&vec![[1, 0]; 2 * grid.threads()])?;
     let (op, place) = (Op::Add, Place::GlobalDevice);
     let contest = Contest { op, place, cells: cells.atomic_view(), operands: ones.output() };
-    case.device.launch(contest_u64, (contest,))?;
+    case.device.launch_with(exactly(grid), contest_u64, (contest,))?;
     assert_eq!(cells.to_vec()?[0], tickets.end);
     let olds = sorted(ones.to_vec()?.into_iter().map(|[old, _]| old));
     assert_same(&olds, &Vec::from_iter(tickets), "the tickets");

@@ -4,6 +4,7 @@ use std::env;
 use std::process::{Command, ExitCode};
 
 use anyhow::{Result, bail, ensure};
+use interwarp_test_kernels::faults::Bug;
 
 use crate::harness::{REQUIRE_GPU, SEED};
 use crate::{driver, errors};
@@ -29,8 +30,10 @@ pub fn output_of(command: &mut Command, role: &str) -> Result<String> {
 pub fn play_role() -> Option<ExitCode> {
     let play = |role: &str| match role {
         "open" => driver::open_and_use(),
-        "trap" => errors::trap(false),
-        "trap_baseline" => errors::trap(true),
+        "panic" => errors::trap(Bug::Panic, false),
+        "panic_baseline" => errors::trap(Bug::Panic, true),
+        "overrun" => errors::trap(Bug::GlobalOverrun, false),
+        "overrun_baseline" => errors::trap(Bug::GlobalOverrun, true),
         _ => bail!("{ROLE}={role} is no role"),
     };
     let result = play(&env::var(ROLE).ok()?).inspect_err(|error| eprintln!("{error:#}"));

@@ -1,19 +1,26 @@
 //! Each mistake on the host gets an error that names it, and spoils nothing.
 
+use std::time::Duration;
+
 use anyhow::Result;
-use interwarp::{Buffer, Device, Error, HashMap, LaunchOptions, Predicate, Queue, Stream};
+use interwarp::{
+    Buffer, Device, Error, GridBarrier, HashMap, Latch, LaunchOptions, Predicate, Queue, Stream,
+};
 use interwarp_test_kernels::faults::{Bug, misbehave};
 use interwarp_test_kernels::launches::{Census, Graph, in_degrees, scramble};
+use interwarp_test_kernels::sync::deadlines::leave_at_a_latch;
 
 use crate::child;
 use crate::harness::{Case, Suite};
 use crate::support::assert_error;
+use crate::sync::barriers::rotate;
 
 pub fn register(suite: &mut Suite) {
     suite.everywhere(
         1,
         tests![
             running_out_of_memory_leaves_the_device_usable,
+            containers_outlast_each_error,
             sizes_over_a_limit_are_named,
             unequal_lengths_are_named,
             memory_of_another_device_is_refused,
@@ -31,6 +38,45 @@ fn running_out_of_memory_leaves_the_device_usable(case: &Case) -> Result<()> {
     assert_error!(HashMap::<u32, u32>::with_capacity(device, huge), Error::OutOfMemory { .. });
     assert_eq!(device.sum(&[1u32, 2])?, 3);
     Ok(())
+}
+
+/// No memory, a grid too large and an expired deadline, one after another on one device.
+fn containers_outlast_each_error(case: &Case) -> Result<()> {
+    let device = &case.device;
+    let (mut queue, mut map) =
+        (Queue::with_capacity(device, 9)?, HashMap::with_capacity(device, 9)?);
+    let (mut barrier, mut flag) = (GridBarrier::new(device)?, Latch::new(device, 1)?);
+    queue.push(&[0u32])?;
+    let mut turns = 0;
+    let mut works_on = |map: &mut HashMap<u32, u32>, barrier: &mut GridBarrier| {
+        turns += 1;
+        queue.push(&[turns])?;
+        map.insert(&[turns], &[7])?;
+        assert_eq!((queue.pop(1)?, map.len()?), (vec![turns - 1], turns as usize));
+        assert_eq!(map.get(&[1, 0])?, [Some(7), None]);
+        rotate(case, barrier, LaunchOptions::new().block_threads(2), 2)
+    };
+    works_on(&mut map, &mut barrier)?;
+
+    assert_error!(map.reserve(1 << 38), Error::OutOfMemory { .. });
+    works_on(&mut map, &mut barrier)?;
+
+    let mut out = case.zeroed(2)?;
+    let mut launch = |blocks, barrier: &mut GridBarrier, flag: &mut Latch| {
+        let options = LaunchOptions::new().blocks(blocks).block_threads(1);
+        device.launch_with(options, leave_at_a_latch, (barrier.view(), flag.view(), out.output()))
+    };
+    assert_error!(launch(1 << 20, &mut barrier, &mut flag), Error::GridTooLarge { .. });
+    works_on(&mut map, &mut barrier)?;
+
+    // Nobody raises the flag, so one block never comes to the barrier.
+    flag.set_deadline(Some(Duration::from_micros(100)));
+    barrier.set_deadline(Some(Duration::from_micros(500)));
+    assert_error!(launch(2, &mut barrier, &mut flag), Error::Deadline { .. });
+    assert_error!(launch(2, &mut barrier, &mut flag), Error::Poisoned);
+    barrier.reset()?;
+    barrier.set_deadline(Some(Duration::from_secs(10)));
+    works_on(&mut map, &mut barrier)
 }
 
 fn sizes_over_a_limit_are_named(case: &Case) -> Result<()> {
@@ -134,10 +180,9 @@ fn pending_completions_have_a_limit(case: &Case) -> Result<()> {
 }
 
 /// The child's part: a trap ends its process's use of the GPU.
-pub fn trap(baseline: bool) -> Result<()> {
+pub fn trap(bug: Bug, baseline: bool) -> Result<()> {
     let device = Device::open(0)?;
     let device = if baseline { device.baseline() } else { device };
-    let bug = if baseline { Bug::Panic } else { Bug::GlobalOverrun };
     let mut words = Buffer::zeroed(&device, 1)?;
     let alone = LaunchOptions::new().blocks(1).block_threads(1);
     let launch = device.launch_with(alone, misbehave, (bug, 0, 0, words.atomic_view()));
@@ -149,8 +194,10 @@ pub fn trap(baseline: bool) -> Result<()> {
 }
 
 fn a_trap_is_an_error(case: &Case) -> Result<()> {
-    let role = if case.baseline { "trap_baseline" } else { "trap" };
-    assert_eq!(child::output_of(&mut child::suite()?, role)?.trim(), "survived");
+    let roles = [["panic", "overrun"], ["panic_baseline", "overrun_baseline"]];
+    for role in roles[usize::from(case.baseline)] {
+        assert_eq!(child::output_of(&mut child::suite()?, role)?.trim(), "survived");
+    }
     Ok(())
 }
 

@@ -6,8 +6,8 @@ use std::fmt;
 use std::ops::Range;
 use std::panic::{self, AssertUnwindSafe};
 use std::process::{self, ExitCode};
-use std::sync::LazyLock;
 use std::sync::mpsc::{self, RecvTimeoutError};
+use std::sync::{Arc, OnceLock, PoisonError, RwLock};
 use std::thread;
 use std::time::Duration;
 
@@ -16,13 +16,16 @@ use fastrand::Rng;
 use interwarp::{Device, Error, Simulation};
 use libtest_mimic::{Arguments, Completion, Trial};
 
+use crate::workload;
+
 pub const REQUIRE_GPU: &str = "INTERWARP_REQUIRE_GPU";
 pub const SEED: &str = "INTERWARP_SEED";
 
 /// Turns a livelock on the simulator into a failure.
 const STEP_LIMIT: u64 = 100_000_000;
-/// A kernel cannot be stopped, so one that hangs ends the process.
-const GPU_PATIENCE: Duration = Duration::from_secs(90);
+/// A kernel cannot be stopped, so one that hangs ends the process. A test also waits for
+/// the kernels of those beside it.
+const GPU_PATIENCE: Duration = Duration::from_secs(240);
 
 /// Lists tests with their names. `name<A, B>` stands for `name::<A>` and `name::<B>`.
 macro_rules! tests {
@@ -75,9 +78,9 @@ impl Case {
         Self { simulation, ..Self::new(self.device.clone(), self.seed, true) }
     }
 
-    /// Picks what suits this device.
+    /// Picks what suits this device. Under a sanitizer, a GPU is about as slow as the simulator.
     pub fn size<T>(&self, simulator: T, gpu: T) -> T {
-        if self.device.is_simulated() { simulator } else { gpu }
+        if self.device.is_simulated() || workload::is_on() { simulator } else { gpu }
     }
 
     pub fn rng(&self) -> Rng {
@@ -111,6 +114,7 @@ pub struct Suite {
     trials: Vec<Trial>,
     /// Whether simulator tests also get a variant under the checker.
     checking: bool,
+    gpu: Arc<Gpu>,
 }
 
 impl Suite {
@@ -159,10 +163,25 @@ impl Suite {
 
     /// Runs on the GPU alone.
     pub fn gpu(&mut self, tests: Tests<DeviceTest>) {
+        self.on_gpu(false, tests);
+    }
+
+    /// The same, while no other test uses the card, so it may take all its memory.
+    pub fn whole_gpu(&mut self, tests: Tests<DeviceTest>) {
+        self.on_gpu(true, tests);
+    }
+
+    fn on_gpu(&mut self, is_alone: bool, tests: Tests<DeviceTest>) {
         for (name, test) in tests {
             for (variant, baseline) in [("gpu", false), ("gpu_baseline", true)] {
+                let gpu = self.gpu.clone();
                 self.add(variant, name, move || {
-                    let (device, _watchdog) = (gpu()?, watchdog(variant, name));
+                    let (device, turn) = (gpu.open()?, &gpu.turn);
+                    let _alone =
+                        is_alone.then(|| turn.write().unwrap_or_else(PoisonError::into_inner));
+                    let _shared =
+                        (!is_alone).then(|| turn.read().unwrap_or_else(PoisonError::into_inner));
+                    let _watchdog = watchdog(variant, name);
                     under_seeds(0..1, |seed| test(&Case::new(device.clone(), seed, baseline)))
                 });
             }
@@ -183,6 +202,9 @@ impl Suite {
         run: impl FnOnce() -> Result<()> + Send + 'static,
     ) {
         let name = path.replacen(env!("CARGO_CRATE_NAME"), variant, 1);
+        if workload::is_on() && !workload::has(&name) {
+            return;
+        }
         self.trials.push(Trial::ignorable_test(name, || match run() {
             Ok(()) => Ok(Completion::Completed),
             Err(error) => match error.downcast_ref::<Unavailable>() {
@@ -225,24 +247,33 @@ fn under_seeds(seeds: Range<u64>, test: impl Fn(u64) -> Result<()>) -> Result<()
     }
 }
 
-fn gpu() -> Result<Device> {
-    static GPU: LazyLock<interwarp::Result<Device>> = LazyLock::new(|| {
-        let opened = Device::open(0);
-        match &opened {
-            Ok(device) => eprintln!("GPU: {device}"),
-            Err(error) => eprintln!("GPU: {error}"),
-        }
-        opened
-    });
-    match &*GPU {
-        Ok(device) => Ok(device.clone()),
-        Err(why @ (Error::CudaDisabled | Error::NoDriver | Error::NoDevice { .. })) => {
-            if env::var_os(REQUIRE_GPU).is_some_and(|value| value == "1") {
-                bail!("{REQUIRE_GPU}=1, but: {why}");
+/// The card that all tests share. It is closed after the last, so a sanitizer can look for leaks.
+#[derive(Default)]
+struct Gpu {
+    device: OnceLock<interwarp::Result<Device>>,
+    turn: RwLock<()>,
+}
+
+impl Gpu {
+    fn open(&self) -> Result<Device> {
+        let opened = self.device.get_or_init(|| {
+            let opened = Device::open(0);
+            match &opened {
+                Ok(device) => eprintln!("GPU: {device}"),
+                Err(error) => eprintln!("GPU: {error}"),
             }
-            bail!(Unavailable("no GPU".to_owned()))
+            opened
+        });
+        match opened {
+            Ok(device) => Ok(device.clone()),
+            Err(why @ (Error::CudaDisabled | Error::NoDriver | Error::NoDevice { .. })) => {
+                if env::var_os(REQUIRE_GPU).is_some_and(|value| value == "1") {
+                    bail!("{REQUIRE_GPU}=1, but: {why}");
+                }
+                bail!(Unavailable("no GPU".to_owned()))
+            }
+            Err(error) => bail!("the GPU does not open: {error}"),
         }
-        Err(error) => bail!("the GPU does not open: {error}"),
     }
 }
 

@@ -7,10 +7,14 @@
 //! |---|---|
 //! | `INTERWARP_REQUIRE_GPU=1` | a missing GPU fails the GPU tests, which are otherwise ignored |
 //! | `INTERWARP_SEED=n` | every test runs under this seed alone |
+//! | `INTERWARP_WORKLOAD=1` | only [the sanitizers' workload](workload) runs |
+//!
+//! With the arguments `--soak SECONDS` it runs [the soak](soak) instead.
 
 #[macro_use]
 mod harness;
 
+mod api;
 mod atomics;
 mod block;
 mod checker;
@@ -23,6 +27,7 @@ mod group;
 mod hazards;
 mod launches;
 mod lifetimes;
+mod limits;
 mod map;
 mod numbers;
 mod properties;
@@ -30,10 +35,13 @@ mod queue;
 mod reduce;
 mod scheduler;
 mod simulator;
+mod soak;
 mod streams;
 mod support;
 mod sync;
 mod warp;
+mod workload;
+mod wraps;
 
 use std::process::ExitCode;
 
@@ -41,6 +49,9 @@ interwarp_gpu::kernel_module!();
 
 fn main() -> ExitCode {
     if let Some(code) = child::play_role() {
+        return code;
+    }
+    if let Some(code) = soak::run_if_asked() {
         return code;
     }
     let mut suite = harness::Suite::default();
@@ -58,9 +69,14 @@ fn main() -> ExitCode {
     reduce::register(&mut suite);
     properties::register(&mut suite);
     launches::register(&mut suite);
+    api::register(&mut suite);
     streams::register(&mut suite);
     lifetimes::register(&mut suite);
     errors::register(&mut suite);
+    limits::register(&mut suite);
+    wraps::register(&mut suite);
+    soak::register(&mut suite);
+    workload::register(&mut suite);
     driver::register(&mut suite);
     simulator::register(&mut suite);
     checker::register(&mut suite);

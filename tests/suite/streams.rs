@@ -1,6 +1,7 @@
 //! Queued work. On a GPU a slow kernel keeps one stream busy, so that anything
 //! that fails to wait for it sees the wrong data.
 
+use std::any::Any;
 use std::{mem, thread};
 
 use anyhow::Result;
@@ -21,7 +22,7 @@ pub fn register(suite: &mut Suite) {
             a_write_follows_a_read_on_another_stream,
             containers_follow_their_work_across_streams,
             a_forgotten_completion_breaks_nothing,
-            dropping_all_handles_lets_the_work_finish,
+            owners_drop_in_any_order_with_work_in_flight,
             kernels_on_several_streams_share_a_queue,
             host_threads_share_a_device,
             a_finished_stream_is_ready,
@@ -117,15 +118,35 @@ fn a_forgotten_completion_breaks_nothing(case: &Case) -> Result<()> {
     Ok(())
 }
 
-fn dropping_all_handles_lets_the_work_finish(case: &Case) -> Result<()> {
-    let [stream] = streams(case)?;
-    let (keys, mut values, mut found) = (case.upload(&INPUT)?, case.zeroed(4)?, case.zeroed(4)?);
-    let mut map = HashMap::with_capacity(&case.device, 4)?;
-    let _ = start_slowly(case, &stream, &keys, &mut values)?;
-    let _ = map.insert_async(&stream, keys.view(), values.view(), None)?;
-    let _ = map.get_async(&stream, keys.view(), found.output(), None)?;
-    drop((stream, map, keys, values));
-    assert_eq!(found.to_vec()?, slow_result(case));
+/// Each of the 120 orders of five owners. The slow kernel has only begun at the first drop.
+fn owners_drop_in_any_order_with_work_in_flight(case: &Case) -> Result<()> {
+    let expected = slow_result(case);
+    for mut order in 0..120 {
+        let ([stream], keys) = (streams(case)?, case.upload(&INPUT)?);
+        let (mut values, mut found) = (case.zeroed(4)?, case.zeroed(4)?);
+        let mut map = HashMap::with_capacity(&case.device, 4)?;
+        let _ = start_slowly(case, &stream, &keys, &mut values)?;
+        let insert = map.insert_async(&stream, keys.view(), values.view(), None)?;
+        let _ = map.get_async(&stream, keys.view(), found.output(), None)?;
+        let mut owners: Vec<Box<dyn Any>> = vec![
+            Box::new(stream),
+            Box::new(insert),
+            Box::new(map),
+            Box::new(keys),
+            Box::new(values),
+        ];
+        // These would get the freed memory, if it had been freed too early.
+        let mut squatters = Vec::new();
+        for left in (1..=owners.len()).rev() {
+            drop(owners.remove(order % left));
+            order /= left;
+            squatters.push(case.upload(&[9; 4])?);
+        }
+        assert_eq!(found.to_vec()?, expected);
+        for squatter in squatters {
+            assert_eq!(squatter.to_vec()?, [9; 4]);
+        }
+    }
     Ok(())
 }
 
@@ -145,10 +166,13 @@ fn kernels_on_several_streams_share_a_queue(case: &Case) -> Result<()> {
 }
 
 fn host_threads_share_a_device(case: &Case) -> Result<()> {
+    let mut common = Queue::with_capacity(&case.device, 8 * 64)?;
     let work = |id: u32| -> Result<()> {
         let items: Vec<_> = (id..id + case.size(100, 50_000)).collect();
         let mut queue = Queue::with_capacity(&case.device, items.len())?;
         let (stream, input) = (Stream::new(&case.device)?, case.upload(&items)?);
+        let (mut map, ids) = (HashMap::with_capacity(&case.device, 0)?, vec![id; items.len()]);
+        map.insert(&input, &ids)?;
         for round in 0..case.size(4, 20) {
             // Every other push is still queued on this thread's stream when the pop comes.
             if round % 2 == 0 {
@@ -159,12 +183,21 @@ fn host_threads_share_a_device(case: &Case) -> Result<()> {
             assert_eq!(case.device.min(&items)?, Some(id));
             assert_same(&queue.pop(usize::MAX)?, &items, id);
         }
+        assert_same(&map.get(&input)?, &vec![Some(id); items.len()], id);
+        // All threads also add to one queue, each on its own stream.
+        let (mut steps, mut no_clock) = (case.upload(&[step(Op::Push, id); 64])?, case.zeroed(0)?);
+        let (first, clock) = (common.view(), Clock(no_clock.atomic_view()));
+        let script = Script { first, second: first, steps: steps.output(), clock };
+        let _ = stream.launch_with(LaunchOptions::new().blocks(1), queue_u32, (script,))?;
         Ok(())
     };
     thread::scope(|scope| {
         let workers = [0, 1, 2, 3, 4, 5, 6, 7].map(|id| scope.spawn(move || work(id)));
         workers.into_iter().try_for_each(|worker| worker.join().expect("a worker panicked"))
-    })
+    })?;
+    let expected = Vec::from_iter((0..8).flat_map(|id| [id; 64]));
+    assert_same(&sorted(common.pop(usize::MAX)?), &expected, "the common items");
+    Ok(())
 }
 
 fn a_finished_stream_is_ready(case: &Case) -> Result<()> {

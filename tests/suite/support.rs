@@ -9,6 +9,7 @@ use interwarp::gpu::{Item, Kernel};
 use interwarp::{Buffer, Grid, LaunchOptions};
 
 use crate::harness::Case;
+use crate::workload;
 
 /// Blocks with partial warps, whole warps and the most warps, in one to three dimensions.
 pub const BLOCK_SHAPES: [[u32; 3]; 11] = [
@@ -79,8 +80,11 @@ impl Case {
         Ok(self.device.grid_for(options, kernel)?)
     }
 
-    /// As many blocks as can be resident.
+    /// As many blocks as can be resident, or a few under a sanitizer.
     pub fn full_grid<A>(&self, kernel: impl Kernel<A>) -> Result<Grid> {
+        if workload::is_on() {
+            return self.grid(kernel, 2, 64);
+        }
         Ok(self.device.grid_for(LaunchOptions::new(), kernel)?)
     }
 

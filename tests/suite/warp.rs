@@ -129,7 +129,8 @@ fn converged_lanes_share_tickets(case: &Case) -> Result<()> {
     let choices: Vec<_> = (0..grid.threads()).map(|_| rng.u32(..=COUNTERS)).collect();
     let (mut counters, mut out) = (case.zeroed(COUNTERS as usize)?, case.zeroed(choices.len())?);
     let uploaded = case.upload(&choices)?;
-    case.device.launch(take_tickets, (uploaded.view(), counters.atomic_view(), out.output()))?;
+    let args = (uploaded.view(), counters.atomic_view(), out.output());
+    case.device.launch_with(exactly(grid), take_tickets, args)?;
 
     let results: Vec<_> = choices.into_iter().zip(out.to_vec()?).collect();
     for (counter, total) in (0..).zip(counters.to_vec()?) {

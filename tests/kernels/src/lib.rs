@@ -5,6 +5,7 @@
 
 #![no_std]
 
+pub mod api;
 pub mod atomics;
 pub mod collectives;
 pub mod faults;
@@ -12,10 +13,12 @@ pub mod group;
 pub mod hazards;
 pub mod history;
 pub mod launches;
+pub mod limits;
 pub mod litmus;
 pub mod map;
 pub mod queue;
 pub mod scheduler;
+pub mod soak;
 pub mod sync;
 pub mod tables;
 

@@ -51,7 +51,7 @@ fn a_flag_is_seen_with_its_data(case: &Case) -> Result<()> {
     let grid = case.full_grid(await_answer)?;
     let (mut flag, mut data) = (Latch::new(&case.device, 1)?, case.zeroed(grid.threads())?);
     case.device.launch_with(
-        LaunchOptions::new().cooperative(),
+        exactly(grid).cooperative(),
         await_answer,
         (flag.view(), data.output()),
     )?;
@@ -98,8 +98,8 @@ fn a_small_queue_loses_nothing_over_many_laps(case: &Case) -> Result<()> {
 
 fn blocks_of_any_size_sum_and_vote(case: &Case) -> Result<()> {
     for threads in [1, 33, 48, 64] {
-        let grid =
-            case.device.grid_for(LaunchOptions::new().block_threads(threads), summarise_blocks)?;
+        let options = LaunchOptions::new().block_threads(threads);
+        let grid = case.device.grid_for(case.size(options.blocks(4), options), summarise_blocks)?;
         // Block 0 has only zeros, block 1 only in its whole warps, and the rest none.
         let value = |me: u32| me * u32::from(me >= threads + (threads - 1) / 32 * 32);
         let values = Vec::from_iter((0..grid.threads() as u32).map(value));
@@ -147,17 +147,17 @@ fn a_neighbour_in_another_block_is_up_to_date(case: &Case) -> Result<()> {
 /// Longer than the simulator keeps a thread away for two steps.
 const PATIENCE: u32 = 20_000;
 
+/// Lanes of one warp, two blocks, and then a crowd: on a GPU, all that can be resident.
 fn a_relocking_thread_lets_another_in(case: &Case) -> Result<()> {
-    for (blocks, threads) in [(1, 2), (2, 1)] {
-        let (mut mutex, mut words) = (Mutex::new(&case.device, 0)?, case.zeroed(3)?);
-        let options = LaunchOptions::new().blocks(blocks).block_threads(threads).cooperative();
-        case.device.launch_with(
-            options,
-            relock_until_set,
-            (mutex.view(), PATIENCE, words.atomic_view()),
-        )?;
+    let grid = |blocks, threads| case.grid(relock_until_set, blocks, threads);
+    let crowd = case.size(grid(2, 3)?, case.full_grid(relock_until_set)?);
+    for grid in [grid(1, 2)?, grid(2, 1)?, crowd] {
+        let (mut mutex, mut words) = (Mutex::new(&case.device, 0)?, case.zeroed(4)?);
+        let args = (mutex.view(), PATIENCE, words.atomic_view());
+        case.device.launch_with(exactly(grid).cooperative(), relock_until_set, args)?;
         assert_eq!(mutex.get()?, 1);
-        assert!(words.to_vec()?[1] <= 1, "it relocked while the other waited");
+        let late_turns = words.to_vec()?[2] as usize;
+        assert!(late_turns < grid.threads(), "one of {grid} relocked while another waited");
     }
     Ok(())
 }

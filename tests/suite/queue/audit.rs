@@ -133,7 +133,7 @@ fn run_script_by<T: Cargo>(
 /// A queue, with all that has happened to it.
 pub struct Audit<'a, T> {
     case: &'a Case,
-    queue: Queue<T>,
+    pub(super) queue: Queue<T>,
     len: usize,
     next_number: u32,
     /// The time, if the history is to be checked for linearizability.

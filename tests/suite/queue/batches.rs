@@ -24,7 +24,7 @@ pub fn register(suite: &mut Suite) {
     );
 }
 
-trait Teams {
+pub trait Teams {
     type Item: Cargo;
     const BY_BLOCKS: bool = true;
     fn launch(case: &Case, grid: Grid, script: Script<'_, Self::Item>, limit: u32) -> Launched;
@@ -33,9 +33,9 @@ trait Teams {
 type Launched = interwarp::Result<Grid>;
 type Steps<G> = Vec<Step<<G as Teams>::Item>>;
 
-struct Warps;
-struct Blocks;
-struct Boxed;
+pub struct Warps;
+pub struct Blocks;
+pub struct Boxed;
 
 impl Teams for Warps {
     type Item = u32;
@@ -66,7 +66,7 @@ fn team_of<G: Teams>(grid: Grid, thread: usize) -> usize {
 }
 
 /// Each team pushes, with some items left out, or pops, `batches` times at random.
-fn shuffle<G: Teams>(
+pub fn shuffle<G: Teams>(
     case: &Case,
     audit: &mut Audit<'_, G::Item>,
     grid: Grid,

@@ -6,8 +6,10 @@ mod bulk;
 mod contention;
 mod linearizability;
 mod progress;
+mod wraps;
 
 pub use audit::{Cargo, run_script, step};
+pub use wraps::{LAP_WRAP, start_at};
 
 use crate::harness::Suite;
 
@@ -17,4 +19,5 @@ pub fn register(suite: &mut Suite) {
     progress::register(suite);
     batches::register(suite);
     bulk::register(suite);
+    wraps::register(suite);
 }

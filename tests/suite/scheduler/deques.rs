@@ -19,7 +19,14 @@ use crate::support::{assert_error, assert_same, block_threads, exactly, sorted};
 pub fn register(suite: &mut Suite) {
     suite.everywhere(12, tests![one_team_sees_a_plain_deque, a_crowd_loses_nothing]);
     suite.everywhere(300, tests![owner_and_thieves_race_for_the_last_item]);
-    suite.everywhere(1, tests![a_deque_has_one_owner_at_a_time, sizes_at_the_limits]);
+    suite.everywhere(
+        1,
+        tests![
+            every_block_pushes_steals_and_pops,
+            a_deque_has_one_owner_at_a_time,
+            sizes_at_the_limits
+        ],
+    );
     suite.simulator(10, tests![ownership_passes_between_running_blocks]);
     suite.simulator(1, tests![a_frozen_team_stops_no_other]);
 }
@@ -153,6 +160,20 @@ fn a_crowd_loses_nothing(case: &Case) -> Result<()> {
         table.close()?;
     }
     Ok(())
+}
+
+/// The program of `hazard.rs` at full occupancy: each thread pushes twice on its block's
+/// deque, steals from the next block's, and pops.
+fn every_block_pushes_steals_and_pops(case: &Case) -> Result<()> {
+    let grid = case.full_grid(deque_moves)?;
+    let (blocks, threads) = (grid.blocks(), block_threads(grid));
+    let mut table = Table::new(case, [blocks as u32, threads as u32], true, 2 * threads)?;
+    let calls = [Call::Push, Call::Push, Call::Steal, Call::Pop, Call::Pop];
+    let moves =
+        table.run(calls.len(), |round, team| (calls[round], (team + 1) % blocks), |_| true)?;
+    assert!(moves.iter().any(|step| step.call == Call::Steal && step.succeeded), "none stole");
+    assert_eq!([table.pushed.len(), table.taken.len()], [2 * grid.threads(); 2]);
+    table.close()
 }
 
 /// The owner pushes one item and pops, again and again, while all others steal.

@@ -1,6 +1,6 @@
 //! Each block pushes and pops at the bottom of its own deque while others steal
 //! from the top. Written by hand, that fails. These kernels run on the simulator
-//! alone; `deques.rs` has the same races for the GPU.
+//! alone; `deques.rs` runs the same program on the GPU.
 
 use anyhow::{Result, ensure};
 use interwarp::gpu::atomic::{Acquire, Relaxed, Release, Scope::Device};

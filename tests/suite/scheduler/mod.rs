@@ -2,7 +2,7 @@
 
 mod deques;
 mod endings;
-mod forest;
+pub mod forest;
 mod handlers;
 mod hazard;
 mod runs;

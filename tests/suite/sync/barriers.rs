@@ -84,8 +84,8 @@ pub fn groups_meet_apart_and_again(case: &Case) -> Result<()> {
         .is_simulated()
         .then(|| case.resimulated(|simulation| simulation.resident_blocks(15)));
     let case = on_more_blocks.as_ref().unwrap_or(case);
-    let (options, rounds) =
-        (LaunchOptions::new().block_threads(case.size(3, 256)), case.size(2, 100));
+    let few = LaunchOptions::new().block_threads(3).items(3 * 26);
+    let (options, rounds) = case.size((few, 2), (LaunchOptions::new(), 100));
     let resident = case.device.grid_for(options, rotate_groups)?.blocks();
     for blocks in [1, 2, 13] {
         let mut barrier = GroupBarrier::new(&case.device, blocks)?;

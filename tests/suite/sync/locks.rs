@@ -25,22 +25,51 @@ fn rounds(case: &Case, teams: Teams) -> u32 {
     if teams.grid.threads() < 10 { case.size(20, 2000) } else { 1 }
 }
 
+/// Has each thread lock a new mutex `rounds` times, checks all, and returns a team's turns.
+pub fn count_turns(
+    case: &Case,
+    mutex: &mut Mutex<[u32; 4]>,
+    teams: Teams,
+    rounds: u32,
+) -> Result<u32> {
+    let results = teams.run(case, |options, team, out| {
+        case.device.launch_with(options, count_under_mutex, (mutex.view(), team, rounds, out))
+    })?;
+    let total = rounds * teams.size() as u32;
+    let after = |turns: u32| [0, 1, 2, 3].map(|i| START[i].wrapping_add(turns * (i as u32 + 1)));
+    for (plain, seen) in results {
+        assert_eq!(plain[0], total, "{teams:?}");
+        assert!(seen.contains(&after(total)), "{teams:?}");
+        assert!(seen.iter().all(|&value| value == after(value[2] / 3)), "{teams:?}");
+    }
+    assert_eq!(mutex.get()?, after(if teams.per_block { 0 } else { total }));
+    Ok(total)
+}
+
 fn a_mutex_excludes_and_orders(case: &Case) -> Result<()> {
     for teams in Teams::all(case, count_under_mutex)? {
-        let (mut mutex, rounds) = (Mutex::new(&case.device, START)?, rounds(case, teams));
-        let results = teams.run(case, |options, team, out| {
-            case.device.launch_with(options, count_under_mutex, (mutex.view(), team, rounds, out))
-        })?;
-        let total = rounds * teams.size() as u32;
-        let after =
-            |turns: u32| [0, 1, 2, 3].map(|i| START[i].wrapping_add(turns * (i as u32 + 1)));
-        for (plain, seen) in results {
-            assert_eq!(plain[0], total, "{teams:?}");
-            assert!(seen.contains(&after(total)), "{teams:?}");
-            assert!(seen.iter().all(|&value| value == after(value[2] / 3)), "{teams:?}");
-        }
-        assert_eq!(mutex.get()?, after(if teams.per_block { 0 } else { total }));
+        count_turns(case, &mut Mutex::new(&case.device, START)?, teams, rounds(case, teams))?;
     }
+    Ok(())
+}
+
+/// Has each thread hold one of the `permits` `rounds` times, and checks all.
+pub fn hold(
+    case: &Case,
+    semaphore: &mut Semaphore,
+    teams: Teams,
+    [permits, rounds]: [u32; 2],
+) -> Result<()> {
+    let mut holders = case.zeroed(teams.grid.blocks())?;
+    let results = teams.run(case, |options, team, out| {
+        let args = (semaphore.view(), team, [permits, rounds], holders.atomic_view(), out);
+        case.device.launch_with(options, hold_permits, args)
+    })?;
+    for (plain, most) in results {
+        assert!(most.iter().all(|most| (1..=permits).contains(most)), "{teams:?}");
+        assert_eq!(plain[0], if permits == 1 { rounds * teams.size() as u32 } else { 0 });
+    }
+    assert_eq!(semaphore.available()?, permits.into());
     Ok(())
 }
 
@@ -48,16 +77,7 @@ fn permits_bound_the_holders(case: &Case) -> Result<()> {
     for teams in Teams::all(case, hold_permits)? {
         for permits in [1, 3] {
             let mut semaphore = Semaphore::new(&case.device, permits.into())?;
-            let (mut holders, rounds) = (case.zeroed(teams.grid.blocks())?, rounds(case, teams));
-            let results = teams.run(case, |options, team, out| {
-                let args = (semaphore.view(), team, [permits, rounds], holders.atomic_view(), out);
-                case.device.launch_with(options, hold_permits, args)
-            })?;
-            for (plain, most) in results {
-                assert!(most.iter().all(|most| (1..=permits).contains(most)), "{teams:?}");
-                assert_eq!(plain[0], if permits == 1 { rounds * teams.size() as u32 } else { 0 });
-            }
-            assert_eq!(semaphore.available()?, permits.into());
+            hold(case, &mut semaphore, teams, [permits, rounds(case, teams)])?;
         }
     }
     Ok(())

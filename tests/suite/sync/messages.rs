@@ -56,15 +56,20 @@ pub fn each_message_arrives_once_and_whole(case: &Case) -> Result<()> {
     // Few threads find their tries succeed only now and then.
     let all = Teams::all(case, post)?;
     for &teams in all.iter().chain(all[4..].iter().cycle().take(20)) {
-        let mut mailbox = Mailbox::new(&case.device)?;
-        let results = teams.run(case, |options, team, out| {
-            case.device.launch_with(options, post, (mailbox.view(), team, out))
-        })?;
-        for (_, senders) in results {
-            let expected = Vec::from_iter((0..teams.size() as u32).step_by(2));
-            assert_same(&sorted(senders.into_iter().skip(1).step_by(2)), &expected, teams);
-        }
-        assert_eq!(mailbox.peek()?, None);
+        exchange(case, &mut Mailbox::new(&case.device)?, teams)?;
     }
+    Ok(())
+}
+
+/// Has half of each team send to the other half, and checks all.
+pub fn exchange(case: &Case, mailbox: &mut Mailbox<[u32; 7]>, teams: Teams) -> Result<()> {
+    let results = teams.run(case, |options, team, out| {
+        case.device.launch_with(options, post, (mailbox.view(), team, out))
+    })?;
+    for (_, senders) in results {
+        let expected = Vec::from_iter((0..teams.size() as u32).step_by(2));
+        assert_same(&sorted(senders.into_iter().skip(1).step_by(2)), &expected, teams);
+    }
+    assert_eq!(mailbox.peek()?, None);
     Ok(())
 }

@@ -4,7 +4,7 @@ pub mod barriers;
 mod deadlines;
 pub mod locks;
 pub mod messages;
-mod pool;
+pub mod pool;
 
 use anyhow::Result;
 use bytemuck::Pod;
@@ -25,9 +25,9 @@ pub fn register(suite: &mut Suite) {
 
 /// Who shares a primitive in one launch.
 #[derive(Clone, Copy, Debug)]
-struct Teams {
-    grid: Grid,
-    per_block: bool,
+pub struct Teams {
+    pub grid: Grid,
+    pub per_block: bool,
 }
 
 impl Teams {

@@ -14,7 +14,7 @@ pub fn register(suite: &mut Suite) {
 }
 
 /// Returns how often the pool was exhausted.
-fn churn(case: &Case, pool: &mut Pool<[u32; 2]>, grid: Grid, rounds: u32) -> Result<u32> {
+pub fn churn(case: &Case, pool: &mut Pool<[u32; 2]>, grid: Grid, rounds: u32) -> Result<u32> {
     let (before, mut out) = (pool.allocated()?, case.zeroed(grid.threads())?);
     case.device.launch_with(exactly(grid), churn_nodes, (pool.view(), rounds, out.output()))?;
     let (results, nodes) = (out.to_vec()?, pool.to_vec()?);

@@ -51,22 +51,25 @@ pub fn count_under_mutex(
     report(out, seen.unwrap_or_default());
 }
 
-/// The first thread relocks until the last, which needs the lock, sets the value.
-/// Word 0 says that the last is about to ask, and word 1 counts the relocks after that.
+/// Every thread but the last relocks until that one, which needs the lock, sets the value.
+/// It asks once the others have had eight turns, which word 0 counts. Word 1
+/// says that it is about to ask, and word 2 counts the turns after that.
 #[kernel]
 pub fn relock_until_set(mutex: MutexView<'_, u8>, patience: u32, words: AtomicView<'_, u32>) {
+    let [turns, is_asking, late_turns, idle] = [0, 1, 2, 3].map(|index| words.at(index));
     if grid::rank() == grid::threads() - 1 {
-        words.at(0).store(1, Relaxed, Device);
+        while turns.load(Relaxed, Device) < 8 {}
+        is_asking.store(1, Relaxed, Device);
         let _ = mutex.lock().map(|mut value| *value = 1);
-    } else if grid::rank() == 0 {
-        while let Ok(value) = mutex.lock()
-            && *value == 0
-        {
-            if words.at(0).load(Relaxed, Device) == 1 {
-                // Time enough for the other to ask.
-                (0..patience).for_each(|_| _ = words.at(2).fetch_add(1, Relaxed, Device));
-                words.at(1).fetch_add(1, Relaxed, Device);
-            }
+        return;
+    }
+    while let Ok(value) = mutex.lock()
+        && *value == 0
+    {
+        turns.fetch_add(1, Relaxed, Device);
+        if is_asking.load(Relaxed, Device) == 1 && late_turns.fetch_add(1, Relaxed, Device) == 0 {
+            // Time enough for the last to ask.
+            (0..patience).for_each(|_| _ = idle.fetch_add(1, Relaxed, Device));
         }
     }
 }
