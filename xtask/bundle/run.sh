@@ -1,10 +1,19 @@
 #!/usr/bin/env bash
-# Runs the bundle on a GPU machine. It needs no Rust; `bench` needs nvcc, and
-# `examples` needs python3 if the bundle has data.
+# Runs the bundle on a GPU machine. docs/load.md says what each step shows.
 #
-#   run.sh [--nvvm] [tests] [examples] [bench]     with no step, all three
+#   run.sh              everything, in about nine minutes on an H100 with 16 cores
+#   run.sh STEP...      those steps in turn; steps joined by commas run side by side
 #
-# --nvvm runs the PTX from rustc_codegen_nvvm instead of the committed one.
+#   tests        the suite on the sm_90 and the sm_75 code, and the examples' tests
+#   alone        the tests that need the whole card: all its memory, or its clock
+#   examples     the example programs, on real input if the bundle has data
+#   sanitizers   compute-sanitizer's four tools on every kernel
+#   soak         mixed operations for $SOAK_SECONDS, by default 180
+#   peers        builds the benchmark's peers, which `bench` otherwise does
+#   bench        the benchmark
+#
+# STEP-nvvm runs the PTX from rustc_codegen_nvvm instead of the committed one.
+# It needs no Rust; `peers` needs nvcc, and `examples` needs python3 if there is data.
 # Logs and the benchmark's JSON go to $RESULTS, by default results/ in the bundle.
 set -uo pipefail
 
@@ -13,26 +22,30 @@ cd "$(dirname "$0")"
 mkdir -p "$results"
 [[ -d tests ]] || tar --extract --file programs.tar.gz || exit
 export INTERWARP_REQUIRE_GPU=1
-suffix=
-if [[ ${1-} == --nvvm ]]; then
-    [[ -d ptx-nvvm ]] || { echo "error: the bundle was made without --nvvm-ptx" >&2; exit 2; }
-    export INTERWARP_PTX_DIR=$PWD/ptx-nvvm
-    suffix=-nvvm
-    shift
-fi
 
-# The programs would fall back to the simulator; the benchmark refuses to.
-bin/cases --probe || exit 1
+# Other processes would take their memory, or delay them past a short deadline.
+alone=(limits:: deadline)
+
+# The suite takes one filter, so the tests that need no GPU are named instead.
+gpu_suite() {
+    timeout 400 tests/suite --quiet --skip={sim,sim_baseline,checked,host}:: "$@"
+}
 
 step_tests() {
-    timeout 300 tests/suite --quiet gpu || return
+    gpu_suite "${alone[@]/#/--skip=}" || return
     timeout 120 tests/group_by --quiet && timeout 120 tests/shortest-paths --quiet
 }
 
+step_alone() {
+    for filter in "${alone[@]}"; do
+        gpu_suite "$filter" || return
+    done
+}
+
 step_examples() {
-    timeout 60 bin/tour || return
+    timeout 120 bin/tour && timeout 120 bin/collatz || return
     local counts
-    counts=$(timeout 60 bin/kmers <(printf '>a\nACGTACGT\n>b\nacgNacg\n') -k 3) || return
+    counts=$(timeout 120 bin/kmers <(printf '>a\nACGTACGT\n>b\nacgNacg\n') -k 3) || return
     [[ $counts == $'total,distinct,max\n8,4,4' ]] || { echo "kmers printed $counts"; return 1; }
     if [[ -d data ]]; then
         timeout 300 bin/check-data bin/group_by bin/shortest-paths data
@@ -41,20 +54,63 @@ step_examples() {
     fi
 }
 
+step_sanitizers() {
+    ./sanitize.sh "$results/sanitizers$suffix.log"
+}
+
+step_soak() {
+    local seconds=${SOAK_SECONDS:-180}
+    timeout $((seconds + 120)) tests/suite --soak "$seconds"
+}
+
+step_peers() {
+    [[ -x peers/built/peer-map ]] || peers/build.sh peers/include peers/built
+}
+
 step_bench() {
-    [[ -x peers/built/peer-map ]] || peers/build.sh peers/include peers/built || return
+    step_peers || return
     timeout 300 bin/cases --peers peers/built --json "$results/bench$suffix.jsonl" \
         2>>"$results/configurations.log"
 }
 
-(($#)) || set -- tests examples bench
-for step; do
-    declare -F "step_$step" >/dev/null || { echo "error: there is no step $step" >&2; exit 2; }
+# Runs one step in a shell of its own, with its name before each line.
+run_step() (
+    start=$SECONDS step=${1%-nvvm} suffix=${1#"${1%-nvvm}"}
+    [[ $suffix ]] && export INTERWARP_PTX_DIR=$PWD/ptx-nvvm
+    {
+        "step_$step" && verdict=passed || verdict=FAILED
+        echo "$verdict in $((SECONDS - start)) s"
+        [[ $verdict == passed ]]
+    } 2>&1 | sed --unbuffered "/^$/d; s/^/[$1] /" | tee --append "$results/run.log"
+)
+
+if (($# == 0)) && [[ -d ptx-nvvm ]]; then
+    set -- tests,tests-nvvm,examples sanitizers alone alone-nvvm soak,peers bench bench-nvvm
+elif (($# == 0)); then
+    echo "skipped: the NVVM PTX, since the bundle was made without --nvvm-ptx"
+    set -- tests,examples sanitizers alone soak,peers bench
+fi
+for step in ${*//,/ }; do
+    declare -F "step_${step%-nvvm}" >/dev/null || { echo "error: there is no step $step" >&2; exit 2; }
+    if [[ $step == *-nvvm && ! -d ptx-nvvm ]]; then
+        echo "error: $step needs a bundle made with --nvvm-ptx" >&2
+        exit 2
+    fi
 done
+
+# The programs would fall back to the simulator; the benchmark refuses to.
+bin/cases --probe || exit 1
+
 failed=()
-for step; do
-    echo "== $step$suffix"
-    "step_$step" 2>&1 | tee -a "$results/run.log" || failed+=("$step")
+for group; do
+    declare -A running=()
+    for step in ${group//,/ }; do
+        run_step "$step" &
+        running[$step]=$!
+    done
+    for step in "${!running[@]}"; do
+        wait "${running[$step]}" || failed+=("$step")
+    done
 done
 ((${#failed[@]} == 0)) || { echo "FAILED: ${failed[*]}; see $results"; exit 1; }
-echo "passed: $*"
+echo "passed in $SECONDS s: $*"

@@ -7,7 +7,7 @@ use std::process::Command;
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 
-use crate::workspace::{Workspace, cargo, output};
+use crate::workspace::{Workspace, cargo, for_each_target, output};
 
 const MAX_BYTES: u64 = 40_000_000;
 
@@ -32,7 +32,7 @@ pub fn run(options: Options) -> Result<()> {
     }
 
     let mut sources = vec![
-        (workspace.root.join("xtask/bundle/run.sh"), "run.sh"),
+        (workspace.root.join("xtask/bundle"), "."),
         (workspace.root.join(".ci/check-data"), "bin/check-data"),
         (workspace.root.join("host/benches/peers"), "peers"),
     ];
@@ -44,8 +44,10 @@ pub fn run(options: Options) -> Result<()> {
         copy(&from, &to)?;
         output(Command::new("strip").arg(&to))?;
     }
+    write_ptx(&workspace, &bundle.join("ptx"))?;
     // Each program carries the library's PTX, which is most of its size and packs well.
-    let pack = ["--create", "--gzip", "--remove-files", "--file=programs.tar.gz", "bin", "tests"];
+    let pack =
+        ["--create", "--gzip", "--remove-files", "--file=programs.tar.gz", "bin", "tests", "ptx"];
     output(Command::new("tar").args(pack).current_dir(&bundle))?;
     let mut bytes = bundle.join("programs.tar.gz").metadata()?.len();
     for (from, to) in sources {
@@ -61,11 +63,27 @@ pub fn run(options: Options) -> Result<()> {
     Ok(())
 }
 
+/// Writes the PTX whose kernels the sanitizers must all see: all but the benchmark's.
+fn write_ptx(workspace: &Workspace, folder: &Path) -> Result<()> {
+    for kernels in workspace.kernel_crates.iter().filter(|it| it.name != "interwarp-workloads") {
+        let folder = folder.join(&kernels.name);
+        if let Some(committed) = &kernels.committed {
+            copy(committed, &folder)?;
+            continue;
+        }
+        fs::create_dir_all(&folder)?;
+        let builder = workspace.builder(kernels);
+        for_each_target(|target| {
+            Ok(fs::write(folder.join(target.file_name()), builder.compile(target)?)?)
+        })?;
+    }
+    Ok(())
+}
+
 /// Builds the programs and tests that use a device, each with its place in the bundle.
 fn executables() -> Result<Vec<(PathBuf, PathBuf)>> {
     let common = ["--workspace", "--release", "--message-format=json-render-diagnostics"];
-    let programs =
-        "--example=tour --example=group_by --bin=shortest-paths --bin=kmers --bench=cases";
+    let programs = "--example=tour --example=group_by --bin=shortest-paths --bin=kmers --bin=collatz --bench=cases";
     let tests = "--no-run --test=suite --example=group_by --bin=shortest-paths";
     let mut found = Vec::new();
     for (verb, targets, folder) in [("build", programs, "bin"), ("test", tests, "tests")] {
