@@ -61,7 +61,10 @@ pub use buffer::Buffer;
 pub use completion::Completion;
 pub use device::Device;
 pub use error::{Error, Result};
-pub use group::*;
+pub use group::{
+    Aggregator, Columns, Groups, Measured, Measures, Stats, Value, Values, count_by, group_by,
+    group_by_numbered,
+};
 pub use input::Input;
 pub use interwarp_gpu as gpu;
 /// Lets an enum, or a struct with padding, live in device memory. A crate with kernels
@@ -103,6 +106,7 @@ pub use sync::{
 /// What the project's own tests need. It is no part of the API, and may change in any release.
 #[doc(hidden)]
 pub mod __private {
+    pub use crate::group::Planning;
     pub use crate::partition::*;
     pub use crate::scheduler::scheduler_words;
 }

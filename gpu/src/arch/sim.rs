@@ -342,3 +342,5 @@ macro_rules! __shared_address {
         $crate::__private::shared_anchor(&ANCHOR, $bytes)
     }};
 }
+
+pub fn prefetch(_at: *const u64) {}

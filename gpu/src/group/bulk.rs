@@ -3,8 +3,10 @@
 use bytemuck::Pod;
 
 pub use super::cache::CacheShape;
+use super::claim::Pace;
 pub use super::column::{Column, Keys};
 use super::derived::moments;
+pub use super::direct::Rows;
 pub use super::gather::{RUN, gather, streak};
 use super::terms::Term;
 pub use super::terms::{Kind, Terms};
@@ -52,7 +54,7 @@ impl Keys<'_> {
     pub fn copy_to(self, larger: Self, terms: usize) {
         for index in grid::indices(self.indices().next_multiple_of(32)) {
             let key = if index < self.indices() { self.key_at(index) } else { None };
-            let Some(new) = larger.claim_together(key) else { continue };
+            let Some(new) = larger.claim_together(key, Pace::Thrifty) else { continue };
             for array in 0..1 + terms {
                 let word = self.cell(array, index).load(Relaxed, Scope::Device);
                 larger.cell(array, new).store(word, Relaxed, Scope::Device);

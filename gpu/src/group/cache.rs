@@ -7,6 +7,7 @@
 
 use bytemuck::{Pod, Zeroable};
 
+use super::lanes::{combined, deal};
 use super::terms::{Kind, Op, Term, Terms};
 use crate::atomic::{Integer, Relaxed, Scope::Block};
 use crate::item::{from_bits, to_bits};
@@ -112,14 +113,23 @@ impl<K: Integer> Cache<K> {
             home.max(u32::from(complements[nth] == zero) * len)
         });
         let codes: [K; ROWS] = each_row!(|nth| from_bits(to_bits(complements[nth]).max(1)));
-        let mut seen = each_row!(|nth| at(slots[nth]).load(Relaxed, Block));
+        let load = |slot: u32| at(slot).load(Relaxed, Block);
+        let claim = |slot: u32, code: K| {
+            at(slot).compare_exchange(zero, code, Relaxed, Block).err().unwrap_or(code)
+        };
+        // The lanes of a hot key take turns at a CAS, so one row goes ahead of the others.
+        let mut ahead = load(slots[0]);
+        if ahead == zero {
+            ahead = claim(slots[0], codes[0]);
+        }
+        Lanes::FULL.sync();
+        let mut seen = each_row!(|nth| if nth == 0 { ahead } else { load(slots[nth]) });
         let is_any = |[a, b, c, d, e, f, g, h]: [bool; ROWS]| a | b | c | d | e | f | g | h;
         let (mut step, mut missed) = (probes, 0);
         while Lanes::FULL.any(is_any(each_row!(|nth| seen[nth] != codes[nth]))) {
             if Lanes::FULL.any(is_any(each_row!(|nth| seen[nth] == zero))) {
                 each_row!(|nth| if seen[nth] == zero {
-                    let claim = at(slots[nth]).compare_exchange(zero, codes[nth], Relaxed, Block);
-                    seen[nth] = claim.err().unwrap_or(codes[nth]);
+                    seen[nth] = claim(slots[nth], codes[nth]);
                 });
                 Lanes::FULL.sync();
             }
@@ -133,7 +143,7 @@ impl<K: Integer> Cache<K> {
             }
             each_row!(|nth| if seen[nth] != codes[nth] {
                 slots[nth] += step;
-                seen[nth] = at(slots[nth]).load(Relaxed, Block);
+                seen[nth] = load(slots[nth]);
             });
             Lanes::FULL.sync();
         }
@@ -230,7 +240,8 @@ impl<K: Integer> Cache<K> {
             }
             if Lanes::FULL.ballot(part != 0).count() > 8 && self.shape.copy_bits < 5 {
                 let company = if part != 0 { cell } else { u32::MAX };
-                part = combined(Lanes::FULL.matching(company.into()), part, op);
+                part =
+                    combined(lane(), Lanes::FULL.matching(company.into()).mask().bits(), part, op);
             }
             if part != 0 && op == Op::Max {
                 total.fetch_max(part, Relaxed, Block);
@@ -300,49 +311,21 @@ impl<K: Integer> Cache<K> {
                 let keys = Lanes::FULL.ballot(slot < len && code_at(slot) != 0);
                 mine = if window == lane { keys.bits() } else { mine };
             }
-            let scan = Lanes::FULL.scan(mine.count_ones(), |a, b| a + b);
-            let before = scan.inclusive - mine.count_ones();
-            for round in 0..scan.total.div_ceil(32) {
-                let nth = 32 * round + lane;
-                let window = last_below_32(|window| Lanes::FULL.shuffle(before, window) <= nth);
-                let [keys, before] = Lanes::FULL.shuffle([mine, before], window);
-                let bit =
-                    last_below_32(|bit| before + (keys & !(u32::MAX << bit)).count_ones() <= nth);
-                let slot = first + 32 * window + bit;
-                let key = (nth < scan.total).then(|| {
-                    arch::count("group.cached");
-                    let code = if slot == self.shape.slots { 0 } else { code_at(slot) };
-                    to_bits(from_bits::<K>(!code))
-                });
-                emit(key, slot);
-            }
+            deal::<32>(
+                mine,
+                #[inline(always)]
+                |dealt| {
+                    let slot = dealt.map_or(0, |(window, bit)| first + 32 * window + bit);
+                    let key = dealt.map(|_| {
+                        arch::count("group.cached");
+                        let code = if slot == self.shape.slots { 0 } else { code_at(slot) };
+                        to_bits(from_bits::<K>(!code))
+                    });
+                    emit(key, slot);
+                },
+            );
             first += 32 * windows * warps;
         }
         block::sync();
     }
-}
-
-/// The last number below 32 that passes a test, which holds up to some number.
-#[inline(always)]
-fn last_below_32(passes: impl Fn(u32) -> bool) -> u32 {
-    let mut last = 0;
-    for power in 0..5 {
-        let step = 16 >> power;
-        last += if passes(last + step) { step } else { 0 };
-    }
-    last
-}
-
-/// The parts of all `peers` in the lowest of them, and zero in the others. The whole warp calls it.
-#[inline(always)]
-fn combined(peers: Lanes, mut part: u64, op: Op) -> u64 {
-    let (mut rank, mut above) = (peers.rank(), peers.mask().bits() & (!1 << lane()));
-    // In each round a lane takes in its next peer, and those of odd rank drop out.
-    while Lanes::FULL.any(above != 0) {
-        let theirs = Lanes::FULL.shuffle(part, above.trailing_zeros() % 32);
-        part = op.apply(part, if above != 0 { theirs } else { 0 });
-        above &= Lanes::FULL.ballot(rank % 2 == 0).bits();
-        rank /= 2;
-    }
-    if peers.rank() == 0 { part } else { 0 }
 }

@@ -9,7 +9,9 @@
 use bytemuck::Pod;
 
 use super::cache::{Cache, CacheShape};
+use super::claim::Pace;
 use super::column::Column;
+use super::lanes::deal;
 use crate::atomic::Integer;
 use crate::item::to_bits;
 use crate::partition::{ROWS, across_block, bin, each_row, hash};
@@ -81,15 +83,15 @@ pub unsafe fn gather<K: Integer, W: Pod>(
             block::shape()[0] / 32 * run,
         );
         // The last run moves back to lie within the columns.
-        let mine = |next: u32| next.min(rows - run) + lane();
+        let first_of = |next: u32| next.min(rows - run);
         // SAFETY: so the rows are in bounds, and nobody writes them.
         let key = |row: usize| unsafe { arch::read_constant(keys.as_ptr().add(row)) };
         // SAFETY: as above.
         let value = |row: usize| unsafe { arch::read_constant(values.as_ptr().add(row)) };
         while next < end {
             // The hot loop holds no code for the table, which would make it spill registers.
-            let mut missed = loop {
-                let row = mine(next);
+            let missed = loop {
+                let row = first_of(next) + lane();
                 let held_keys = each_row!(|nth| key(row as usize + 32 * nth));
                 let held_values = each_row!(|nth| value(row as usize + 32 * nth));
                 let (mut cells, mut missed) = cache.cells(held_keys, spread);
@@ -106,23 +108,41 @@ pub unsafe fn gather<K: Integer, W: Pod>(
                     break missed;
                 }
             };
-            while Lanes::FULL.any(missed != 0) {
-                let row = (missed != 0)
-                    .then(|| (mine(next - step) + 32 * missed.trailing_zeros()) as usize);
-                missed &= missed.wrapping_sub(1);
-                let (key, value) = row.map(|row| (to_bits(key(row)), to_bits(value(row)))).unzip();
-                match (column.keys.claim_together(key), value) {
-                    (Some(index), Some(value)) => {
-                        arch::count("group.missed");
-                        column.add(index, value);
-                    }
-                    _ => is_full |= key.is_some(),
-                }
+            if !Lanes::FULL.any(missed != 0) {
+                break;
             }
+            // Hidden from the compiler, which would keep it at hand all through the hot loop.
+            let first = first_of(arch::rolled(next) - step);
+            deal::<{ ROWS as u32 }>(
+                missed,
+                #[inline(always)]
+                |dealt| {
+                    let row = dealt.map(|(lane, nth)| (first + lane + 32 * nth) as usize);
+                    let (key, value) =
+                        row.map(|row| (to_bits(key(row)), to_bits(value(row)))).unzip();
+                    match (column.keys.claim_together(key, Pace::Thrifty), value) {
+                        (Some(index), Some(value)) => {
+                            arch::count("group.missed");
+                            column.add(index, value);
+                        }
+                        _ => is_full |= key.is_some(),
+                    }
+                },
+            );
         }
         start = end;
-        cache.drain(|key, slot| match column.keys.claim_together(key) {
-            Some(index) => column.update(index, |term| cache.total(term, slot)),
+        cache.drain(|key, slot| match column.keys.claim_together(key, Pace::Thrifty) {
+            Some(index) => {
+                // With a row for each few slots, the warp's next keys lie just behind these.
+                if !offsets.is_empty() && 4 * keys.len() >= column.keys.indices() {
+                    column.prefetch(index + 80);
+                }
+                column.update(
+                    Some(index),
+                    #[inline(always)]
+                    |term| cache.total(term, slot),
+                );
+            }
             None => is_full |= key.is_some(),
         });
     }

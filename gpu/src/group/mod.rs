@@ -1,12 +1,14 @@
 //! Statistics by key. Keys are claimed alone, and each running total is an array
 //! whose zero is its identity, so no update can be lost to a slot's first write.
 
-#[doc(hidden)]
-pub mod bulk;
+pub(crate) mod bulk;
 mod cache;
+mod claim;
 mod column;
 mod derived;
+mod direct;
 mod gather;
+mod lanes;
 mod stats;
 mod terms;
 
@@ -17,13 +19,14 @@ use bytemuck::Pod;
 use self::column::Column;
 pub use self::stats::{Measures, Stats};
 use self::terms::{Kind, Term};
+use crate::__private::FromParts;
 use crate::item::to_bits;
 use crate::kernel::Region;
 use crate::map::{InsertError, check_size};
 use crate::{KernelArg, Number};
 
 /// A kernel's handle on one value column of the host's `Aggregator`, which keeps
-/// the [`Measures`] that the host chose.
+/// the [`Measures`] that the host chose. With `V` as `()`, it only counts.
 ///
 /// Any thread may call it, converged or not. Every call is wait-free and
 /// relaxed. A key's statistics change one by one, so they agree with each
@@ -43,20 +46,41 @@ pub struct AggregatorView<'a, K, V> {
 }
 
 // SAFETY: the column is all that it holds.
-unsafe impl<K: Pod, V: Number> KernelArg for AggregatorView<'_, K, V> {
+unsafe impl<K: Pod, V: Pod> KernelArg for AggregatorView<'_, K, V> {
     fn regions(&self, visit: &mut dyn FnMut(Region)) {
         self.column.regions(visit);
     }
 }
 
-impl<'a, K: Pod, V: Number> AggregatorView<'a, K, V> {
-    /// `column` holds values of type `V`.
-    #[doc(hidden)]
-    pub fn new(column: Column<'a>) -> Self {
+impl<'a, K: Pod, V> FromParts for AggregatorView<'a, K, V> {
+    /// It holds values of type `V`, or only counts if that is `()`.
+    type Parts = Column<'a>;
+
+    unsafe fn from_parts(column: Column<'a>) -> Self {
         check_size::<K>();
         Self { column, _entries: PhantomData }
     }
+}
 
+impl<K: Pod> AggregatorView<'_, K, ()> {
+    /// Counts one row under `key`.
+    #[inline(always)]
+    #[track_caller]
+    #[allow(clippy::should_implement_trait, reason = "it is named as with a value")]
+    pub fn add(self, key: K) -> Result<(), InsertError> {
+        self.column.update(Some(self.column.keys.claim(to_bits(key))?), |_| 1);
+        Ok(())
+    }
+
+    /// The rows of `key` so far.
+    #[inline(always)]
+    #[track_caller]
+    pub fn get(self, key: K) -> Option<u64> {
+        Some(self.column.total(Term::Count, self.column.keys.find(to_bits(key))?))
+    }
+}
+
+impl<'a, K: Pod, V: Number> AggregatorView<'a, K, V> {
     /// The column, with a kind that the compiler can see.
     #[inline(always)]
     fn column(self) -> Column<'a> {
@@ -81,7 +105,8 @@ impl<'a, K: Pod, V: Number> AggregatorView<'a, K, V> {
         let Stats { count, sum, sum_sq, min, max } = stats;
         let fields = [count, to_bits(sum), to_bits(sum_sq), to_bits(min), to_bits(max)];
         if !self.column.skips(count) {
-            self.column().merge(self.column.keys.claim(to_bits(key))?, fields);
+            let index = self.column.keys.claim(to_bits(key))?;
+            self.column().update(Some(index), |term| term.of_record(Kind::of::<V>(), fields));
         }
         Ok(())
     }

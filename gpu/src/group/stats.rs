@@ -1,6 +1,7 @@
 //! What can be known of a group.
 
-use core::ops::BitOr;
+use core::fmt;
+use core::ops::{BitOr, BitOrAssign};
 
 use bytemuck::{Pod, Zeroable};
 
@@ -13,12 +14,13 @@ use crate::number::Wide;
 /// use interwarp_gpu::group::Measures;
 /// let range = Measures::MIN | Measures::MAX;
 /// assert!(Measures::ALL.contains(range) && !range.contains(Measures::MEAN));
+/// assert_eq!(format!("{range:?}"), "MIN | MAX");
 /// ```
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
 pub struct Measures(u8);
 
 impl Measures {
-    /// None, for the distinct keys or the group numbers alone.
+    /// None, for the distinct keys or the group numbers alone. It is the default.
     pub const NONE: Self = Self(0);
     /// The number of rows.
     pub const COUNT: Self = Self(1);
@@ -36,12 +38,18 @@ impl Measures {
     pub const VARIANCE: Self = Self(64 | Self::MEAN.0 | Self::SUM_SQ.0);
     /// The five fields of [`Stats`].
     pub const STATS: Self = Self(31);
-    /// All seven.
+    /// All that there are.
     pub const ALL: Self = Self(127);
 
     /// Whether it has all of `other`.
     pub const fn contains(self, other: Self) -> bool {
         self.0 & other.0 == other.0
+    }
+
+    /// Those of both, like `|`, but also in constants.
+    #[must_use]
+    pub const fn union(self, other: Self) -> Self {
+        Self(self.0 | other.0)
     }
 }
 
@@ -49,11 +57,26 @@ impl BitOr for Measures {
     type Output = Self;
 
     fn bitor(self, other: Self) -> Self {
-        Self(self.0 | other.0)
+        self.union(other)
     }
 }
 
-/// The statistics of some values.
+impl BitOrAssign for Measures {
+    fn bitor_assign(&mut self, other: Self) {
+        *self = self.union(other);
+    }
+}
+
+impl fmt::Debug for Measures {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        const NAMES: [&str; 7] = ["COUNT", "SUM", "SUM_SQ", "MIN", "MAX", "MEAN", "VARIANCE"];
+        let mut names = NAMES.iter().zip(0..).filter(|(_, bit)| self.0 >> bit & 1 != 0);
+        f.write_str(names.next().map_or("NONE", |(name, _)| name))?;
+        names.try_for_each(|(name, _)| write!(f, " | {name}"))
+    }
+}
+
+/// The statistics of some values, or by default of none. Its five fields are final.
 ///
 /// Integer sums wrap at 64 bits. A NaN makes both sums NaN; `min` and `max` skip
 /// it unless there is nothing else, and put negative zero below zero.
@@ -63,7 +86,7 @@ impl BitOr for Measures {
 /// let stats = Stats::of(3u32).merged(Stats::of(4));
 /// assert_eq!(stats, Stats { count: 2, sum: 7, sum_sq: 25, min: 3, max: 4 });
 /// ```
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 #[repr(C)]
 pub struct Stats<V: Number> {
     /// How many values there are.

@@ -154,6 +154,20 @@ impl Term {
             Self::RoughSumSq => square(kind.rounded(wide)),
         }
     }
+
+    /// What the five fields of a partial record contribute.
+    #[inline(always)]
+    pub fn of_record(self, kind: Kind, [count, sum, sum_sq, min, max]: [u64; 5]) -> u64 {
+        match self {
+            Self::Count => count,
+            Self::Sum => sum,
+            Self::SumSq => sum_sq,
+            Self::Min => kind.score(self, min),
+            Self::Max => kind.score(self, max),
+            Self::RoughSum => kind.rounded(sum).to_bits(),
+            Self::RoughSumSq => (sum_sq as f64).to_bits(),
+        }
+    }
 }
 
 /// The terms that one value column keeps.
@@ -212,6 +226,24 @@ impl Terms {
         let exact =
             bit(Term::Count) | bit(Term::Sum) | bit(Term::SumSq) | bit(Term::Min) | bit(Term::Max);
         Self { bits: self.bits & (exact | bit(Term::RoughSum) | bit(Term::RoughSumSq)), ..self }
+    }
+
+    /// Visits each in order. The commonest two get code of their own, as choosing
+    /// it in a loop takes longer than running it.
+    #[inline(always)]
+    pub(super) fn each(self, mut visit: impl FnMut(Term)) {
+        if self.has(Term::Count) {
+            visit(Term::Count);
+        }
+        if self.has(Term::Sum) {
+            visit(Term::Sum);
+        }
+        let others = self.filter(|term| !matches!(term, Term::Count | Term::Sum));
+        if others.count() != 0 {
+            for term in others.iter() {
+                visit(term);
+            }
+        }
     }
 
     /// Each in order. A loop over them stays rolled up.

@@ -2,25 +2,24 @@
 
 use std::fmt;
 use std::marker::PhantomData;
-use std::ops::Range;
 
 use bytemuck::Pod;
 use interwarp_gpu::{Output, View};
-use interwarp_kernels::group::Words;
 
+use super::batches::Rows;
 use super::store::{Store, before_scratch};
 use super::update::Batch;
 use super::{Columns, Groups, Measures, Stats, Value, Values};
 use crate::buffer::optional;
 use crate::error::check_len;
-use crate::input::Source;
-use crate::{Buffer, BulkPath, Completion, Device, Error, Input, Payload, Result, Stream};
+use crate::partition::{BulkPath, Payload};
+use crate::{Buffer, Completion, Device, Error, Input, Result, Stream};
 
 /// Statistics by key in device memory, gathered from any number of batches.
 ///
 /// Keys are `Pod` types of 4 or 8 bytes, compared by their bits. `V` is the type
-/// of the value column, or a tuple of several. Calls that wait grow the table as
-/// needed. For `_async` calls and inside a kernel, its slots are fixed.
+/// of the value column, a tuple of several, or `()` to count the rows alone. Calls that
+/// wait grow the table as needed. For `_async` calls and inside a kernel, its slots are fixed.
 ///
 /// ```
 /// use interwarp::{Aggregator, Device, Measures};
@@ -40,7 +39,8 @@ pub struct Aggregator<K, V> {
 }
 
 impl<K: Pod, V: Columns> Aggregator<K, V> {
-    /// An empty table that keeps `measures`: one set, or an array with a set for each column.
+    /// An empty table that keeps `measures`: one set, an array with a set for each column,
+    /// or `()` if there is none.
     pub fn new(device: &Device, measures: V::Measures) -> Result<Self> {
         Self::with_capacity(device, 0, measures)
     }
@@ -57,6 +57,22 @@ impl<K: Pod, V: Columns> Aggregator<K, V> {
     /// The number of slots, every one of which can be filled.
     pub fn slots(&self) -> usize {
         self.store.slots()
+    }
+
+    /// How many keys it takes before a waiting call makes it grow: three quarters of the slots.
+    pub fn capacity(&self) -> usize {
+        self.store.capacity()
+    }
+
+    /// What picks its hash function. It starts random, or as 0 on the simulator.
+    pub fn seed(&self) -> u64 {
+        self.store.seed
+    }
+
+    /// Picks its hash function, and moves the groups to suit. They keep their numbers.
+    /// For a moment it takes twice the memory, and if there is none, it stays as it was.
+    pub fn set_seed(&mut self, seed: u64) -> Result<()> {
+        self.store.set_seed(seed)
     }
 
     /// The device memory that it takes.
@@ -91,46 +107,17 @@ impl<K: Pod, V: Columns> Aggregator<K, V> {
         self.store.reserve(additional)
     }
 
-    /// Counts each value under its key.
+    /// Counts each value under its key. Rows on the host go up in batches of 512 MB.
+    ///
+    /// # Errors
+    ///
+    /// If memory runs out when some rows are in already, [`Error::TableFull`] lists the
+    /// others. Unequal lengths, or no memory at the start, leave the groups as they were.
     pub fn add(&mut self, keys: impl Input<K>, values: impl Values<V>) -> Result<()> {
-        let (keys, values) = (keys.locate(), values.words());
-        self.check_lengths(keys.len(), values.iter().map(|words| words.len()))?;
-        self.add_rows(keys, &values, 0..keys.len())
-    }
-
-    pub(super) fn check_lengths(
-        &self,
-        rows: usize,
-        words: impl Iterator<Item = usize>,
-    ) -> Result<()> {
-        let mut lengths =
-            words.zip(self.store.value_words()).map(|(words, per_row)| words / per_row);
-        lengths.try_for_each(|len| check_len("`values`", rows, len))
-    }
-
-    pub(super) fn add_rows(
-        &mut self,
-        keys: Source<'_, K>,
-        values: &[Source<'_, u32>],
-        rows: Range<usize>,
-    ) -> Result<()> {
-        let device = self.store.device().clone();
-        let mut uploads = Vec::from_iter(values.iter().map(|_| None));
-        let mut columns = Vec::new();
-        for ((words, per_row), upload) in
-            values.iter().zip(self.store.value_words()).zip(&mut uploads)
-        {
-            let words = match words.slice(rows.start * per_row..rows.end * per_row) {
-                Source::Host(words) => upload
-                    .insert(before_scratch(&device, || Buffer::from_slice(&device, words))?)
-                    .view(),
-                Source::Device(words) => words,
-            };
-            columns.push(Payload::from_words(words, 4 * per_row));
-        }
-        keys.slice(rows).on(&device, |keys| {
-            self.store.update_and_wait(Payload::of(keys), Batch::Values(&columns))
-        })
+        let keys = Rows::of(&keys);
+        let values = values.rows();
+        values.iter().try_for_each(|column| check_len("`values`", keys.len(), column.len()))?;
+        self.store.add(keys, &values, |columns| Batch::Values(columns))
     }
 
     /// Queues an [`Self::add`] that does not grow the table. If the slots run out,
@@ -143,7 +130,7 @@ impl<K: Pod, V: Columns> Aggregator<K, V> {
         refused: Option<Output<'_, u8>>,
     ) -> Result<Completion<()>> {
         let columns = V::payloads(values);
-        self.check_lengths(keys.len(), columns.iter().map(|column| column.words().len()))?;
+        columns.iter().try_for_each(|column| check_len("`values`", keys.len(), column.rows()))?;
         let refused = optional("`refused`", keys.len(), refused)?;
         self.store.update(stream, Payload::of(keys), Batch::Values(&columns), None, refused)
     }
@@ -186,7 +173,7 @@ impl<K: Pod, V: Columns> Aggregator<K, V> {
     /// The number of each key's group, which is its row in [`Self::groups`], or
     /// `u32::MAX` if it has none. A group keeps its number until [`Self::clear`].
     pub fn numbers(&self, keys: impl Input<K>) -> Result<Buffer<u32>> {
-        keys.locate().on(self.store.device(), |keys| self.store.numbers(Payload::of(keys)))
+        self.store.numbers(Rows::of(&keys))
     }
 
     /// Queues a [`Self::numbers`].
@@ -199,35 +186,15 @@ impl<K: Pod, V: Columns> Aggregator<K, V> {
         check_len("`numbers`", keys.len(), numbers.len())?;
         self.store.look_up(stream, Payload::of(keys), numbers)
     }
-
-    /// For tests: makes the next estimates take `keys` for known ones.
-    #[doc(hidden)]
-    pub fn overlook(&mut self, keys: impl Input<K>) -> Result<()> {
-        let (device, seed) = (self.store.device().clone(), self.store.keys().seed());
-        let sketch = &mut self.store.sketch;
-        keys.locate()
-            .on(&device, |keys| sketch.distinct(&device, seed, Payload::of(keys)).map(drop))
-    }
-
-    /// For tests: the way that a batch of `rows` rows in `groups` groups would go.
-    #[doc(hidden)]
-    pub fn path_for(&self, rows: usize, groups: usize) -> BulkPath {
-        self.store.path_for(rows, groups)
-    }
 }
 
 impl<K: Pod, V: Value> Aggregator<K, V> {
     /// As [`Self::add`], with a partial record for each key. If the table keeps counts, one
     /// with a count of zero is ignored. For the variance, its sums must not have wrapped.
     pub fn merge(&mut self, keys: impl Input<K>, partials: impl Input<Stats<V>>) -> Result<()> {
-        let (device, keys, partials) =
-            (self.store.device().clone(), keys.locate(), partials.locate());
+        let (keys, partials) = (Rows::of(&keys), Rows::of(&partials));
         check_len("`partials`", keys.len(), partials.len())?;
-        keys.on(&device, |keys| {
-            partials.on(&device, |partials| {
-                self.store.update_and_wait(Payload::of(keys), records(partials))
-            })
-        })
+        self.store.add(keys, &[partials], |columns| Batch::Records(columns[0]))
     }
 
     /// As [`Self::add_async`], with a partial record for each key.
@@ -240,15 +207,35 @@ impl<K: Pod, V: Value> Aggregator<K, V> {
     ) -> Result<Completion<()>> {
         check_len("`partials`", keys.len(), partials.len())?;
         let refused = optional("`refused`", keys.len(), refused)?;
-        self.store.update(stream, Payload::of(keys), records(partials), None, refused)
+        self.store.update(
+            stream,
+            Payload::of(keys),
+            Batch::Records(Payload::of(partials)),
+            None,
+            refused,
+        )
     }
 }
 
-fn records<V: Value>(partials: View<'_, Stats<V>>) -> Batch<'_> {
-    let per_row = size_of::<Stats<V>>() / 4;
-    // SAFETY: they are the same bytes.
-    let words = unsafe { View::from_raw_parts(partials.as_ptr().cast(), partials.len() * per_row) };
-    Batch::Records(Words { words, per_row })
+/// Lets tests see and mislead an aggregator's plans.
+pub trait Planning<K: Pod> {
+    /// Makes the next estimates take `keys` for known ones.
+    fn overlook(&mut self, keys: impl Input<K>) -> Result<()>;
+    /// The way that a batch of `rows` rows in `groups` groups would go.
+    fn path_for(&self, rows: usize, groups: usize) -> BulkPath;
+}
+
+impl<K: Pod, V> Planning<K> for Aggregator<K, V> {
+    fn overlook(&mut self, keys: impl Input<K>) -> Result<()> {
+        let (device, seed) = (self.store.device().clone(), self.store.keys().seed());
+        let sketch = &mut self.store.sketch;
+        keys.locate()
+            .on(&device, |keys| sketch.distinct(&device, seed, Payload::of(keys)).map(drop))
+    }
+
+    fn path_for(&self, rows: usize, groups: usize) -> BulkPath {
+        self.store.path_for(rows, groups)
+    }
 }
 
 impl<K, V> fmt::Debug for Aggregator<K, V> {

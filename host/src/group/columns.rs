@@ -1,14 +1,19 @@
 //! One value column or a tuple of them, with their types known to the compiler.
 
+use std::fmt::Debug;
+
+use interwarp_gpu::__private::FromParts;
+use interwarp_gpu::__private::group::{Column, Kind, Results};
 use interwarp_gpu::group::AggregatorView;
-use interwarp_gpu::group::bulk::{Column, Kind, Results};
 use interwarp_gpu::{Number, Pod, View};
 
+use super::batches::Rows;
+use super::groups::counts_only;
 use super::{Measured, Measures};
-use crate::input::Source;
-use crate::{Device, Input, Payload, Result};
+use crate::partition::Payload;
+use crate::{Buffer, Device, Input, Result};
 
-/// The type of one value column: `u32`, `i32`, `u64`, `i64`, `f32` or `f64`.
+/// The type of one value column: `u32`, `i32`, `u64`, `i64`, `f32` or `f64`. It is sealed.
 ///
 /// ```
 /// use interwarp::{Device, Groups, Measures, Result, Value, group_by};
@@ -25,17 +30,19 @@ impl Value for i64 {}
 impl Value for f32 {}
 impl Value for f64 {}
 
-/// A [`Value`], or a tuple of two to eight. With a tuple, each of these types is
-/// a tuple or an array too. [`group_by`](super::group_by) has an example.
+/// A [`Value`], a tuple of two to eight, or `()` for none. With a tuple, each of these
+/// types is a tuple or an array too. [`group_by`](super::group_by) has an example.
+///
+/// It is sealed: no other type can implement it.
 pub trait Columns: sealed::Sealed {
-    /// [`Measures`].
-    type Measures: Copy;
-    /// The [`View`] that an `_async` call reads.
-    type Views<'a>;
+    /// [`Measures`], or `()` with no column.
+    type Measures: Copy + Debug;
+    /// The [`View`] that an `_async` call reads, or `()` with no column.
+    type Views<'a>: Copy;
     /// The [`AggregatorView`] that a kernel takes.
-    type Handles<'a, K: Pod>;
-    /// [`Measured`].
-    type Results: std::fmt::Debug;
+    type Handles<'a, K: Pod>: Copy;
+    /// [`Measured`], or with no column a [`Buffer`] of the counts.
+    type Results: Debug;
 
     #[doc(hidden)]
     fn describe(measures: Self::Measures) -> Vec<(Kind, Measures)>;
@@ -51,16 +58,17 @@ pub trait Columns: sealed::Sealed {
     fn outputs(results: &mut Self::Results) -> Vec<Results<'_>>;
 }
 
-/// An [`Input`] for each of the [`Columns`] `V`. [`group_by`](super::group_by) has an example.
-pub trait Values<V: Columns>: sealed::Words<V> {}
+/// An [`Input`] for each of the [`Columns`] `V`. It is sealed.
+/// [`group_by`](super::group_by) has an example.
+pub trait Values<V: Columns>: sealed::Locate<V> {}
 
-impl<V: Columns, I: sealed::Words<V>> Values<V> for I {}
+impl<V: Columns, I: sealed::Locate<V>> Values<V> for I {}
 
 mod sealed {
     pub trait Sealed {}
 
-    pub trait Words<V> {
-        fn words(&self) -> Vec<super::Source<'_, u32>>;
+    pub trait Locate<V> {
+        fn rows(&self) -> Vec<super::Rows<'_>>;
     }
 }
 
@@ -81,7 +89,8 @@ impl<V: Value> Columns for V {
     }
 
     fn handles<'a, K: Pod>(columns: &[Column<'a>]) -> Self::Handles<'a, K> {
-        AggregatorView::new(columns[0])
+        // SAFETY: the column is the one that `describe` asked for.
+        unsafe { AggregatorView::from_parts(columns[0]) }
     }
 
     unsafe fn results(device: &Device, measures: &[Measures], room: usize) -> Result<Measured<V>> {
@@ -94,12 +103,46 @@ impl<V: Value> Columns for V {
     }
 }
 
-impl<V: Value, I: Input<V>> sealed::Words<V> for I {
-    fn words(&self) -> Vec<Source<'_, u32>> {
-        vec![match self.locate() {
-            Source::Host(values) => Source::Host(bytemuck::cast_slice(values)),
-            Source::Device(view) => Source::Device(Payload::of(view).words()),
-        }]
+impl<V: Value, I: Input<V>> sealed::Locate<V> for I {
+    fn rows(&self) -> Vec<Rows<'_>> {
+        vec![Rows::of(self)]
+    }
+}
+
+impl sealed::Sealed for () {}
+
+impl Columns for () {
+    type Measures = ();
+    type Views<'a> = ();
+    type Handles<'a, K: Pod> = AggregatorView<'a, K, ()>;
+    type Results = Buffer<u64>;
+
+    fn describe((): ()) -> Vec<(Kind, Measures)> {
+        u32::describe(Measures::COUNT)
+    }
+
+    fn payloads<'a>((): Self::Views<'a>) -> Vec<Payload<'a>> {
+        Vec::new()
+    }
+
+    fn handles<'a, K: Pod>(columns: &[Column<'a>]) -> Self::Handles<'a, K> {
+        // SAFETY: the column is the one that `describe` asked for.
+        unsafe { AggregatorView::from_parts(columns[0]) }
+    }
+
+    unsafe fn results(device: &Device, _: &[Measures], room: usize) -> Result<Buffer<u64>> {
+        // SAFETY: the caller vouches for the reads.
+        unsafe { Buffer::uninit(device, room) }
+    }
+
+    fn outputs(counts: &mut Buffer<u64>) -> Vec<Results<'_>> {
+        vec![counts_only(counts)]
+    }
+}
+
+impl sealed::Locate<()> for () {
+    fn rows(&self) -> Vec<Rows<'_>> {
+        Vec::new()
     }
 }
 
@@ -122,7 +165,7 @@ macro_rules! tuples {
             }
 
             fn handles<'a, K: Pod>(columns: &[Column<'a>]) -> Self::Handles<'a, K> {
-                ($(AggregatorView::new(columns[$index]),)*)
+                ($($type::handles(&columns[$index..]),)*)
             }
 
             unsafe fn results(device: &Device, measures: &[Measures], room: usize) -> Result<Self::Results> {
@@ -135,9 +178,9 @@ macro_rules! tuples {
             }
         }
 
-        impl<$($type: Value, $input: Input<$type>),*> sealed::Words<($($type,)*)> for ($($input,)*) {
-            fn words(&self) -> Vec<Source<'_, u32>> {
-                [$(sealed::Words::<$type>::words(&self.$index)),*].concat()
+        impl<$($type: Value, $input: Input<$type>),*> sealed::Locate<($($type,)*)> for ($($input,)*) {
+            fn rows(&self) -> Vec<Rows<'_>> {
+                vec![$(Rows::of(&self.$index)),*]
             }
         }
     )*};

@@ -3,8 +3,8 @@
 use std::fmt;
 
 use bytemuck::{Pod, Zeroable};
+use interwarp_gpu::__private::group::Results;
 use interwarp_gpu::Output;
-use interwarp_gpu::group::bulk::Results;
 
 use super::{Columns, Measures, Stats, Value};
 use crate::buffer::unwanted;
@@ -54,7 +54,8 @@ impl<K: Pod, V: Columns> Groups<K, V> {
         &self.keys
     }
 
-    /// The [`Measured`] of the value column, or a tuple with that of each.
+    /// The [`Measured`] of the value column, a tuple with that of each, or with no
+    /// column the counts.
     pub fn columns(&self) -> &V::Results {
         &self.columns
     }
@@ -83,6 +84,13 @@ impl<K: Pod, V: Value> Groups<K, V> {
     }
 }
 
+impl<K: Pod> Groups<K, ()> {
+    /// Copies each key and its count to the host.
+    pub fn to_vec(&self) -> Result<Vec<(K, u64)>> {
+        Ok(self.keys.to_vec()?.into_iter().zip(self.columns.to_vec()?).collect())
+    }
+}
+
 impl<K, V: Columns> fmt::Debug for Groups<K, V> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Groups").field("keys", &self.keys).field("columns", &self.columns).finish()
@@ -96,6 +104,10 @@ macro_rules! measured {
         #[derive(Debug)]
         pub struct Measured<V: Value> {
             $($name: Option<Buffer<$type>>,)*
+        }
+
+        pub(super) fn counts_only(counts: &mut Buffer<u64>) -> Results<'_> {
+            Results { count: counts.output(), ..Results { keys: unwanted(), $($name: unwanted(),)* } }
         }
 
         impl<V: Value> Measured<V> {

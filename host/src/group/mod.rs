@@ -1,6 +1,7 @@
 //! Statistics by key.
 
 mod aggregator;
+mod batches;
 mod columns;
 mod groups;
 mod plan;
@@ -11,11 +12,10 @@ mod update;
 use bytemuck::Pod;
 pub use interwarp_gpu::group::{Measures, Stats};
 
-pub use self::aggregator::Aggregator;
+pub use self::aggregator::{Aggregator, Planning};
 pub use self::columns::{Columns, Value, Values};
 pub use self::groups::{Groups, Measured};
-use crate::input::Source;
-use crate::{Device, Input, Result};
+use crate::{Buffer, Device, Input, Result};
 
 /// The `measures` of `values` for each distinct key, in one call of an [`Aggregator`].
 ///
@@ -39,19 +39,42 @@ pub fn group_by<K: Pod, V: Columns>(
     values: impl Values<V>,
     measures: V::Measures,
 ) -> Result<Groups<K, V>> {
-    let (keys, values) = (keys.locate(), values.words());
     let mut table = Aggregator::new(device, measures)?;
-    table.check_lengths(keys.len(), values.iter().map(|words| words.len()))?;
-    // Rows on the host go up in batches, so they need not fit the device.
-    let is_on_host = matches!(keys, Source::Host(_))
-        || values.iter().any(|words| matches!(words, Source::Host(_)));
-    let batch = match (is_on_host, device.is_simulated()) {
-        (false, _) => usize::MAX,
-        (true, false) => 1 << 26,
-        (true, true) => 1 << 12,
-    };
-    for start in (0..keys.len()).step_by(batch) {
-        table.add_rows(keys, &values, start..keys.len().min(start.saturating_add(batch)))?;
-    }
+    table.add(keys, values)?;
     table.groups()
+}
+
+/// As [`group_by`], and gives each row the number of its group, which is that group's
+/// row in the results.
+///
+/// ```
+/// use interwarp::{Device, Measures, group_by_numbered};
+///
+/// let (shops, prices) = ([7u32, 3, 7], [1.0f32, 2.0, 6.0]);
+/// let (groups, numbers) = group_by_numbered(&Device::simulated(), &shops, &prices, Measures::MAX)?;
+/// let dearest = groups.columns().max().unwrap().to_vec()?;
+/// let by_row = numbers.to_vec()?.into_iter().map(|number| dearest[number as usize]);
+/// assert!(by_row.eq([6.0, 2.0, 6.0]));
+/// # Ok::<(), interwarp::Error>(())
+/// ```
+pub fn group_by_numbered<K: Pod, V: Columns>(
+    device: &Device,
+    keys: impl Input<K>,
+    values: impl Values<V>,
+    measures: V::Measures,
+) -> Result<(Groups<K, V>, Buffer<u32>)> {
+    let (mut table, keys) = (Aggregator::new(device, measures)?, keys.locate());
+    table.add(keys, values)?;
+    Ok((table.groups()?, table.numbers(keys)?))
+}
+
+/// How often each distinct key occurs: [`group_by`] with no value column.
+///
+/// ```
+/// let groups = interwarp::count_by(&interwarp::Device::simulated(), &[7u64, 7, 7])?;
+/// assert_eq!(groups.to_vec()?, [(7, 3)]);
+/// # Ok::<(), interwarp::Error>(())
+/// ```
+pub fn count_by<K: Pod>(device: &Device, keys: impl Input<K>) -> Result<Groups<K, ()>> {
+    group_by(device, keys, (), ())
 }

@@ -1,9 +1,10 @@
 //! Chooses a batch's path and the size of the blocks' caches. All tuning numbers are here.
 
 use bytemuck::Pod;
-use interwarp_gpu::group::bulk::{CacheShape, Terms};
+use interwarp_gpu::__private::group::{CacheShape, Terms};
 
-use crate::{BulkPath, Device, LaunchOptions, Partition};
+use crate::partition::{BulkPath, Partition};
+use crate::{Device, LaunchOptions};
 
 /// What depends on the device.
 #[derive(Clone, Copy)]
@@ -11,15 +12,22 @@ struct Scale {
     /// The threads that a multiprocessor runs, and the shared memory that they have.
     threads: usize,
     shared_bytes: usize,
+    /// Of a block on the direct path.
+    direct_threads: u32,
     /// The rows from which shared memory pays with few groups, and with any number.
     shared_rows: [usize; 2],
-    /// The rows from which partitioning pays.
+    /// The rows from which partitioning pays, or twice that with few rows in each group.
     partitioned_rows: usize,
 }
 
 /// So small that tests meet every threshold.
-const SIMULATOR: Scale =
-    Scale { threads: 128, shared_bytes: 4096, shared_rows: [256, 1024], partitioned_rows: 2048 };
+const SIMULATOR: Scale = Scale {
+    threads: 128,
+    shared_bytes: 4096,
+    direct_threads: 64,
+    shared_rows: [256, 1024],
+    partitioned_rows: 1050,
+};
 
 /// For one value column of one batch.
 #[derive(Clone, Copy)]
@@ -44,7 +52,7 @@ pub(super) struct Gathering {
 
 impl Gathering {
     pub fn options(self, rows: usize) -> LaunchOptions {
-        let blocks = rows.div_ceil(2 * self.threads).clamp(1, self.most_blocks);
+        let blocks = rows.div_ceil(self.threads).clamp(1, self.most_blocks);
         let options = LaunchOptions::new().block_threads(self.threads as u32).blocks(blocks as u32);
         options.shared_bytes(self.shared_bytes).lean()
     }
@@ -61,6 +69,7 @@ impl<'a> Planner<'a> {
         let gpu = Scale {
             threads: 1024,
             shared_bytes: device.properties().max_shared_bytes as usize,
+            direct_threads: 128,
             shared_rows: [1 << 14, 1 << 19],
             partitioned_rows: 3 << 20,
         };
@@ -73,11 +82,23 @@ impl<'a> Planner<'a> {
         self.scale.threads as u32
     }
 
+    fn multiprocessors(&self) -> usize {
+        self.device.properties().multiprocessors as usize
+    }
+
     /// It does not depend on the column.
     pub fn is_direct(&self) -> bool {
         let [few, any] = self.scale.shared_rows;
-        let is_small = self.rows < self.groups.saturating_mul(64).clamp(few, any);
+        let is_small = self.rows < self.groups.saturating_mul(128).clamp(few, any);
         self.device.forced_path().map_or(is_small, |path| path == BulkPath::Direct)
+    }
+
+    /// The launch that takes `rows` rows straight to the table.
+    pub fn direct(&self, rows: usize) -> LaunchOptions {
+        // Threads that meet a new key at the same time all contend for its slot.
+        let is_crowded = rows > self.groups.saturating_mul(32).max(2 * self.scale.shared_rows[0]);
+        let items = if is_crowded { rows / 2 } else { rows };
+        LaunchOptions::new().lean().block_threads(self.scale.direct_threads).items(items)
     }
 
     /// The dynamic shared memory of each of `blocks` blocks on a multiprocessor. The
@@ -98,27 +119,36 @@ impl<'a> Planner<'a> {
     }
 
     /// The partitioning, if the groups are too many for a cache and the rows are enough.
-    pub fn partition<K: Pod>(&self, seed: u64) -> Option<Partition<'a, K>> {
-        let partition = Partition::new(self.device, seed, self.terms.kind.bytes());
+    pub fn partition<K: Pod>(&self, seed: u64, width: usize) -> Option<Partition<'a, K>> {
+        let partition = Partition::new(self.device, seed, width);
         let (most_bins, slots) = (partition.most_bins_in_one_pass(), self.most_slots(1));
         let bins_at = |load_percent: usize| self.groups.div_ceil(slots * load_percent / 100);
         // A pass slows down with its bins, as fewer rows share a sector, and a cache with its load.
         let once = bins_at(25).clamp(most_bins / 16, most_bins / 4).max(bins_at(45));
         let twice = bins_at(16).max(most_bins + 1);
+        let least_rows = self.scale.partitioned_rows << u32::from(self.rows < 8 * self.groups);
         let bins = match self.device.forced_path() {
             Some(BulkPath::Direct | BulkPath::Shared) => return None,
             Some(BulkPath::Partitioned) => once.min(most_bins),
             Some(BulkPath::PartitionedTwice) => twice,
-            None if bins_at(90) == 1 || self.rows < self.scale.partitioned_rows => return None,
+            None if bins_at(90) == 1 || self.rows < least_rows => return None,
+            // Groups of a bin that two blocks share go to the table twice, which small ones feel.
+            None if once <= most_bins * 5 / 8 && self.rows < 32 * self.groups => {
+                once.next_multiple_of(self.multiprocessors()).min(most_bins)
+            }
             None if once <= most_bins * 5 / 8 => once,
             None => twice,
         };
         Some(partition.into_bins(bins))
     }
 
-    /// The fewest rows that are worth partitioning at a time.
+    /// The fewest rows that are worth partitioning at a time. Each chunk goes over the whole table.
     pub fn least_chunk(&self) -> usize {
-        if self.device.forced_path().is_some() { 1 } else { self.scale.partitioned_rows }
+        if self.device.forced_path().is_some() {
+            1
+        } else {
+            self.scale.partitioned_rows.max(self.groups / 4)
+        }
     }
 
     /// For input whose equal keys may come in streaks, which need no partitioning: the
@@ -132,22 +162,27 @@ impl<'a> Planner<'a> {
 
     /// For rows that are sorted into `bins` bins.
     pub fn gathering(&self, bins: usize) -> Gathering {
-        let multiprocessors = self.device.properties().multiprocessors as usize;
+        let multiprocessors = self.multiprocessors();
         // The rows and the groups that a cache meets at a time.
         let (rows, groups) =
             (self.rows.div_ceil(bins.max(multiprocessors)), self.groups.div_ceil(bins));
-        // With several bins for each, two blocks overlap their waits. One has a larger cache.
-        let is_brief = bins > 2 * multiprocessors && groups * 5 / 2 <= self.most_slots(2);
-        let blocks = if is_brief { 2 } else { 1 };
-        let most = self.most_slots(blocks);
-        let (slots, probes) = match groups * 100 / most {
-            // A sparse cache finds its keys sooner, but takes longer to clear and to drain.
-            ..75 => ((32 * groups).min(rows.max(3 * groups)).clamp(16, most), 20),
-            75..400 => (most, 12),
-            // It only keeps hot keys from queueing at the table.
-            _ => ((4 * self.scale.threads).min(most), 2),
+        // With several bins for each, blocks overlap their waits. Fewer have larger caches,
+        // which matters less if most of the time goes to the table.
+        let blocks = match bins / multiprocessors {
+            8.. if rows <= 5 * groups && groups * 3 / 2 <= self.most_slots(4) => 4,
+            _ if bins > 2 * multiprocessors && groups * 5 / 2 <= self.most_slots(2) => 2,
+            _ => 1,
         };
-        let copy_bits = 0..=(rows / slots).clamp(1, 32).ilog2();
+        let (most, threads) = (self.most_slots(blocks), self.scale.threads);
+        // `per_copy` is how many rows of a slot repay one more copy of its cells.
+        let (slots, probes, per_copy) = match groups * 100 / most {
+            // A sparse cache finds its keys sooner, but takes longer to clear and to drain.
+            ..75 => ((32 * groups).min(rows.max(3 * groups)).clamp(16, most), 20, 1),
+            75..400 => (most, 12, 1),
+            // It only keeps hot keys from queueing at the table, whose misses cost more as it grows.
+            _ => ((groups / 128).clamp(2 * threads, 4 * threads).min(most), 2, 8),
+        };
+        let copy_bits = 0..=(rows / (slots * per_copy)).clamp(1, 32).ilog2();
         let (slots, probes) = (slots as u32, probes.min(slots.isqrt() * 3 / 4) as u32);
         let shapes = copy_bits.map(|copy_bits| CacheShape { slots, copy_bits, probes });
         // The least cache can exceed the simulator's room, but no card's.
@@ -159,11 +194,6 @@ impl<'a> Planner<'a> {
         // More blocks than are resident even out the bins, but each cuts one in two.
         let resident = blocks * multiprocessors;
         let most_blocks = resident * (bins / (8 * resident)).clamp(1, 4);
-        Gathering {
-            cache,
-            shared_bytes: self.bytes(cache),
-            threads: self.scale.threads / blocks,
-            most_blocks,
-        }
+        Gathering { cache, shared_bytes: self.bytes(cache), threads: threads / blocks, most_blocks }
     }
 }

@@ -1,10 +1,11 @@
 //! An estimate of the distinct keys of a batch, from one read of them: HyperLogLog.
 
-use interwarp_gpu::group::bulk::SKETCH_BITS;
-use interwarp_gpu::partition::ROWS;
+use interwarp_gpu::__private::group::SKETCH_BITS;
+use interwarp_gpu::__private::partition::ROWS;
 use interwarp_kernels::group::group_sketch;
 
-use crate::{Buffer, Device, LaunchOptions, Payload, Result};
+use crate::partition::Payload;
+use crate::{Buffer, Device, LaunchOptions, Result};
 
 const REGISTERS: usize = 1 << SKETCH_BITS;
 

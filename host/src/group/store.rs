@@ -4,21 +4,24 @@ use std::hash::{BuildHasher, RandomState};
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
 use interwarp_gpu::__private::Access;
-use interwarp_gpu::group::bulk::{Column, Keys, Kind, Results, Terms};
+use interwarp_gpu::__private::group::{Column, Keys, Kind, Results, Terms};
 use interwarp_gpu::{Kernel, KernelArg, KernelArgs, Output};
 use interwarp_kernels::group::{Words, group_export, group_grow, group_lookup, group_number};
 
 use super::Measures;
 use super::sketch::Sketch;
 use crate::completion::Report;
+use crate::partition::Payload;
 use crate::table::{Table, exported};
-use crate::{Buffer, Completion, Device, Error, LaunchOptions, Payload, Result, Stream};
+use crate::{Buffer, Completion, Device, Error, LaunchOptions, Result, Stream};
 
 pub(super) struct Store {
     table: Table,
-    seed: u64,
+    pub seed: u64,
     /// How many groups have a number.
     numbered: Buffer<u64>,
+    /// Whether any may have one.
+    has_numbers: AtomicBool,
     /// Whether some may have none.
     has_new_keys: AtomicBool,
     pub sketch: Sketch,
@@ -39,7 +42,8 @@ impl Store {
         let seed = if device.is_simulated() { 0 } else { RandomState::new().hash_one(()) };
         let table = allocate(device, capacity, &terms, seed)?;
         let (numbered, sketch) = (Buffer::for_container(device, 1)?, Sketch::default());
-        Ok(Self { table, seed, numbered, has_new_keys: false.into(), sketch, key_bytes, terms })
+        let (has_numbers, has_new_keys) = Default::default();
+        Ok(Self { table, seed, numbered, has_numbers, has_new_keys, sketch, key_bytes, terms })
     }
 
     pub fn device(&self) -> &Device {
@@ -54,9 +58,8 @@ impl Store {
         8 * self.table.words.len()
     }
 
-    /// The 4-byte words in a row of each value column.
-    pub fn value_words(&self) -> impl Iterator<Item = usize> {
-        self.terms.iter().map(|terms| terms.kind.bytes() / 4)
+    pub fn capacity(&self) -> usize {
+        self.slots() / 4 * 3
     }
 
     pub fn keys(&self) -> Keys<'_> {
@@ -80,18 +83,38 @@ impl Store {
 
     pub fn clear(&mut self) -> Result<()> {
         self.sketch.clear();
-        self.table.words.zero().and(self.numbered.zero())
+        // The numbers come last. Zeroing them for nothing would push the keys out of the L2 cache.
+        let untouched = if *self.has_numbers.get_mut() { 0 } else { self.keys().indices() };
+        self.table.words.allocation.settle_for_overwrite()?;
+        let (words, stream) = (&self.table.words, &self.device().stream);
+        // SAFETY: all zero is the empty table, and the borrow keeps other uses away.
+        unsafe { stream.zero(words.allocation.address, 8 * (words.len() - untouched))? };
+        stream.synchronize()?;
+        self.numbered.zero()?;
+        self.has_numbers = false.into();
+        Ok(())
     }
 
     /// Grows unless `additional` more keys leave it three quarters full at most.
     pub fn reserve(&mut self, additional: usize) -> Result<()> {
         let needed = self.len()?.saturating_add(additional);
-        if needed <= self.slots() / 4 * 3 {
+        if needed <= self.capacity() {
             return Ok(());
         }
-        let table = allocate(self.device(), needed.max(self.slots()), &self.terms, self.seed)?;
+        self.rehash(needed.max(self.slots()), self.seed)
+    }
+
+    pub fn set_seed(&mut self, seed: u64) -> Result<()> {
+        self.rehash(self.slots() / 2, seed)?;
+        // It knows the keys by their old hashes.
+        self.sketch.clear();
+        Ok(())
+    }
+
+    fn rehash(&mut self, capacity: usize, seed: u64) -> Result<()> {
+        let table = allocate(self.device(), capacity, &self.terms, seed)?;
         self.copy_to(&table)?;
-        self.table = table;
+        (self.table, self.seed) = (table, seed);
         Ok(())
     }
 
@@ -132,6 +155,7 @@ impl Store {
         let args = (self.keys(), unsafe { self.numbered.shared_atomic_view() });
         let threads = if self.device().is_simulated() { 64 } else { 1024 };
         let options = LaunchOptions::new().block_threads(threads).items(self.slots());
+        self.has_numbers.store(true, SeqCst);
         launch(stream, options, group_number, args)?;
         self.has_new_keys.store(false, SeqCst);
         Ok(())
@@ -162,14 +186,6 @@ impl Store {
             unsafe { stream.zero(region.address, region.bytes)? };
         }
         stream.synchronize()
-    }
-
-    pub fn numbers(&self, keys: Payload<'_>) -> Result<Buffer<u32>> {
-        // SAFETY: they are returned only if the kernel has written them all.
-        let allocate = || unsafe { Buffer::uninit(self.device(), keys.rows()) };
-        let mut numbers = before_scratch(self.device(), allocate)?;
-        self.look_up(&self.device().stream, keys, numbers.output())?.wait()?;
-        Ok(numbers)
     }
 
     pub fn look_up(

@@ -3,18 +3,19 @@
 use std::ops::Range;
 
 use interwarp_gpu::__private::Region;
+use interwarp_gpu::__private::group::{Column, RUN};
 use interwarp_gpu::atomic::Integer;
-use interwarp_gpu::group::bulk::{Column, RUN};
 use interwarp_gpu::{AtomicView, KernelArg, Output, View};
 use interwarp_kernels::group::{
-    Words, group_add, group_gather, group_merge, group_refusals, group_survey,
+    group_add, group_gather, group_merge, group_refusals, group_survey,
 };
 
 use super::plan::{Gathering, Planner};
 use super::store::{Store, launch, words};
 use crate::buffer::{absent, unwanted};
 use crate::completion::Report;
-use crate::{BulkPath, Completion, Error, LaunchOptions, Payload, Result, Stream};
+use crate::partition::{BulkPath, Payload};
+use crate::{Completion, Error, LaunchOptions, Result, Stream};
 
 /// The rows of one launch are counted in 32 bits. A partitioned chunk has no more.
 const MOST_ROWS: usize = 1 << 30;
@@ -22,9 +23,9 @@ const MOST_ROWS: usize = 1 << 30;
 /// What comes with the keys.
 #[derive(Clone, Copy)]
 pub(super) enum Batch<'a> {
-    /// One for each value column.
+    /// One for each value column, or none if the table only counts.
     Values(&'a [Payload<'a>]),
-    Records(Words<'a>),
+    Records(Payload<'a>),
 }
 
 impl Store {
@@ -34,33 +35,12 @@ impl Store {
 
     pub fn path_for(&self, rows: usize, groups: usize) -> BulkPath {
         let planner = self.planner(0, rows, groups);
-        match planner.partition::<u32>(0) {
+        match planner.partition::<u32>(0, self.terms[0].kind.bytes()) {
             _ if planner.is_direct() => BulkPath::Direct,
             None => BulkPath::Shared,
             Some(partition) if partition.passes() == 1 => BulkPath::Partitioned,
             Some(_) => BulkPath::PartitionedTwice,
         }
-    }
-
-    /// Makes room for the batch's keys, and adds it.
-    pub fn update_and_wait(&mut self, keys: Payload<'_>, batch: Batch<'_>) -> Result<()> {
-        let (device, seed) = (self.device().clone(), self.keys().seed());
-        let (distinct, new) = self.sketch.distinct(&device, seed, keys)?;
-        self.reserve(keys.rows().min(new + distinct / 16 + 16))?;
-        let add = |store: &Self| {
-            store.update(&device.stream, keys, batch, Some(distinct), unwanted())?.wait()
-        };
-        let outcome = add(self);
-        let Err(Error::TableFull { refused, .. }) = outcome else {
-            return outcome;
-        };
-        if self.redo(refused, add).is_ok() {
-            return Ok(());
-        }
-        // Most of the batch is in, and no other error may hide that.
-        let numbers = self.numbers(keys).and_then(|numbers| numbers.to_vec()).unwrap_or_default();
-        let rows = Vec::from_iter((0..numbers.len()).filter(|&row| numbers[row] == u32::MAX));
-        Err(Error::TableFull { refused, rows })
     }
 
     /// Queues the batch. A call that may wait has an estimate of its `distinct` keys.
@@ -72,56 +52,62 @@ impl Store {
         distinct: Option<usize>,
         refused: Output<'_, u8>,
     ) -> Result<Completion<()>> {
-        let (rows, columns) = (keys.rows(), self.columns_to_change());
-        let groups = distinct.unwrap_or(rows.min(self.slots() / 2));
-        let options = LaunchOptions::new().items(rows);
         let mut report = Report::new(stream)?;
-        // All columns refuse the same rows, so only the first one's count is read.
-        let report_words = report.view();
-        let count = |column: usize| report_words.slice(column.min(1)..);
-        match batch {
+        let counts = report.view();
+        stream.as_one(|| match batch {
             Batch::Records(records) => {
-                launch(
-                    stream,
-                    options,
-                    group_merge,
-                    (columns[0], rows, words(keys), records, refused, count(0)),
-                )?;
+                let (column, rows) = (self.columns_to_change()[0], keys.rows());
+                let args = (column, rows, words(keys), words(records), refused, counts);
+                launch(stream, LaunchOptions::new().items(rows), group_merge, args)
             }
             Batch::Values(values) => {
-                let is_direct = self.planner(0, rows, groups).is_direct();
-                check_regions(stream, values[1..].iter().map(|column| column.words()))?;
-                check_regions(stream, (!is_direct && !refused.is_empty()).then_some(refused))?;
-                for (index, (&column, &values)) in columns.iter().zip(values).enumerate() {
-                    let planner = self.planner(index, rows, groups);
-                    let job = Job {
-                        stream,
-                        column,
-                        planner,
-                        refused: count(index),
-                        streak: report_words.slice(2..3),
-                        may_wait: distinct.is_some(),
-                    };
-                    match self.key_bytes {
-                        _ if is_direct => job.direct(keys, values, refused)?,
-                        4 => job.run(keys.typed::<u32>(rows), values, self.keys().seed())?,
-                        _ => job.run(keys.typed::<u64>(rows), values, self.keys().seed())?,
-                    }
-                }
-                if !is_direct && !refused.is_empty() {
-                    launch(
-                        stream,
-                        options,
-                        group_refusals,
-                        (self.keys(), words(keys), refused, count(0)),
-                    )?;
-                }
+                self.add_columns(stream, keys, values, distinct, refused, counts)
             }
-        }
+        })?;
         Ok(report.complete(|[refused, ..]| match refused {
             0 => Ok(()),
             _ => Err(Error::TableFull { refused, rows: Vec::new() }),
         }))
+    }
+
+    /// Queues a pass for each column. The first of the `counts` is that of the refused rows.
+    fn add_columns(
+        &self,
+        stream: &Stream,
+        keys: Payload<'_>,
+        values: &[Payload<'_>],
+        distinct: Option<usize>,
+        flags: Output<'_, u8>,
+        counts: AtomicView<'_, u64>,
+    ) -> Result<()> {
+        let (rows, seed) = (keys.rows(), self.keys().seed());
+        let groups = distinct.unwrap_or(rows.min(self.slots() / 2));
+        let is_direct = self.planner(0, rows, groups).is_direct();
+        let flags_later = !is_direct && !flags.is_empty();
+        check_regions(stream, values.iter().skip(1).map(|column| column.words()))?;
+        check_regions(stream, flags_later.then_some(flags))?;
+        for (index, column) in self.columns_to_change().into_iter().enumerate() {
+            let values = values.get(index).copied().unwrap_or(Payload::none());
+            let job = Job {
+                stream,
+                column,
+                planner: self.planner(index, rows, groups),
+                // All columns refuse the same rows, so only the first one's count is read.
+                refused: counts.slice(index.min(1)..),
+                streak: counts.slice(2..3),
+                may_wait: distinct.is_some(),
+            };
+            match self.key_bytes {
+                _ if is_direct => job.direct(keys, values, flags)?,
+                4 => job.run(keys.typed::<u32>(rows), values, seed)?,
+                _ => job.run(keys.typed::<u64>(rows), values, seed)?,
+            }
+        }
+        if flags_later {
+            let args = (self.keys(), words(keys), flags, counts);
+            launch(stream, LaunchOptions::new().items(rows), group_refusals, args)?;
+        }
+        Ok(())
     }
 }
 
@@ -136,7 +122,8 @@ fn check_regions(stream: &Stream, views: impl IntoIterator<Item: KernelArg>) -> 
     }
 }
 
-/// One value column's way into the table.
+/// One value column's way into the table. If there are no values, the kernels get the keys
+/// in their place, which no term reads.
 #[derive(Clone, Copy)]
 struct Job<'a> {
     stream: &'a Stream,
@@ -150,16 +137,18 @@ struct Job<'a> {
 
 impl Job<'_> {
     fn direct(&self, keys: Payload<'_>, values: Payload<'_>, flags: Output<'_, u8>) -> Result<()> {
-        let args = (self.column, keys.rows(), words(keys), words(values), flags, self.refused);
-        launch(self.stream, LaunchOptions::new().lean().items(keys.rows()), group_add, args)
+        let values = words(values.or(keys));
+        let args = (self.column, keys.rows(), words(keys), values, flags, self.refused);
+        launch(self.stream, self.planner.direct(keys.rows()), group_add, args)
     }
 
     fn run<K: Integer>(&self, keys: View<'_, K>, values: Payload<'_>, seed: u64) -> Result<()> {
-        let Some(partition) = self.planner.partition::<K>(seed) else {
+        let Some(partition) = self.planner.partition::<K>(seed, values.width()) else {
             return self.gather(self.planner.gathering(1), keys, values, absent(), absent());
         };
         if self.may_wait {
-            partition.provide(keys.len(), keys.len() * (size_of::<K>() + values.width()))?;
+            let input_bytes = keys.len() * (size_of::<K>() + values.width());
+            partition.reserve(keys.len(), self.planner.least_chunk(), input_bytes)?;
         }
         // The host does not wait for the survey, so it queues both ways, and one does nothing.
         let (streaks, mut survey) = (self.planner.streaks(), absent());
@@ -216,6 +205,7 @@ impl Job<'_> {
         }
         let (Self { stream, column, refused, .. }, cache) = (*self, gathering.cache);
         let (options, rows) = (gathering.options(keys.len()), keys.len());
+        let values = values.or(Payload::of(keys));
         match values.width() {
             4 => launch(
                 stream,

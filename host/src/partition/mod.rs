@@ -8,8 +8,8 @@ use std::ops::Range;
 use std::ptr::with_exposed_provenance_mut as pointer;
 
 use bytemuck::Pod;
+use interwarp_gpu::__private::partition::{Pass, ROWS, scatter_shared_bytes};
 use interwarp_gpu::__private::{Access, Region};
-use interwarp_gpu::partition::{Pass, ROWS, scatter_shared_bytes};
 use interwarp_gpu::{AtomicView, Output, View};
 #[doc(hidden)]
 pub use interwarp_kernels::partition::Bins;
@@ -67,6 +67,7 @@ impl<'a, K: Pod> Partition<'a, K> {
     /// Into one bin, for the table with this seed, and payloads of `width` bytes.
     pub fn new(device: &'a Device, seed: u64, width: usize) -> Self {
         const { assert!(matches!(size_of::<K>(), 4 | 8 | 16)) };
+        assert!(matches!(width, 0 | 4 | 8 | 16));
         let room = device.properties().max_shared_bytes as usize;
         let mut threads = if device.is_simulated() { 64 } else { 512 };
         while 2 * scatter_shared_bytes(threads as usize, size_of::<K>() + width) > room {
@@ -137,11 +138,18 @@ impl<'a, K: Pod> Partition<'a, K> {
         (tables + slack + 8 * 16, note + self.passes() * (size_of::<K>() + self.width))
     }
 
-    /// For a call that waits: enlarges the scratch memory for `rows` rows, within
-    /// its cap and 2.5 times the `input_bytes` that the user passed.
-    pub fn provide(&self, rows: usize, input_bytes: usize) -> Result<()> {
+    /// For a call that waits: enlarges the scratch memory for `rows` rows, within its cap
+    /// and 2.5 times the `input_bytes` that the user passed. It takes none that a
+    /// [`Self::run`] with these `least_rows` would leave unused.
+    pub fn reserve(&self, rows: usize, least_rows: usize, input_bytes: usize) -> Result<()> {
         let (fixed, per_row) = self.costs();
-        self.device.scratch().provide(fixed + per_row * rows.min(MOST_ROWS), input_bytes)
+        let bytes = |rows: usize| fixed + per_row * rows.min(MOST_ROWS);
+        let most = bytes(rows).min(input_bytes.saturating_mul(5) / 2);
+        self.device.scratch().provide(bytes(least_rows.max(1).min(rows))..=most)
+    }
+
+    pub(crate) fn provide(&self, rows: usize, input_bytes: usize) -> Result<()> {
+        self.reserve(rows, 1, input_bytes)
     }
 
     /// The rows that fit this much scratch memory.

@@ -7,7 +7,7 @@ use interwarp_gpu::View;
 
 use crate::buffer::absent;
 
-/// What travels with each key: a column of 0, 4, 8 or 16 bytes a row, or the row's number.
+/// A column of whole words a row, or the rows' numbers. Up to 16 bytes can travel with each key.
 #[doc(hidden)]
 #[derive(Clone, Copy, Debug)]
 pub struct Payload<'a> {
@@ -26,15 +26,27 @@ impl<'a> Payload<'a> {
     }
 
     pub fn of<P: Pod>(column: View<'a, P>) -> Self {
-        const { assert!(matches!(size_of::<P>(), 0 | 4 | 8 | 16)) };
+        const { assert!(size_of::<P>().is_multiple_of(4)) };
         let len = column.len() * size_of::<P>() / 4;
         // SAFETY: they are the same bytes, and buffers are aligned to 8.
         let words = unsafe { View::from_raw_parts(column.as_ptr().cast(), len) };
         Self::from_words(words, size_of::<P>())
     }
 
+    /// `bytes` is the whole of one of the library's buffers.
+    pub(crate) fn from_bytes(bytes: View<'a, u8>, width: usize) -> Self {
+        // SAFETY: they are the same bytes, and buffers are aligned to 8.
+        let words = unsafe { View::from_raw_parts(bytes.as_ptr().cast(), bytes.len() / 4) };
+        Self::from_words(words, width)
+    }
+
     pub(crate) fn from_words(words: View<'a, u32>, width: usize) -> Self {
         Self { words, width }
+    }
+
+    /// `other`, if this has no bytes.
+    pub(crate) fn or(self, other: Self) -> Self {
+        if self.width == 0 { other } else { self }
     }
 
     /// The bytes of a row.

@@ -1,6 +1,7 @@
 //! The memory that bulk calls sort rows in, and the choice of their path.
 
 use std::fmt;
+use std::ops::RangeInclusive;
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use crate::memory::{Allocation, Memory, lock};
@@ -106,15 +107,16 @@ impl Scratch {
         drop(unfit);
     }
 
-    /// Reserves what a waiting call wants, or less where memory is short.
-    pub(super) fn provide(&self, wanted: usize, input_bytes: usize) -> Result<()> {
-        let mut bytes = wanted.min(input_bytes.saturating_mul(5) / 2);
-        loop {
+    /// Reserves as many of the `useful` bytes as the cap and the free memory allow, or none.
+    pub(super) fn provide(&self, useful: RangeInclusive<usize>) -> Result<()> {
+        let mut bytes = self.lock().limit.min(*useful.end());
+        while useful.contains(&bytes) {
             match self.reserve(bytes) {
                 Err(Error::OutOfMemory { .. }) => bytes /= 2,
                 outcome => return outcome,
             }
         }
+        Ok(())
     }
 }
 
@@ -130,17 +132,16 @@ impl Device {
         &self.scratch
     }
 
+    /// What [`Self::forcing`] was given.
+    pub(crate) fn forced_path(&self) -> Option<BulkPath> {
+        self.scratch.forced
+    }
+
     /// For tests: a handle with scratch memory of its own, whose tables take
     /// `path` at any size, provided that the scratch memory holds a row.
     #[doc(hidden)]
     #[must_use]
     pub fn forcing(&self, path: impl Into<Option<BulkPath>>) -> Self {
         Self { scratch: Scratch::new(&self.scratch.memory, path.into()), ..self.clone() }
-    }
-
-    /// What [`Self::forcing`] was given.
-    #[doc(hidden)]
-    pub fn forced_path(&self) -> Option<BulkPath> {
-        self.scratch.forced
     }
 }

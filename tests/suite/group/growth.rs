@@ -1,7 +1,8 @@
 //! Batches with no estimate of their groups.
 
 use anyhow::Result;
-use interwarp::{Aggregator, Error, Measures};
+use interwarp::__private::Planning;
+use interwarp::{Aggregator, Error, Measures, Stats};
 
 use super::{PATHS, by_key, reference};
 use crate::harness::{Case, Suite};
@@ -10,7 +11,10 @@ use crate::numbers::Sample;
 use crate::support::{assert_error, assert_same};
 
 pub fn register(suite: &mut Suite) {
-    suite.simulator(1, tests![no_failed_allocation_loses_or_doubles_a_row]);
+    suite.simulator(
+        1,
+        tests![no_failed_allocation_loses_or_doubles_a_row, a_failed_upload_lists_the_rows_left],
+    );
     suite.everywhere(4, tests![random_batches_act_like_a_btree_map]);
     suite.everywhere(
         1,
@@ -111,6 +115,36 @@ fn no_failed_allocation_loses_or_doubles_a_row(case: &Case) -> Result<()> {
         assert_same(&by_key(table.groups()?)?, &reference(&keys, &keys), allocation);
     }
     assert!(outcomes.contains(&"partly") && outcomes.contains(&"not at all"), "{outcomes:?}");
+    Ok(())
+}
+
+/// The simulator uploads 32 KB at a time, which is 682 of these rows.
+fn a_failed_upload_lists_the_rows_left(case: &Case) -> Result<()> {
+    let (keys, mut firsts) = (Vec::from_iter((0..1400u64).map(|row| row / 100)), Vec::new());
+    let partials = Vec::from_iter(keys.iter().map(|&key| Stats::of(key)));
+    for allocation in 6.. {
+        let device = case.resimulated(|simulation| simulation.fail_allocation(allocation)).device;
+        let mut table = Aggregator::<u64, u64>::new(&device, Measures::STATS)?;
+        let first = match table.merge(&keys, &partials) {
+            Ok(()) => break,
+            Err(Error::TableFull { refused, rows, .. }) => {
+                assert_eq!(rows, Vec::from_iter(keys.len() - refused..keys.len()));
+                rows[0]
+            }
+            Err(error) => {
+                assert_error!(Err::<(), _>(error), Error::OutOfMemory { .. });
+                0
+            }
+        };
+        assert_same(
+            &by_key(table.groups()?)?,
+            &reference(&keys[..first], &keys[..first]),
+            allocation,
+        );
+        firsts.push(first);
+    }
+    firsts.dedup();
+    assert_eq!(firsts, [0, 682, 1364]);
     Ok(())
 }
 

@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 use interwarp::{Aggregator, Grid, Measures};
+use interwarp_test_kernels::group::count_keys;
 use interwarp_test_kernels::history::Clock;
 use interwarp_test_kernels::tables::{Op, Outcome, Step, aggregate};
 
@@ -9,10 +10,11 @@ use super::{reference, rows_of};
 use crate::freeze::{self, FIRST_VICTIM};
 use crate::harness::{Case, Suite};
 use crate::map::{Bits, step};
-use crate::support::{assert_same, exactly};
+use crate::support::{assert_same, exactly, sorted};
 
 pub fn register(suite: &mut Suite) {
     suite.everywhere(20, tests![no_add_is_lost_to_a_fresh_key]);
+    suite.everywhere(2, tests![a_kernel_counts_without_values]);
     suite.simulator(4, tests![a_frozen_add_stops_nobody]);
 }
 
@@ -51,6 +53,17 @@ fn no_add_is_lost_to_a_fresh_key(case: &Case) -> Result<()> {
     let round = |op| (0..grid.threads()).map(move |thread| step(op, keys[thread % 4], 1));
     let absent = [step(Op::Get, 12345, 0)];
     audit(case, grid, &Vec::from_iter(round(Op::Insert).chain(round(Op::Get)).chain(absent)))
+}
+
+fn a_kernel_counts_without_values(case: &Case) -> Result<()> {
+    let (distinct, repeats) = ([0, 7, u32::MAX], case.size(50, 50_000));
+    let keys = case.upload(&distinct.repeat(repeats))?;
+    let mut table = Aggregator::<u32, ()>::new(&case.device, ())?;
+    let mut seen = case.zeroed(keys.len())?;
+    case.device.launch(count_keys, (table.view(), keys.view(), seen.output()))?;
+    assert_eq!(sorted(table.groups()?.to_vec()?), distinct.map(|key| (key, repeats as u64)));
+    assert!(seen.to_vec()?.iter().all(|count| (1..=repeats as u64).contains(count)));
+    Ok(())
 }
 
 /// The others add to the victim's key, and to enough more to fill the table.

@@ -11,7 +11,8 @@ use std::collections::BTreeMap;
 
 use anyhow::{Context, Result};
 use fastrand::Rng;
-use interwarp::{Buffer, BulkPath, Device, Groups, Measured, Stats, Value};
+use interwarp::__private::BulkPath;
+use interwarp::{Buffer, Device, Groups, Measured, Stats, Value};
 
 use crate::harness::{Case, Suite};
 use crate::map::Bits;

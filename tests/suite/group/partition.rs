@@ -2,8 +2,9 @@
 
 use anyhow::Result;
 use bytemuck::Pod;
+use interwarp::__private::{Partition, Payload};
 use interwarp::gpu::View;
-use interwarp::{Buffer, Device, Partition, Payload, Stream};
+use interwarp::{Buffer, Device, Stream};
 
 use crate::harness::{Case, Suite};
 use crate::support::{assert_same, random_bits, sorted};
@@ -41,7 +42,7 @@ fn audit<K: Pod + Ord + std::fmt::Debug>(
 ) -> Result<usize> {
     let (input, per_row) = (Buffer::from_slice(device, keys)?, payload.width() / 4);
     let partition = Partition::new(device, 77, payload.width()).into_bins(bins);
-    partition.provide(keys.len(), usize::MAX)?;
+    partition.reserve(keys.len(), 1, usize::MAX)?;
     let (mut chunks, mut done) = (0, 0);
     let ran = partition.run(&Stream::new(device)?, input.view(), payload, 1, |chunk| {
         let (moved, offsets) = (download(device, chunk.keys)?, download(device, chunk.offsets)?);
@@ -123,10 +124,16 @@ fn scratch_is_bounded_reused_and_released(case: &Case) -> Result<()> {
         |least| partition.run(&stream, keys.view(), Payload::row_numbers(), least, |_| Ok(()));
     assert!(!run(1)? && scratch.bytes() == 0, "a run allocates nothing");
 
-    partition.provide(1000, 4000)?;
+    partition.reserve(1000, 400, 4000)?;
+    scratch.set_limit(10_000);
+    partition.reserve(1000, 400, usize::MAX)?;
+    assert_eq!(scratch.bytes(), 0, "too little to use is not held");
+    scratch.set_limit(usize::MAX);
+
+    partition.reserve(1000, 300, 4000)?;
     assert_eq!(scratch.bytes(), 10_000);
     assert!(run(300)? && !run(400)?);
-    partition.provide(10, 40)?;
+    partition.reserve(10, 1, 40)?;
     assert_eq!(
         (device.clone().scratch().bytes(), device.baseline().scratch().bytes()),
         (10_000, 10_000)

@@ -1,7 +1,8 @@
 //! Each way that a batch can take, and the choice among them.
 
 use anyhow::{Result, bail};
-use interwarp::{Aggregator, BulkPath, Error, Measures, Stream, Value, group_by};
+use interwarp::__private::{BulkPath, Planning};
+use interwarp::{Aggregator, Error, Measures, Stream, Value, count_by, group_by};
 
 use super::{PATHS, Rows, by_key, forcing, reference, skewed};
 use crate::harness::{Case, Suite};
@@ -16,6 +17,8 @@ pub fn register(suite: &mut Suite) {
             every_path_matches_the_reference<u32, i32, f32, u64, i64, f64>,
             edge_values_have_exact_extremes<u32, i32, f32, u64, i64, f64>,
             no_add_is_lost_to_a_few_fresh_keys,
+            every_path_counts_without_values,
+            a_warp_fills_a_table_at_either_pace,
             a_full_table_flags_the_refused_rows,
             a_cap_on_the_scratch_memory_changes_no_result,
             streaks_of_equal_keys_need_no_partitioning,
@@ -87,6 +90,44 @@ fn no_add_is_lost_to_a_few_fresh_keys(case: &Case) -> Result<()> {
     Ok(())
 }
 
+fn every_path_counts_without_values(case: &Case) -> Result<()> {
+    fn with_keys<K: Bits>(case: &Case, path: BulkPath) -> Result<()> {
+        let rows = case.size(600, 300_001);
+        let keys = skewed::<K>(&mut case.rng(), rows, rows / 6);
+        let expected = reference(&keys, &vec![0u32; rows]);
+        let expected = Vec::from_iter(expected.into_iter().map(|(key, stats)| (key, stats.count)));
+        let found = count_by(&forcing(case, path, rows)?, &keys)?.to_vec()?;
+        assert_same(&sorted(found), &expected, path);
+        Ok(())
+    }
+    PATHS
+        .into_iter()
+        .try_for_each(|path| with_keys::<u32>(case, path).and(with_keys::<u64>(case, path)))
+}
+
+/// A batch with a thread for each row loads whole lines, and a longer one four slots at a time.
+fn a_warp_fills_a_table_at_either_pace(case: &Case) -> Result<()> {
+    let (device, stream) = (case.device.forcing(BulkPath::Direct), Stream::new(&case.device)?);
+    for repeats in [1, case.size(24, 240)] {
+        let mut table = Aggregator::<u64, ()>::with_capacity(&device, case.size(50, 5000), ())?;
+        let distinct = u64::sequence(0..table.slots());
+        let (keys, before) =
+            (case.upload(&distinct.repeat(repeats))?, device.counter("group.hasty"));
+        table.add_async(&stream, keys.view(), (), None)?.wait()?;
+        assert!(before.is_none() || (device.counter("group.hasty") > before) == (repeats == 1));
+
+        // A lookup stops early unless the claim has left its hints.
+        let (rows, numbers) = (table.groups()?.to_vec()?, table.numbers(&distinct)?.to_vec()?);
+        let found = Vec::from_iter(numbers.iter().map(|&number| rows[number as usize]));
+        assert_same(
+            &found,
+            &Vec::from_iter(distinct.iter().map(|&key| (key, repeats as u64))),
+            repeats,
+        );
+    }
+    Ok(())
+}
+
 fn a_full_table_flags_the_refused_rows(case: &Case) -> Result<()> {
     for path in PATHS {
         let (device, stream) = (forcing(case, path, 100_000)?, Stream::new(&case.device)?);
@@ -132,12 +173,12 @@ fn a_full_table_flags_the_refused_rows(case: &Case) -> Result<()> {
 }
 
 fn a_cap_on_the_scratch_memory_changes_no_result(case: &Case) -> Result<()> {
-    let (mut rng, rows) = (case.rng(), case.size(2100, 5_000_000));
-    let (keys, values) = (skewed::<u32>(&mut rng, rows, rows), u32::randoms(&mut rng, rows));
+    let (mut rng, rows) = (case.rng(), case.size(2100, 3_200_000));
+    let (keys, values) = (skewed::<u32>(&mut rng, rows, rows / 10), u32::randoms(&mut rng, rows));
     let expected = reference(&keys, &values);
     let (keys, values) = (case.upload(&keys)?, case.upload(&values)?);
     let twice = Some(BulkPath::PartitionedTwice);
-    for (path, cap) in [(None, usize::MAX), (None, 0), (twice, 6 * rows)] {
+    for (path, cap) in [(None, usize::MAX), (None, rows), (twice, 6 * rows)] {
         let device = case.device.forcing(path);
         device.scratch().set_limit(cap);
         let mut table = Aggregator::with_capacity(&device, rows, Measures::STATS)?;
@@ -151,7 +192,9 @@ fn a_cap_on_the_scratch_memory_changes_no_result(case: &Case) -> Result<()> {
             .wait()?;
         table.add(&keys, &values)?;
         assert_same(&by_key(table.groups()?)?, &expected, cap);
-        assert!((cap.min(6 * rows)..=cap.min(20 * rows)).contains(&device.scratch().bytes()));
+        // A byte for each row would hold too few of them to be worth sorting.
+        let useful = if cap == rows { 0..=0 } else { 6 * rows..=cap.min(20 * rows) };
+        assert!(useful.contains(&device.scratch().bytes()));
     }
     // A queued call does without.
     let device = case.device.forcing(None);
@@ -180,7 +223,7 @@ fn both_sides_of_each_threshold_are_right(case: &Case) -> Result<()> {
     let (device, stream) = (case.device.forcing(None), Stream::new(&case.device)?);
     let (new, most) = (
         |groups| Aggregator::<u64, u64>::with_capacity(&device, groups, Measures::STATS),
-        case.size(2300, 5 << 20),
+        case.size(2300, 6 << 20),
     );
     let planner = new(0)?;
     // The rows change, with few groups and with many, and then the groups do.

@@ -1,7 +1,8 @@
 //! The measures, the columns that hold them, and the groups' numbers.
 
 use anyhow::Result;
-use interwarp::{Aggregator, BulkPath, Error, Measures, Stats, Stream, Value, group_by};
+use interwarp::__private::BulkPath;
+use interwarp::{Aggregator, Error, Measures, Stats, Stream, Value, group_by, group_by_numbered};
 
 use super::{by_key, read, reference, rows_of, skewed};
 use crate::harness::{Case, Suite};
@@ -20,6 +21,8 @@ pub fn register(suite: &mut Suite) {
             nan_spoils_only_the_sums_of_its_group,
             means_and_variances_survive_wrapped_sums,
             numbers_are_dense_and_stay,
+            each_row_gets_the_number_of_its_group,
+            a_new_seed_keeps_the_groups_and_their_numbers,
             queued_calls_fill_the_callers_buffers,
             empty_input_has_no_groups,
         ],
@@ -200,6 +203,42 @@ fn numbers_are_dense_and_stay(case: &Case) -> Result<()> {
     table.clear()?;
     table.add(&[8], &[0])?;
     assert_eq!(table.numbers(&[distinct[0], 8])?.to_vec()?, [u32::MAX, 0]);
+    Ok(())
+}
+
+fn each_row_gets_the_number_of_its_group(case: &Case) -> Result<()> {
+    // On the simulator, that is more than one upload.
+    let keys = skewed::<u64>(&mut case.rng(), case.size(4200, 200_000), 40);
+    let (groups, numbers) = group_by_numbered(&case.device, &keys, (), ())?;
+    let distinct = groups.keys().to_vec()?;
+    let found = Vec::from_iter(numbers.to_vec()?.iter().map(|&number| distinct[number as usize]));
+    assert_same(&found, &keys, "the keys");
+    Ok(())
+}
+
+fn a_new_seed_keeps_the_groups_and_their_numbers(case: &Case) -> Result<()> {
+    let keys = u32::sequence(0..case.size(100, 100_000));
+    let mut table =
+        Aggregator::<u32, u32>::with_capacity(&case.device, keys.len(), Measures::STATS)?;
+    // New groups are numbered much in the order of their slots, which shows the hash.
+    let mut orders = Vec::new();
+    for seed in [1, 2] {
+        table.clear()?;
+        table.set_seed(seed)?;
+        table.add(&keys, &keys)?;
+        orders.push(table.numbers(&keys)?.to_vec()?);
+    }
+    let moved = orders[0].iter().zip(&orders[1]).filter(|(one, two)| one.abs_diff(**two) > 16);
+    assert!(moved.count() > keys.len() / 2);
+
+    let slots = table.slots();
+    table.set_seed(3)?;
+    assert_eq!((table.seed(), table.slots()), (3, slots));
+    assert!((keys.len()..slots).contains(&table.capacity()));
+    table.add(&keys, &keys)?;
+    assert_same(&table.numbers(&keys)?.to_vec()?, &orders[1], "the numbers");
+    let twice = keys.repeat(2);
+    assert_same(&by_key(table.groups()?)?, &reference(&twice, &twice), "the groups");
     Ok(())
 }
 

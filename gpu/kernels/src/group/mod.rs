@@ -1,8 +1,7 @@
 //! Bulk calls on the aggregator.
 
+use interwarp_gpu::__private::group::{self as bulk, CacheShape, Column, Keys, Results, Rows};
 use interwarp_gpu::atomic::{Integer, Relaxed, Scope::Device};
-use interwarp_gpu::group::bulk::{self, CacheShape, Column, Keys, Results};
-use interwarp_gpu::warp::Lanes;
 use interwarp_gpu::{AtomicView, KernelArg, Output, Pod, View, grid, kernel};
 
 use crate::family::family;
@@ -45,35 +44,6 @@ impl Words<'_> {
     }
 }
 
-/// Claims the key of each row that `read` gives one, and passes its slot to `update`.
-/// Flags the rows that are refused, and adds their number to `refused`.
-#[inline(always)]
-fn claim_rows<T>(
-    table: Keys<'_>,
-    rows: usize,
-    flags: Output<'_, u8>,
-    refused: AtomicView<'_, u64>,
-    read: impl Fn(usize) -> Option<(u64, T)>,
-    update: impl Fn(usize, T),
-) {
-    for row in grid::indices(rows.next_multiple_of(32)) {
-        let (key, rest) = if row < rows { read(row) } else { None }.unzip();
-        let index = table.claim_together(key);
-        if let (Some(index), Some(rest)) = (index, rest) {
-            update(index, rest);
-        }
-        let is_refused = key.is_some() && index.is_none();
-        if row < flags.len() {
-            // SAFETY: each row has one thread.
-            unsafe { flags.write(row, is_refused.into()) };
-        }
-        let count = Lanes::FULL.ballot(is_refused).count();
-        if count != 0 && row.is_multiple_of(32) {
-            refused.at(0).fetch_add(count.into(), Relaxed, Device);
-        }
-    }
-}
-
 /// Counts each value straight in the table.
 #[kernel]
 pub fn group_add(
@@ -84,8 +54,7 @@ pub fn group_add(
     flags: Output<'_, u8>,
     refused: AtomicView<'_, u64>,
 ) {
-    let read = |row| Some((keys.get(row), values.get(row)));
-    claim_rows(column.keys, rows, flags, refused, read, |index, value| column.add(index, value));
+    Rows { len: rows, flags, refused }.add(column, |row| (keys.get(row), values.get(row)));
 }
 
 /// The same for partial records, of which it skips the empty ones.
@@ -98,12 +67,7 @@ pub fn group_merge(
     flags: Output<'_, u8>,
     refused: AtomicView<'_, u64>,
 ) {
-    let read = |row| {
-        Some((keys.get(row), records.record(row))).filter(|(_, [count, ..])| !column.skips(*count))
-    };
-    claim_rows(column.keys, rows, flags, refused, read, |index, record| {
-        column.merge(index, record)
-    });
+    Rows { len: rows, flags, refused }.merge(column, |row| (keys.get(row), records.record(row)));
 }
 
 /// Sets `streak` to the mean length of the streaks of equal keys, if that is `least` or more.

@@ -2,7 +2,7 @@
 
 #![allow(clippy::too_many_arguments, reason = "a kernel takes each view by itself")]
 
-use interwarp_gpu::partition::{self, Move, Pass};
+use interwarp_gpu::__private::partition::{self, Move, Pass};
 use interwarp_gpu::{AtomicView, Item, Output, Pod, View, kernel};
 
 use crate::family::family;

@@ -176,3 +176,10 @@ pub fn set_block_word(value: u32) {
         asm!("st.shared.b32 [{}], {};", in(reg32) block_word_address(), in(reg32) value, options(nostack))
     }
 }
+
+/// Starts to bring a word of global memory into the L2 cache. Any address will do.
+#[inline(always)]
+pub fn prefetch(at: *const u64) {
+    // SAFETY: it changes no memory, and never faults.
+    unsafe { asm!("prefetch.global.L2 [{}];", in(reg64) at, options(nostack)) };
+}

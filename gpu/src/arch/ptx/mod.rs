@@ -7,7 +7,7 @@ mod threads;
 
 pub use atomic::{cas_wide, fence, load_128, load_pair, load_wide, reduce, store_128};
 pub use memory::{
-    block_word, copy, dynamic_shared, out_of_bounds, read, read_constant, read_shared,
+    block_word, copy, dynamic_shared, out_of_bounds, prefetch, read, read_constant, read_shared,
     set_block_word, shared_anchor, write, write_shared,
 };
 pub use threads::*;

@@ -1,0 +1,162 @@
+//! How a warp claims a slot for each lane's key.
+//!
+//! The lanes try their near lines in step, and share one tally. With the core's `claim`
+//! they drift apart, and then run one after another. The slowest lane sets the pace, so
+//! the loops are short. Each key still takes the first empty slot of its sequence.
+
+use super::column::Keys;
+use crate::map::probe::UNMARKED_SLOTS;
+use crate::map::slot::{EMPTY, Format, LINE_PAIRS, LINE_WORDS, Slot};
+use crate::map::table::{Table, Tally};
+use crate::partition::each_row;
+use crate::warp::{self, Lanes};
+use crate::{AtomicView, arch};
+
+const FORMAT: Format = Format::Key;
+
+/// How many slots a lane loads at a time.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Pace {
+    /// Four, which spares the memory's bandwidth.
+    Thrifty,
+    /// None before it has tried two, and then whole lines, for half as many trips at worst.
+    Hasty,
+}
+
+/// One lane's way through one line.
+struct Search<'a> {
+    line: AtomicView<'a, u64>,
+    code: u64,
+    /// The `n`th slot that it tries is this `^ n`.
+    first: u32,
+    /// Which it is at.
+    nth: u32,
+    is_found: bool,
+    is_new: bool,
+}
+
+impl Search<'_> {
+    #[inline(always)]
+    fn slot(&self, nth: u32) -> usize {
+        (self.first ^ nth) as usize % LINE_WORDS
+    }
+
+    /// `nth` is even.
+    #[inline(always)]
+    fn load(&self, nth: u32) -> [u64; 2] {
+        let [first, second] = FORMAT.load(self.line, self.slot(nth) / 2);
+        [first.code, second.code]
+    }
+
+    #[inline(always)]
+    fn try_slot(&mut self) {
+        let slot = Slot { code: self.code, value: 0 };
+        let old = FORMAT.fill(self.line, self.slot(self.nth), slot).code;
+        self.is_new = old == EMPTY;
+        self.is_found = self.is_new | (old == self.code);
+    }
+
+    /// Loads four slots, and tries them from the first that was empty on.
+    #[inline(always)]
+    fn try_four(&mut self) {
+        const HAS_KEY: u32 = 8;
+        let ([a, b], [c, d], end) = (self.load(self.nth), self.load(self.nth + 2), self.nth + 4);
+        let pick = |nth: u32, code: u64, later: u32| match code {
+            _ if code == self.code => nth | HAS_KEY,
+            EMPTY => nth,
+            _ => later,
+        };
+        let picked = pick(0, a, pick(1, b, pick(2, c, pick(3, d, 4))));
+        (self.nth, self.is_found) = (self.nth + picked % HAS_KEY, picked >= HAS_KEY);
+        while !self.is_found & (self.nth != end) {
+            self.try_slot();
+            self.nth = arch::rolled(self.nth + u32::from(!self.is_found));
+        }
+    }
+
+    /// A bit for each slot of the line that is empty or has the key.
+    #[inline(always)]
+    fn open_slots(&self) -> u32 {
+        let pairs = each_row!(|pair| self.load(2 * pair as u32));
+        let bit = |code: u64| u32::from((code == EMPTY) | (code == self.code));
+        let [a, b, c, d, e, f, g, h] =
+            each_row!(|pair| (bit(pairs[pair][0]) | bit(pairs[pair][1]) << 1) << (2 * pair));
+        a | b | c | d | e | f | g | h
+    }
+
+    #[inline(always)]
+    fn try_each(&mut self, mut open: u32) {
+        while !self.is_found & (open != 0) {
+            self.nth = open.trailing_zeros();
+            self.try_slot();
+            open = arch::rolled(open & (open - 1));
+        }
+    }
+}
+
+impl Keys<'_> {
+    /// The slot of each lane's key, or `None` if it has none or the table is full.
+    /// The whole warp calls it.
+    #[inline(always)]
+    #[track_caller]
+    pub(super) fn claim_together(self, key: Option<u64>, pace: Pace) -> Option<usize> {
+        let table = self.table;
+        let mut probe = table.probe(FORMAT, key.unwrap_or(0));
+        let line_at = |line: usize| {
+            table.words.slice(table.word(FORMAT, line * LINE_WORDS)..).slice(..LINE_WORDS)
+        };
+        let (line, code, first) = (line_at(probe.line), probe.code, 2 * probe.pair(0) as u32);
+        let mut search = Search { line, code, first, nth: 0, is_found: false, is_new: false };
+        let mut is_searching = key.is_some() && probe.line != table.lines;
+        if pace == Pace::Hasty {
+            arch::count("group.hasty");
+            search.try_each(if is_searching { 0b11 } else { 0 });
+            is_searching &= !search.is_found;
+        }
+        while Lanes::FULL.any(is_searching) {
+            if is_searching {
+                match pace {
+                    Pace::Thrifty => search.try_four(),
+                    Pace::Hasty => search.try_each(search.open_slots()),
+                }
+                is_searching = !search.is_found;
+                if is_searching & (pace == Pace::Hasty || search.nth == LINE_WORDS as u32) {
+                    // Hides the hash from the compiler, which would work the hop out for every key.
+                    let low = arch::rolled(probe.hash as u32);
+                    probe.hash = probe.hash >> 32 << 32 | u64::from(low);
+                    probe.step = LINE_PAIRS as u32;
+                    probe.leave_line(table.lines, true);
+                    (search.line, search.nth) = (line_at(probe.line), 0);
+                    is_searching = !probe.is_far();
+                }
+            }
+        }
+        if search.is_found & ((probe.distance != 0) | (search.nth as usize >= UNMARKED_SLOTS)) {
+            table.set_mark(probe);
+        }
+        let new = Lanes::FULL.ballot(search.is_new).count();
+        if new != 0 && warp::lane() == 0 {
+            table.add(Tally::Used, new.into());
+        }
+        let mut found = search.is_found.then(|| probe.line * LINE_WORDS + search.slot(search.nth));
+        if let (Some(key), None) = (key, found) {
+            found = claim_further(table.words.as_ptr(), table.lines, key, key ^ table.salt)
+                .checked_sub(1);
+        }
+        Lanes::FULL.sync();
+        found
+    }
+}
+
+/// One more than the index of a `claim`, or zero. It is seldom needed, and inlined it
+/// would take registers from the loops around it. So does each argument that is the same
+/// for all keys.
+#[inline(never)]
+fn claim_further(words: *mut u64, lines: usize, key: u64, salted: u64) -> usize {
+    // SAFETY: these are the words of a table with that many lines, up to its arrays.
+    let view = |len| unsafe { AtomicView::from_raw_parts(words, len) };
+    let empty = Table { words: view(0), lines, salt: key ^ salted };
+    let table = Table { words: view(empty.extra_start()), ..empty };
+    let claim = table.claim_if::<1>(FORMAT, table.probe(FORMAT, key), 0, |_, old| Ok(Some(old)));
+    claim.map_or(0, |claim| claim.index + 1)
+}
