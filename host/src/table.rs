@@ -1,7 +1,7 @@
 //! What the owners of the map and of the aggregator share.
 
 use interwarp_gpu::__private::Access;
-use interwarp_gpu::map::Shape;
+use interwarp_gpu::__private::map::Shape;
 use interwarp_gpu::{Kernel, KernelArgs};
 
 use crate::completion::Words;

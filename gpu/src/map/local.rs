@@ -7,6 +7,7 @@ use super::shape::salt;
 use super::slot::LINE_WORDS;
 use super::table::Core;
 use super::{Bitwise, InsertError, KeyOps, Map, MapView};
+use crate::__private::FromParts;
 use crate::sync::WatchdogView;
 use crate::{Shared, block};
 
@@ -48,7 +49,8 @@ impl<'a, K: Pod, V: Pod, O: KeyOps<K>> BlockMap<'a, K, V, O> {
     pub fn new(words: Shared<u64>, ops: O, seed: u64, watchdog: WatchdogView<'a>) -> Self {
         assert!(words.len() >= Self::words_for(1), "too little shared memory for a map");
         let core = Core { words, lines: (words.len() - LINE_WORDS) / Self::LINE, salt: salt(seed) };
-        let map = Self::from_raw(Raw { core, watchdog }, ops);
+        // SAFETY: the lines were counted for this layout.
+        let map = unsafe { Self::from_parts((Raw { core, watchdog }, ops)) };
         map.clear();
         map
     }

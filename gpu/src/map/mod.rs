@@ -13,6 +13,8 @@
 //! }
 //! ```
 
+mod backlog;
+mod glance;
 mod guarded;
 mod inline;
 mod keys;
@@ -20,6 +22,8 @@ mod local;
 mod memory;
 pub(crate) mod probe;
 mod raw;
+mod recent;
+mod sector;
 mod set;
 mod shape;
 pub(crate) mod slot;
@@ -35,19 +39,22 @@ use bytemuck::Pod;
 
 pub use self::keys::{Bitwise, KeyOps};
 pub use self::local::BlockMap;
+use self::raw::Mode;
 pub use self::set::{BlockSet, Set, SetView};
-#[doc(hidden)]
-pub use self::shape::Shape;
+pub(crate) use self::shape::Shape;
 pub use self::typed::{Map, MapView};
 use crate::sync::WaitError;
 
-/// What the bulk calls need. Not part of the API.
-#[doc(hidden)]
-pub mod bulk {
+/// What the bulk calls need.
+pub(crate) mod bulk {
+    pub use super::backlog::Backlog;
     pub use super::memory::{Memory, Place};
-    pub use super::raw::{Layout, Raw};
+    pub use super::raw::{Layout, Mode, Raw};
+    pub use super::recent::Recent;
+    pub use super::sector::{Pending, Step, hide};
+    pub use super::shape::Shape;
     pub use super::slot::Format;
-    pub use super::survey::has_few_keys;
+    pub use super::survey::{SURVEY_WORDS, has_few_keys};
     pub use super::window::{Window, flag_rows};
     pub use crate::arch::count;
 
@@ -123,19 +130,6 @@ impl From<Result<bool, InsertError>> for Outcome {
         is_new.map_or(Self::Refused, |is_new| if is_new { Self::New } else { Self::Present })
     }
 }
-
-/// What an insert does if the key is there.
-#[doc(hidden)]
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[repr(u32)]
-pub enum Mode {
-    Insert,
-    Assign,
-    Fetch,
-}
-
-// SAFETY: it is one `u32`.
-unsafe impl crate::Item for Mode {}
 
 /// Fails to compile unless `T` can be a key of an aggregator.
 pub(crate) const fn check_size<T>() {

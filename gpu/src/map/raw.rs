@@ -5,18 +5,33 @@
 //! The slot is the head of a [`Cell`]. It keeps its key after a removal, so that key
 //! can come back without using up another slot.
 
+use super::InsertError;
 use super::guarded::{self, Cell, KEYED, LOCKED};
 use super::memory::{Memory, Place};
 use super::probe::{Probe, mix};
 use super::shape::{Shape, TALLIES, TALLY_SPACING};
 use super::slot::Format;
 use super::table::{Core, Tally};
-use super::{InsertError, Mode};
 use crate::atomic::Acquire;
 use crate::kernel::Region;
 use crate::sync::WatchdogView;
 use crate::sync::watch::For;
 use crate::{KernelArg, arch};
+
+/// What an insert does if the key is there.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(u32)]
+pub enum Mode {
+    /// Nothing.
+    Insert,
+    /// It replaces the value.
+    Assign,
+    /// It gives the value.
+    Fetch,
+}
+
+// SAFETY: it is one `u32`.
+unsafe impl crate::Item for Mode {}
 
 /// How a table holds its entries.
 #[derive(Clone, Copy, Debug)]

@@ -8,6 +8,7 @@ use super::keys::{Typed, filling, word_of};
 use super::memory::{Memory, Place};
 use super::raw::{Layout, Raw};
 use super::{Bitwise, InsertError, KeyOps, Mode};
+use crate::__private::FromParts;
 use crate::kernel::Region;
 use crate::{AtomicView, KernelArg};
 
@@ -41,18 +42,21 @@ unsafe impl<K: Pod, V: Pod, O: KernelArg> KernelArg for MapView<'_, K, V, O> {
     }
 }
 
-impl<'a, M: Memory, K: Pod, V: Pod, O: KeyOps<K>> Map<'a, M, K, V, O> {
+impl<'a, M, K, V, O> FromParts for Map<'a, M, K, V, O> {
+    /// The table has the layout of these types.
+    type Parts = (Raw<'a, M>, O);
+
+    #[inline(always)]
+    unsafe fn from_parts((raw, ops): Self::Parts) -> Self {
+        Self { raw, ops, _entries: PhantomData }
+    }
+}
+
+impl<M: Memory, K: Pod, V: Pod, O: KeyOps<K>> Map<'_, M, K, V, O> {
     pub(super) const LAYOUT: Layout = {
         assert!(size_of::<K>() != 0, "a key has at least one byte");
         Layout::new(size_of::<K>(), size_of::<V>(), O::BY_BITS, M::PLACE)
     };
-
-    /// `raw` has the layout of these types.
-    #[doc(hidden)]
-    #[inline(always)]
-    pub fn from_raw(raw: Raw<'a, M>, ops: O) -> Self {
-        Self { raw, ops, _entries: PhantomData }
-    }
 
     #[inline(always)]
     #[track_caller]

@@ -4,20 +4,19 @@ use std::ops::Range;
 
 use bytemuck::Pod;
 use interwarp_gpu::__private::Access;
-use interwarp_gpu::map::bulk::Format;
-use interwarp_gpu::map::{Mode, Outcome};
-use interwarp_gpu::{AtomicView, Output, View};
-use interwarp_kernels::map::{
-    DEPTH, How, In, Out, PROBES, Rows, map_export, map_get, map_put, map_remove, slice,
-};
+use interwarp_gpu::__private::map::{Format, Mode};
+use interwarp_gpu::Output;
+use interwarp_gpu::map::Outcome;
+use interwarp_kernels::map::{In, Out, map_export, map_remove, slice};
 
 use super::Insertions;
+use super::direct::Which;
 use super::storage::{Storage, with_slots};
-use crate::buffer::{absent, optional, unwanted};
+use crate::buffer::{optional, unwanted};
 use crate::completion::Report;
 use crate::error::check_len;
 use crate::table::{self, Table};
-use crate::{Buffer, Completion, Error, Input, LaunchOptions, Result, Stream};
+use crate::{Buffer, Completion, Error, Input, Result, Stream};
 
 /// The column of values that a call does without.
 pub(super) fn no_values<'a>() -> Out<'a> {
@@ -46,7 +45,7 @@ impl<'a> Batch<'a> {
         }
     }
 
-    fn has_results(self) -> bool {
+    pub fn has_results(self) -> bool {
         self.mode == Mode::Fetch || !self.outcomes.is_empty()
     }
 
@@ -55,16 +54,6 @@ impl<'a> Batch<'a> {
         let (stored, outcomes) = (self.stored.slice(rows.clone()), slice(self.outcomes, rows));
         Self { keys, values, stored, outcomes, ..self }
     }
-}
-
-/// The rows of a batch that go to the table directly.
-#[derive(Clone, Copy)]
-pub(super) enum Which<'a> {
-    All,
-    /// Those that spilled from a window.
-    Flagged(View<'a, u32>),
-    /// All of them if this word is not zero, else none.
-    OnlyIf(View<'a, u64>),
 }
 
 impl Storage {
@@ -123,43 +112,10 @@ impl Storage {
         self.check_aligned(&[keys.is_aligned(), values.is_aligned(), stored.is_aligned()])?;
         let mut report = Report::new(stream)?;
         if batch.has_results() || !self.build(stream, batch, &mut report)? {
-            self.put_directly(stream, batch, Which::All, report.view())?;
+            self.put_directly(stream, batch, Which::all(), report.view())?;
         }
         let decode = |words| table::new_keys(words).map(|new_keys| Insertions { new_keys });
         Ok(self.watched(stream, report.complete(decode)))
-    }
-
-    pub fn put_directly(
-        &self,
-        stream: &Stream,
-        Batch { mode, keys, values, stored, outcomes }: Batch<'_>,
-        which: Which<'_>,
-        report: AtomicView<'_, u64>,
-    ) -> Result<()> {
-        let properties = self.device().properties();
-        let threads = 4 * properties.default_block as usize;
-        // Long runs even out the rows that miss the recent keys, but each lane needs several.
-        let each = keys.rows() / (threads * properties.multiprocessors as usize);
-        let long_run = DEPTH * (each / 32).clamp(1, 8) as u32;
-        let (flags, only_if, run) = match which {
-            Which::Flagged(flags) => (flags, absent(), 32),
-            Which::OnlyIf(word) => (absent(), word, long_run),
-            Which::All => (absent(), absent(), if each < 2 { 1 } else { long_run }),
-        };
-        // A byte for each row of the block, within what any card has.
-        let has_recent = run != 1 && mode != Mode::Fetch && self.layout.format != Format::Tagged;
-        let recent_bytes = if has_recent { each.clamp(8, 64) * threads } else { 0 };
-        let options = LaunchOptions::new()
-            .lean()
-            .block_threads(if run == 1 { properties.default_block } else { threads as u32 })
-            .items(keys.rows().div_ceil(run as usize))
-            .shared_bytes(recent_bytes);
-        let rows = Rows { flags, only_if, how: How { mode, run } };
-        with_slots!(self, S => {
-            let args = (self.live::<S>(), rows, keys, values, stored, outcomes, report);
-            stream.submit::<_, map_put>(options, args, |regions| regions[0].access = Access::Exclusive)?;
-        });
-        Ok(())
     }
 
     pub fn get(
@@ -174,11 +130,7 @@ impl Storage {
         if self.look_up_sorted(stream, keys, values, found)? {
             return Ok(Completion::known(stream, ()));
         }
-        // A grid that covers the rows is faster for random access than a resident one.
-        let threads = self.device().properties().default_block;
-        let blocks = keys.rows().div_ceil(PROBES * threads as usize).clamp(1, u32::MAX as usize);
-        let options = LaunchOptions::new().block_threads(threads).blocks(blocks as u32);
-        with_slots!(self, S => stream.run(options, map_get, (self.frozen::<S>(), keys, values, found)))
+        self.look_up_directly(stream, keys, values, found)
     }
 
     pub fn contains<K: Pod>(&self, keys: impl Input<K>) -> Result<Vec<bool>> {

@@ -3,6 +3,7 @@
 use std::marker::PhantomData;
 
 use bytemuck::Pod;
+use interwarp_gpu::__private::FromParts;
 use interwarp_gpu::Output;
 use interwarp_gpu::map::{KeyOps, MapView};
 
@@ -60,6 +61,7 @@ impl<K: Pod, V: Pod> CustomMap<K, V> {
     /// The argument for a kernel. Copies of it may be in use on several streams at once.
     pub fn view<O: KeyOps<K>>(&mut self, ops: O) -> MapView<'_, K, V, O> {
         const { assert!(!O::BY_BITS, "keys that are compared by their bits go in a `HashMap`") };
-        MapView::from_raw(self.storage.raw(), ops)
+        // SAFETY: the storage was laid out for these types.
+        unsafe { MapView::from_parts((self.storage.raw(), ops)) }
     }
 }

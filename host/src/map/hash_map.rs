@@ -3,7 +3,9 @@
 use std::marker::PhantomData;
 
 use bytemuck::Pod;
-use interwarp_gpu::map::{Bitwise, MapView, Mode, Outcome};
+use interwarp_gpu::__private::FromParts;
+use interwarp_gpu::__private::map::Mode;
+use interwarp_gpu::map::{Bitwise, MapView, Outcome};
 use interwarp_gpu::{Output, View};
 
 use super::Insertions;
@@ -45,7 +47,8 @@ impl<K: Pod, V: Pod> HashMap<K, V> {
 
     /// The argument for a kernel. Copies of it may be in use on several streams at once.
     pub fn view(&mut self) -> MapView<'_, K, V> {
-        MapView::from_raw(self.storage.raw(), Bitwise)
+        // SAFETY: the storage was laid out for these types.
+        unsafe { MapView::from_parts((self.storage.raw(), Bitwise)) }
     }
 
     /// Runs `work` on the rows in device memory.

@@ -3,7 +3,9 @@
 use std::marker::PhantomData;
 
 use bytemuck::Pod;
-use interwarp_gpu::map::{Bitwise, MapView, Mode, Outcome, SetView};
+use interwarp_gpu::__private::FromParts;
+use interwarp_gpu::__private::map::Mode;
+use interwarp_gpu::map::{Bitwise, MapView, Outcome, SetView};
 use interwarp_gpu::{Output, View};
 
 use super::Insertions;
@@ -35,7 +37,8 @@ impl<K: Pod> HashSet<K> {
 
     /// The argument for a kernel. Copies of it may be in use on several streams at once.
     pub fn view(&mut self) -> SetView<'_, K> {
-        MapView::from_raw(self.storage.raw(), Bitwise).into()
+        // SAFETY: the storage was laid out for these types.
+        unsafe { MapView::from_parts((self.storage.raw(), Bitwise)) }.into()
     }
 
     /// Adds the keys that are not there yet.

@@ -2,6 +2,7 @@
 
 mod calls;
 mod custom;
+mod direct;
 mod hash_map;
 mod hash_set;
 mod owner;

@@ -59,16 +59,9 @@ macro_rules! table_calls {
             self.storage.seed
         }
 
-        /// Sets how long an insert may wait for another writer of its key. It starts
-        /// as ten seconds, and `None` is for ever.
-        pub fn set_deadline(&mut self, deadline: Option<std::time::Duration>) {
-            self.storage.watchdog.set_deadline(deadline);
-        }
-
-        /// Fails if an insert has given up waiting. A launch reports that by itself, so
-        /// this is for one whose completion was dropped, or that another library made.
-        pub fn check(&self) -> $crate::Result<()> {
-            self.storage.watchdog.check()
+        $crate::sync::watched! {
+            /// An insert waits for another writer of its key.
+            storage.watchdog
         }
     };
 }

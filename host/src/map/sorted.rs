@@ -5,15 +5,15 @@
 
 use bytemuck::Pod;
 use interwarp_gpu::__private::Access;
-use interwarp_gpu::map::BlockSet;
-use interwarp_gpu::map::bulk::Format;
+use interwarp_gpu::__private::map::{Format, SURVEY_WORDS};
 use interwarp_gpu::{AtomicView, Output, View};
 use interwarp_kernels::map::{
     COLLECTS, In, Key, Out, Packed, Slots, Windows, map_build, map_collect, map_probe, map_survey,
     slice,
 };
 
-use super::calls::{Batch, Which};
+use super::calls::Batch;
+use super::direct::Which;
 use super::storage::Storage;
 use crate::completion::Report;
 use crate::partition::{BulkPath, Chunk, Notes, Partition, Payload};
@@ -93,8 +93,8 @@ impl Storage {
             None | Some(BulkPath::Shared) => threads.pow(2) as u64,
             Some(_) => 0,
         };
-        let options = options.blocks(1).shared_bytes(8 * BlockSet::<u64>::words_for(6 * threads));
-        let args = (self.raw_frozen(), self.watchdog.view(), keys, few, plan.report.slice(2..));
+        let options = options.blocks(1).shared_bytes(4 * SURVEY_WORDS * threads);
+        let args = (self.raw_frozen(), keys, few, plan.report.slice(2..));
         stream.run(options, map_survey, args).map(drop)
     }
 
@@ -169,7 +169,12 @@ impl Storage {
                 regions[0].access = Access::Exclusive
             })?;
             let spilled = Batch { keys: keys.into(), values: values.into(), ..batch };
-            self.put_directly(stream, spilled, Which::Flagged(flags), counts)
+            self.put_directly(
+                stream,
+                spilled,
+                Which::flagged(flags).only_if(plan.skip(), false),
+                counts,
+            )
         };
         let (partition, values) =
             (partition.unless(plan.skip()), Payload::of(batch.values.typed::<V>()));
@@ -178,11 +183,12 @@ impl Storage {
         }
         stream.as_one(|| {
             self.survey(stream, batch.keys, plan)?;
-            let which = match partition.run(stream, batch.keys.typed(), values, least, insert)? {
-                true => Which::OnlyIf(plan.skip()),
-                false => Which::All,
-            };
-            self.put_directly(stream, batch, which, counts).map(|()| true)
+            // It goes first, so that it runs while the host queues the launches that it calls off.
+            self.put_directly(stream, batch, Which::all().only_if(plan.skip(), true), counts)?;
+            if !partition.run(stream, batch.keys.typed(), values, least, insert)? {
+                self.put_directly(stream, batch, Which::all().only_if(plan.skip(), false), counts)?;
+            }
+            Ok(true)
         })
     }
 
@@ -237,11 +243,10 @@ impl Storage {
             report => report?,
         };
         let plan = Plan { report: report.view() };
-        self.survey(stream, keys, &plan)?;
-        let (keys, bins) = (keys.typed(), partition.bins().count);
-        partition.unless(plan.skip()).run(stream, keys, Payload::none(), least, |chunk| {
+        let (all, bins) = (keys.typed(), partition.bins().count);
+        let look_up = |chunk: Chunk<'_, u32>| {
             let rows = chunk.keys.len();
-            let (options, threads) = self.block(128);
+            let (options, threads) = self.block(256);
             let blocks = rows.div_ceil(threads * COLLECTS);
             // SAFETY: the sorted keys are for this call, and this launch has no other view of them.
             let results = unsafe { Output::from_raw_parts(chunk.keys.as_ptr(), rows) };
@@ -265,6 +270,10 @@ impl Storage {
                 clash,
             );
             stream.run(options, map_collect, args).map(drop)
+        };
+        stream.as_one(|| {
+            self.survey(stream, keys, &plan)?;
+            partition.unless(plan.skip()).run(stream, all, Payload::none(), least, look_up)
         })
     }
 }

@@ -2,8 +2,8 @@
 
 use std::hash::{BuildHasher, RandomState};
 
+use interwarp_gpu::__private::map::{Layout, Place, Raw};
 use interwarp_gpu::__private::{Access, Region};
-use interwarp_gpu::map::bulk::{Layout, Place, Raw};
 use interwarp_gpu::{AtomicView, KernelArg, View};
 use interwarp_kernels::map::{self as kernels, Frozen, Live, Slots, map_census, map_rehash};
 
@@ -18,7 +18,7 @@ macro_rules! with_slots {
     };
     (@each $storage:expr, $slots:ident, $body:expr, $($format:ident)*) => {
         match $storage.layout.format {
-            $(interwarp_gpu::map::bulk::Format::$format => {
+            $(interwarp_gpu::__private::map::Format::$format => {
                 type $slots = interwarp_kernels::map::$format;
                 $body
             })*

@@ -3,7 +3,8 @@
 use std::collections;
 
 use anyhow::Result;
-use interwarp::{BulkPath, Device, Error, HashMap, Stream};
+use interwarp::__private::BulkPath;
+use interwarp::{Device, Error, HashMap, Stream};
 
 use super::script::{Bits, K4V4, K8V0, K8V8, Map, SizeClass};
 use crate::harness::{Case, Suite};

@@ -1,9 +1,10 @@
 //! Keys and values whose size is known only at run time.
 
+use core::array::from_fn;
 use core::ops::Range;
 
 use interwarp_gpu::__private::Region;
-use interwarp_gpu::map::bulk::Format;
+use interwarp_gpu::__private::map::Format;
 use interwarp_gpu::{Item, KernelArg, Output, Pod, View};
 
 use super::Slots;
@@ -70,6 +71,13 @@ impl<B: Copy> Column<B> {
         }
     }
 
+    /// How many grains of type `T` its `bytes` make. Where a slot holds its entry that is the
+    /// rows, and saying so lets the compiler drop most checks of an index.
+    #[inline(always)]
+    fn len<S: Slots, T>(self, bytes: usize) -> usize {
+        if S::FORMAT == Format::Tagged { bytes / size_of::<T>() } else { self.rows }
+    }
+
     /// The first byte of one word of an element, and how many it has.
     #[inline(always)]
     fn piece(self, row: usize, word: usize) -> (usize, u32) {
@@ -112,10 +120,37 @@ impl<'a> In<'a> {
 
     /// The same as numbers of its grain.
     #[inline(always)]
-    fn grains<T: Pod>(self) -> View<'a, T> {
+    fn grains<S: Slots, T: Pod>(self) -> View<'a, T> {
         // SAFETY: they are the same bytes, and the grain divides their address.
         unsafe {
-            View::from_raw_parts(self.bytes.as_ptr().cast(), self.bytes.len() / size_of::<T>())
+            View::from_raw_parts(self.bytes.as_ptr().cast(), self.len::<S, T>(self.bytes.len()))
+        }
+    }
+
+    /// The one word of several of the `len` rows from `first` on, with no branch between the
+    /// loads. A place past them stands for the last. The slots hold their entries.
+    #[inline(always)]
+    pub(super) fn words<S: Slots, const N: usize>(
+        self,
+        first: usize,
+        len: u32,
+        place: impl Fn(usize) -> u32,
+    ) -> [u64; N] {
+        #[inline(always)]
+        fn load<T: Pod + Into<u64>, const N: usize>(
+            rows: View<'_, T>,
+            places: [u32; N],
+        ) -> [u64; N] {
+            // SAFETY: no place is past the last row.
+            let only =
+                |place: u32| unsafe { View::from_raw_parts(rows.as_ptr().add(place as usize), 1) };
+            from_fn(|nth| only(places[nth]).get(0).into())
+        }
+        assert!(len != 0);
+        let (rows, places) = (first..first + len as usize, from_fn(|nth| place(nth).min(len - 1)));
+        match self.grain::<S>() {
+            4 => load(self.grains::<S, u32>().slice(rows), places),
+            _ => load(self.grains::<S, u64>().slice(rows), places),
         }
     }
 
@@ -124,9 +159,9 @@ impl<'a> In<'a> {
     pub(super) fn word<S: Slots>(self, row: usize, word: usize) -> u64 {
         let (first, mut bytes) = self.piece(row, word);
         match self.grain::<S>() {
-            4 => self.grains::<u32>().get(row).into(),
-            8 if S::FORMAT != Format::Tagged => self.grains().get(row),
-            8 => self.grains().get(first / 8),
+            4 => self.grains::<S, u32>().get(row).into(),
+            8 if S::FORMAT != Format::Tagged => self.grains::<S, _>().get(row),
+            8 => self.grains::<S, _>().get(first / 8),
             _ => {
                 let mut word = 0;
                 while bytes != 0 {
@@ -149,11 +184,45 @@ impl<'a> Out<'a> {
 
     /// The same as numbers of its grain.
     #[inline(always)]
-    fn grains<T: Pod>(self) -> Output<'a, T> {
+    fn grains<S: Slots, T: Pod>(self) -> Output<'a, T> {
         // SAFETY: they are the same bytes, and the grain divides their address.
         unsafe {
-            Output::from_raw_parts(self.bytes.as_ptr().cast(), self.bytes.len() / size_of::<T>())
+            Output::from_raw_parts(self.bytes.as_ptr().cast(), self.len::<S, T>(self.bytes.len()))
         }
+    }
+
+    /// Sets the one word of row `first + 32 * nth` for each bit `nth` of `which`. The slots hold
+    /// their entries. A column with no bytes ignores it.
+    ///
+    /// # Safety
+    ///
+    /// Those rows are among `rows`, and no other thread accesses them.
+    #[inline(always)]
+    pub(super) unsafe fn set_words<S: Slots, const N: usize>(
+        self,
+        rows: Range<usize>,
+        first: usize,
+        which: u32,
+        words: [u64; N],
+    ) {
+        if S::FORMAT == Format::Key || self.bytes.is_empty() {
+            return;
+        }
+        assert!(rows.end <= self.rows);
+        let size = self.grain::<S>() as usize;
+        from_fn::<_, N, _>(
+            #[inline(always)]
+            |nth| {
+                let start = self.bytes.as_ptr().wrapping_add((first + 32 * nth) * size);
+                if which >> nth & 1 != 0 {
+                    // SAFETY: the row is in the column, and the caller rules out a race.
+                    unsafe {
+                        let bytes = Output::from_raw_parts(start, size);
+                        Self { bytes, rows: 1, ..self }.set_word::<S>(0, 0, words[nth]);
+                    }
+                }
+            },
+        );
     }
 
     /// Takes a word as [`In::word`] gives it. A column with no bytes ignores it.
@@ -170,9 +239,9 @@ impl<'a> Out<'a> {
         // SAFETY: the caller rules out a race.
         unsafe {
             match self.grain::<S>() {
-                4 => self.grains().write(row, bits as u32),
-                8 if S::FORMAT != Format::Tagged => self.grains().write(row, bits),
-                8 => self.grains().write(first / 8, bits),
+                4 => self.grains::<S, _>().write(row, bits as u32),
+                8 if S::FORMAT != Format::Tagged => self.grains::<S, _>().write(row, bits),
+                8 => self.grains::<S, _>().write(first / 8, bits),
                 _ => (first..first + bytes as usize).for_each(|byte| {
                     self.bytes.write(byte, bits as u8);
                     bits >>= 8;

@@ -1,15 +1,19 @@
 //! The lookups and removals in which each row goes to the table by itself.
 
-use interwarp_gpu::atomic::{Relaxed, Scope::Device};
-use interwarp_gpu::map::bulk::Format;
-use interwarp_gpu::warp::{self, Lanes};
-use interwarp_gpu::{AtomicView, Output, block, grid};
+use core::array::from_fn;
 
+use interwarp_gpu::__private::map::Format;
+use interwarp_gpu::atomic::{Relaxed, Scope::Device};
+use interwarp_gpu::warp::{self, Lanes};
+use interwarp_gpu::{AtomicView, Output};
+
+use super::tile::Tile;
 use super::{Frozen, In, Key, Live, Out, Packed, Slots, Tagged, Wide};
 use crate::family::family;
 use crate::table::in_step;
 
-/// The rows that a thread of [`map_get`] takes.
+/// The most rows that a lane looks up at a time. With more, the first sector of a key has
+/// often left the L2 cache by the time that its second pair is wanted.
 pub const PROBES: usize = 2;
 
 /// The words of the key in `row`. A key of one word is loaded only once.
@@ -28,50 +32,72 @@ pub(super) fn report_sum(report: AtomicView<'_, u64>, word: usize, count: u32) {
     }
 }
 
-/// The first of this thread's `run` rows, which are 32 apart.
+/// Looks up the rows of a tile of at most [`PROBES`] for each lane.
 #[inline(always)]
-pub(super) fn first_row(run: usize) -> usize {
-    let thread = grid::block_index()[0] as usize * block::shape()[0] as usize
-        + block::thread_index()[0] as usize;
-    thread / 32 * 32 * run + warp::lane() as usize
-}
-
-/// Calls `visit` on each of this thread's `N` rows below `rows`, and its key. The keys are
-/// all loaded first. The loop stays rolled, and the warp meets after each row.
-#[inline(always)]
-pub(super) fn each_key<const N: usize>(
-    rows: usize,
-    key: impl Fn(usize) -> u64,
-    mut visit: impl FnMut(usize, u64),
+pub(super) fn look_up<S: Slots>(
+    map: Frozen<'_, S>,
+    tile: Tile,
+    keys: In<'_>,
+    values: Out<'_>,
+    found: Output<'_, u8>,
 ) {
-    let (first, lane) = (first_row(N), warp::lane() as usize);
-    let load = |row| if row < rows { key(row) } else { 0 };
-    let mut held: [_; N] = core::array::from_fn(|nth| load(first + 32 * nth));
-    let (mut row, end) = (first, (first + 32 * N).min(rows + lane));
-    while row < end {
-        if row < rows {
-            visit(row, held[0]);
+    let answer = |row, is_there: bool| {
+        if !found.is_empty() {
+            // SAFETY: each row belongs to one thread.
+            unsafe { found.write(row, is_there.into()) };
         }
-        held = core::array::from_fn(|nth| held[(nth + 1).min(N - 1)]);
-        Lanes::FULL.sync();
-        row += 32;
+    };
+    let mut left = tile.mine();
+    if S::FORMAT != Format::Tagged {
+        let held = tile.load::<S, PROBES>(keys);
+        let seen = from_fn::<_, PROBES, _>(
+            #[inline(always)]
+            |nth| map.raw.glance(S::FORMAT, held[nth]),
+        );
+        let (mut settled, mut there) = (0, 0);
+        from_fn::<_, PROBES, _>(|nth| {
+            settled |= u32::from(seen[nth].is_settled) << nth;
+            there |= u32::from(seen[nth].is_there) << nth;
+        });
+        (settled, left) = (left & settled, left & !settled);
+        // SAFETY: each row belongs to one thread, and the lane's bits are rows of the tile.
+        unsafe {
+            values.set_words::<S, PROBES>(
+                tile.rows(),
+                tile.row(0),
+                settled & there,
+                from_fn(|nth| seen[nth].value),
+            )
+        };
+        if !found.is_empty() {
+            from_fn::<_, PROBES, _>(
+                #[inline(always)]
+                |nth| {
+                    if settled >> nth & 1 != 0 {
+                        answer(tile.row(nth), seen[nth].is_there);
+                    }
+                },
+            );
+        }
+    }
+    while Lanes::FULL.any(left != 0) {
+        if left != 0 {
+            let row = tile.row(left.trailing_zeros() as usize);
+            left &= left - 1;
+            // SAFETY: as above.
+            let keep = |word, bits| unsafe { values.set_word::<S>(row, word, bits) };
+            answer(row, map.raw.get(map.layout(), key_in::<S>(keys, row), keep));
+        }
     }
 }
 
 family! {
-    /// Looks each key up. An absent one leaves its value alone.
-    pub fn map_get<S: Slots>(map: Frozen<'_, S>, keys: In<'_>, values: Out<'_>, found: Output<'_, u8>) {
-        let first_word = |row| if S::FORMAT == Format::Tagged { 0 } else { keys.word::<S>(row, 0) };
-        each_key::<PROBES>(keys.rows(), first_word, |row, only| {
-            // SAFETY: each row belongs to one thread.
-            let keep = |word, bits| unsafe { values.set_word::<S>(row, word, bits) };
-            let key = move |word| if S::FORMAT == Format::Tagged { keys.word::<S>(row, word) } else { only };
-            let is_there = map.raw.get(map.layout(), key, keep);
-            if !found.is_empty() {
-                // SAFETY: as above.
-                unsafe { found.write(row, is_there.into()) };
-            }
-        });
+    /// Looks up `run` keys with each thread, at most [`PROBES`]. An absent one leaves its value alone.
+    pub fn map_get<S: Slots>(map: Frozen<'_, S>, keys: In<'_>, values: Out<'_>, found: Output<'_, u8>, run: u32) {
+        let first = Tile::first(run);
+        if first < keys.rows() {
+            look_up(map, Tile::new(first, run, keys.rows()), keys, values, found);
+        }
     }
     class [S::FORMAT as usize, 0];
     map_get_packed<Packed> map_get_key<Key> map_get_wide<Wide> map_get_tagged<Tagged>

@@ -1,95 +1,103 @@
-//! The inserts in which each row goes to the table by itself.
+//! The inserts that take one row at a time to its end, and can give a result for each.
 
+#![allow(clippy::too_many_arguments, reason = "a kernel takes each view by itself")]
+
+use interwarp_gpu::__private::map::{Format, Mode, Recent};
 use interwarp_gpu::atomic::{Relaxed, Scope};
-use interwarp_gpu::map::bulk::Format;
-use interwarp_gpu::map::{Mode, Outcome};
+use interwarp_gpu::map::Outcome;
 use interwarp_gpu::warp::{self, Lanes};
-use interwarp_gpu::{AtomicView, Item, KernelArg, Output, Shared, View, block, grid};
+use interwarp_gpu::{AtomicView, KernelArg, Output, View, block, shared};
 
-use super::direct::{key_in, report_sum};
+use super::direct::key_in;
+use super::tile::Tile;
 use super::{In, Key, Live, Out, Packed, Slots, Tagged, Wide};
 use crate::family::family;
 
-/// The rows that a lane looks up in `Recent` at a time.
-pub const DEPTH: u32 = 4;
-
-/// Which rows to insert.
+/// How to insert the rows.
 #[derive(Clone, Copy, Debug, KernelArg)]
 #[repr(C)]
-pub struct Rows<'a> {
-    /// A flag for each row, as a window's spills are. If it is empty, all rows.
-    pub flags: View<'a, u32>,
-    /// If it has a word and that is zero, no rows.
-    pub only_if: View<'a, u64>,
-    /// How.
-    pub how: How,
-}
-
-/// How to insert the rows.
-#[derive(Clone, Copy, Debug, Item)]
-#[repr(C)]
-pub struct How {
+pub struct How<'a> {
+    /// If it has a word, the launch does nothing unless that is `open`.
+    pub gate: View<'a, u64>,
+    /// The word that opens the gate.
+    pub open: u64,
     /// What becomes of a key that is there.
     pub mode: Mode,
-    /// How many rows a lane takes at a time: 1, or a multiple of [`DEPTH`] up to 32. With flags it is 32.
+    /// How many rows a lane takes at a time: up to [`DEPTH`](super::DEPTH), or with flags 32.
     pub run: u32,
 }
 
-/// Some of the keys that this block has put in, complemented. It spares the table
-/// their duplicates, which would all queue up at one address.
-#[derive(Clone, Copy)]
-struct Recent(Shared<u64>);
-
-impl Recent {
-    /// It takes all dynamic shared memory, which may be none.
+impl How<'_> {
     #[inline(always)]
-    fn new<S: Slots>() -> Option<Self> {
-        let words = Shared::<u64>::dynamic();
-        if S::FORMAT == Format::Tagged || words.is_empty() {
-            return None;
-        }
-        let mut word = block::thread_index()[0] as usize;
-        while word < words.len() {
-            words.at(word).store(0, Relaxed, Scope::Block);
-            word += block::shape()[0] as usize;
+    pub(super) fn is_called_off(self) -> bool {
+        !self.gate.is_empty() && self.gate.get(0) != self.open
+    }
+}
+
+shared! {
+    fn block_new_keys() -> [u32; 1];
+}
+
+/// Counts a warp's new keys and refused rows for the report.
+pub(super) struct Counts<'a> {
+    new: u32,
+    report: AtomicView<'a, u64>,
+}
+
+impl<'a> Counts<'a> {
+    /// Every thread of the block calls it. It is a barrier.
+    #[inline(always)]
+    pub fn new(report: AtomicView<'a, u64>) -> Self {
+        if block::thread_index()[0] == 0 {
+            block_new_keys().at(0).store(0, Relaxed, Scope::Block);
         }
         block::sync();
-        Some(Self(words))
+        Self { new: 0, report }
     }
 
+    /// A whole warp calls it.
     #[inline(always)]
-    fn place(self, key: u64) -> usize {
-        let mixed = (key as u32 ^ (key >> 32) as u32).wrapping_mul(0x9E37_79B1);
-        ((u64::from(mixed) * u64::from(self.0.len() as u32)) >> 32) as usize
+    pub fn add(&mut self, outcome: Outcome) {
+        self.new += Lanes::FULL.ballot(outcome == Outcome::New).count();
+        let refused = Lanes::FULL.ballot(outcome == Outcome::Refused).count();
+        if refused != 0 && warp::lane() == 0 {
+            self.report.at(1).fetch_add(refused.into(), Relaxed, Scope::Device);
+        }
     }
 
+    /// Every thread of the block calls it. An add from each warp would slow a small call.
     #[inline(always)]
-    fn has(self, key: u64) -> bool {
-        !key != 0 && self.0.at(self.place(key)).load(Relaxed, Scope::Block) == !key
-    }
-
-    #[inline(always)]
-    fn add(self, key: u64) {
-        self.0.at(self.place(key)).store(!key, Relaxed, Scope::Block);
+    pub fn finish(self) {
+        let total = block_new_keys().at(0);
+        if warp::lane() == 0 {
+            total.fetch_add(self.new, Relaxed, Scope::Block);
+        }
+        block::sync();
+        if block::thread_index()[0] == 0 {
+            let total = total.load(Relaxed, Scope::Block);
+            self.report.at(0).fetch_add(total.into(), Relaxed, Scope::Device);
+        }
     }
 }
 
 family! {
-    /// Inserts rows. `stored` gets the value that each key then has, in a launch with no
-    /// dynamic shared memory. Reports how many were new, and how many were refused.
+    /// Inserts the rows that have a flag, as a window's spills do, or all if `flags` is empty.
+    /// `stored` gets the value that each key then has, in a launch with no dynamic shared
+    /// memory. Reports how many keys were new, and how many rows were refused.
     pub fn map_put<S: Slots>(
         map: Live<'_, S>,
-        rows: Rows<'_>,
+        how: How<'_>,
+        flags: View<'_, u32>,
         keys: In<'_>,
         values: In<'_>,
         stored: Out<'_>,
         outcomes: Output<'_, Outcome>,
         report: AtomicView<'_, u64>,
     ) {
-        if !rows.only_if.is_empty() && rows.only_if.get(0) == 0 {
+        if how.is_called_off() {
             return;
         }
-        let (recent, How { mode, run }) = (Recent::new::<S>(), rows.how);
+        let recent = if S::FORMAT == Format::Tagged { None } else { Recent::new(0) };
         let put = |row: usize| {
             // SAFETY: each row belongs to one thread.
             let keep = |word, bits| unsafe { stored.set_word::<S>(row, word, bits) };
@@ -97,8 +105,8 @@ family! {
             if recent.is_some_and(|recent| recent.has(key(0))) {
                 return Outcome::Present;
             }
-            let outcome = Outcome::from(map.raw.put(map.layout(), mode, key, value, keep));
-            match (outcome, mode, recent) {
+            let outcome = Outcome::from(map.raw.put(map.layout(), how.mode, key, value, keep));
+            match (outcome, how.mode, recent) {
                 (Outcome::New, Mode::Fetch, _) => {
                     (0..map.layout().value_words).for_each(|word| keep(word, value(word)));
                 }
@@ -107,45 +115,25 @@ family! {
             }
             outcome
         };
-
-        let (lane, mut new, mut refused) = (warp::lane() as usize, 0, 0);
-        let mut first = (grid::rank() - lane) * run as usize;
+        let (mut counts, mut first) = (Counts::new(report), Tile::first(how.run));
         while first < keys.rows() {
-            let row = |nth: u32| first + 32 * nth as usize + lane;
-            let mut left = if rows.flags.is_empty() {
-                let held = (keys.rows().saturating_sub(row(0)).min(1024) as u32).div_ceil(32);
-                !(u64::MAX << held.min(run)) as u32
-            } else {
-                rows.flags.get(first / 32 + lane)
-            };
-            // All the loads come first, so that a batch of duplicates runs at the speed of memory.
-            if let Some(recent) = recent.filter(|_| rows.flags.is_empty() && outcomes.is_empty()) {
-                let mut nth = 0;
-                while nth < run {
-                    let load = |ahead| keys.word::<S>(row(nth + ahead).min(keys.rows() - 1), 0);
-                    let held: [_; DEPTH as usize] = [load(0), load(1), load(2), load(3)];
-                    let seen = |ahead: usize| u32::from(recent.has(held[ahead])) << ahead;
-                    left &= !((seen(0) | seen(1) | seen(2) | seen(3)) << nth);
-                    nth += DEPTH;
-                }
-            }
+            let tile = Tile::new(first, how.run, keys.rows());
+            let mut left = if flags.is_empty() { tile.mine() } else { flags.get(first / 32 + warp::lane() as usize) };
             while Lanes::FULL.any(left != 0) {
+                let mut outcome = Outcome::Present;
                 if left != 0 {
-                    let row = row(left.trailing_zeros());
-                    let outcome = put(row);
-                    new += u32::from(outcome == Outcome::New);
-                    refused += u32::from(outcome == Outcome::Refused);
+                    let row = tile.row(left.trailing_zeros() as usize);
+                    (outcome, left) = (put(row), left & (left - 1));
                     if !outcomes.is_empty() {
                         // SAFETY: as above.
                         unsafe { outcomes.write(row, outcome) };
                     }
-                    left &= left - 1;
                 }
+                counts.add(outcome);
             }
-            first += grid::threads() * run as usize;
+            first += Tile::stride(how.run);
         }
-        report_sum(report, 0, new);
-        report_sum(report, 1, refused);
+        counts.finish();
     }
     class [S::FORMAT as usize, 0];
     map_put_packed<Packed> map_put_key<Key> map_put_wide<Wide> map_put_tagged<Tagged>

@@ -5,13 +5,17 @@
 #![allow(clippy::too_many_arguments, reason = "a kernel takes each view by itself")]
 #![allow(clippy::needless_range_loop, reason = "an iterator puts the array on the stack")]
 
+use core::array::from_fn;
+
+use interwarp_gpu::__private::map::{
+    Layout, Mode, Place, Raw, Window, bits, count, flag_rows, has_few_keys,
+};
 use interwarp_gpu::atomic::{Relaxed, Scope::Device};
-use interwarp_gpu::map::Mode;
-use interwarp_gpu::map::bulk::{Layout, Place, Raw, Window, bits, count, flag_rows, has_few_keys};
-use interwarp_gpu::sync::WatchdogView;
+use interwarp_gpu::warp::{self, Lanes};
 use interwarp_gpu::{AtomicView, Item, Output, Pod, Shared, View, block, grid, kernel};
 
-use super::direct::{each_key, first_row};
+use super::direct::{PROBES, look_up};
+use super::tile::Tile;
 use super::{Frozen, In, Key, Out, Packed, Slots};
 use crate::family::family;
 
@@ -23,16 +27,10 @@ pub const COLLECTS: usize = 8;
 /// Sets the first word of `plan` if the keys are too few to be worth sorting, and the
 /// second if the table is blank. It is one block, with [`has_few_keys`]'s shared memory.
 #[kernel]
-pub fn map_survey(
-    map: Raw<'_, View<'_, u64>>,
-    watchdog: WatchdogView<'_>,
-    keys: In<'_>,
-    few: u64,
-    plan: AtomicView<'_, u64>,
-) {
+pub fn map_survey(map: Raw<'_, View<'_, u64>>, keys: In<'_>, few: u64, plan: AtomicView<'_, u64>) {
     let [_, used] = map.census(block::rank() as usize, block::threads() as usize);
     let key = |row| keys.word::<Key>(row, 0);
-    let is_few = has_few_keys(Shared::dynamic(), watchdog, keys.rows(), key, few);
+    let is_few = has_few_keys(Shared::dynamic(), keys.rows(), key, few);
     let is_blank = block::all(used == 0);
     if block::rank() == 0 {
         plan.at(0).store(is_few.into(), Relaxed, Device);
@@ -108,17 +106,27 @@ family! {
         if plan.get(0) != 0 {
             return;
         }
+        let (first, lane) = (Tile::first(COLLECTS as u32), warp::lane() as usize);
         // SAFETY: each row belongs to one thread.
-        each_key::<COLLECTS>(keys.len(), |row| bits(unsafe { keys.read(row) }), |row, key| {
-            let mut result = u64::from(ABSENT);
-            let is_there = map.raw.get(map.layout(), move |_| key, |_, value| result = value);
-            if is_there && result == ABSENT.into() {
-                count("map.clash");
-                clash.at(0).store(1, Relaxed, Device);
+        let load = |row| if row < keys.len() { bits(unsafe { keys.read(row) }) } else { 0 };
+        // The keys are all loaded first. The loop stays rolled, and the warp meets after each row.
+        let mut held: [_; COLLECTS] = from_fn(|nth| load(first + 32 * nth + lane));
+        let (mut row, end) = (first + lane, (first + 32 * COLLECTS).min(keys.len()) + lane);
+        while row < end {
+            if row < keys.len() {
+                let (key, mut result) = (held[0], u64::from(ABSENT));
+                let is_there = map.raw.get(map.layout(), move |_| key, |_, value| result = value);
+                if is_there && result == ABSENT.into() {
+                    count("map.clash");
+                    clash.at(0).store(1, Relaxed, Device);
+                }
+                // SAFETY: as above.
+                unsafe { keys.write(row, result as u32) };
             }
-            // SAFETY: as above.
-            unsafe { keys.write(row, result as u32) };
-        });
+            held = from_fn(|nth| held[(nth + 1).min(COLLECTS - 1)]);
+            Lanes::FULL.sync();
+            row += 32;
+        }
     }
     class [S::FORMAT as usize, 0];
     map_probe_key<Key> map_probe_packed<Packed>
@@ -129,7 +137,7 @@ family! {
     /// if the survey called the sorting off, or after a clash.
     pub fn map_collect<S: Slots>(
         map: Frozen<'_, S>,
-        keys: View<'_, u32>,
+        keys: In<'_>,
         sorted: View<'_, u32>,
         destinations: View<'_, u32>,
         values: Out<'_>,
@@ -137,8 +145,8 @@ family! {
         plan: View<'_, u64>,
         clash: View<'_, u64>,
     ) {
-        let row = |nth: usize| first_row(COLLECTS) + 32 * nth;
-        let last = |nth| row(nth).min(keys.len() - 1);
+        let row = |nth: usize| Tile::first(COLLECTS as u32) + warp::lane() as usize + 32 * nth;
+        let last = |nth| row(nth).min(keys.rows() - 1);
         // SAFETY: each row belongs to one thread.
         let answer = |row, value: Option<u64>| unsafe {
             value.inspect(|&value| values.set_word::<S>(row, 0, value));
@@ -147,23 +155,24 @@ family! {
             }
         };
         if plan.get(0) == 0 && clash.get(0) == 0 {
-            let places: [_; COLLECTS] = core::array::from_fn(|nth| destinations.get(last(nth)));
+            let places: [_; COLLECTS] = from_fn(|nth| destinations.get(last(nth)));
             let mut results = [0; COLLECTS];
             for nth in 0..COLLECTS {
                 results[nth] = bits(sorted.get(places[nth] as usize));
             }
             for nth in 0..COLLECTS {
-                if row(nth) < keys.len() {
+                if row(nth) < keys.rows() {
                     answer(row(nth), Some(results[nth]).filter(|&result| result != ABSENT.into()));
                 }
             }
             return;
         }
-        each_key::<COLLECTS>(keys.len(), |row| bits(keys.get(row)), |row, key| {
-            let mut value = None;
-            map.raw.get(map.layout(), move |_| key, |_, found| value = Some(found));
-            answer(row, value);
-        });
+        let mut first = Tile::first(COLLECTS as u32);
+        let end = keys.rows().min(first + 32 * COLLECTS);
+        while first < end {
+            look_up(map, Tile::new(first, PROBES as u32, end), keys, values, found);
+            first += 32 * PROBES;
+        }
     }
     class [S::FORMAT as usize, 0];
     map_collect_key<Key> map_collect_packed<Packed>

@@ -3,7 +3,7 @@
 use core::marker::PhantomData;
 
 use interwarp_gpu::__private::Region;
-use interwarp_gpu::map::bulk::{Format, Layout, Raw};
+use interwarp_gpu::__private::map::{Format, Layout, Raw};
 use interwarp_gpu::{AtomicView, KernelArg, View};
 
 /// A kind of slot.

@@ -1,7 +1,7 @@
 //! The calls that go through a whole table.
 
+use interwarp_gpu::__private::map::Raw;
 use interwarp_gpu::atomic::{Relaxed, Scope::Device};
-use interwarp_gpu::map::bulk::Raw;
 use interwarp_gpu::warp::{self, Lanes};
 use interwarp_gpu::{AtomicView, View, grid, kernel};
 

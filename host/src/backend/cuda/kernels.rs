@@ -45,7 +45,7 @@ impl Kernels {
     }
 
     pub fn get(&mut self, entry: Entry, threads: u32) -> Result<Loaded> {
-        let threads = if entry.is_lean { 1024 } else { threads };
+        let threads = bound(entry, threads);
         if let Some(&loaded) = self.fitted.get(&key(entry, Some(threads))) {
             return Ok(loaded);
         }
@@ -56,6 +56,12 @@ impl Kernels {
         }
         self.fitted.insert(key(entry, Some(threads)), loaded);
         Ok(loaded)
+    }
+
+    /// It makes no call of the driver, and so needs no context.
+    pub fn known_blocks_per_sm(&self, entry: Entry, threads: u32, bytes: u32) -> Option<u32> {
+        let loaded = self.fitted.get(&key(entry, Some(bound(entry, threads))))?;
+        self.occupancy.get(&(loaded.function, threads, bytes)).copied()
     }
 
     pub fn blocks_per_sm(&mut self, entry: Entry, threads: u32, shared_bytes: u32) -> Result<u32> {
@@ -158,6 +164,11 @@ impl Kernels {
             unsafe { status!(cuModuleUnload(module)) };
         }
     }
+}
+
+/// The block that a kernel must be compiled to fit.
+fn bound(entry: Entry, threads: u32) -> u32 {
+    if entry.is_lean { 1024 } else { threads }
 }
 
 fn key(entry: Entry, threads: Option<u32>) -> Key {

@@ -275,8 +275,11 @@ impl Backend for Gpu {
     }
 
     fn resident_blocks(&self, entry: Entry, threads: u32, shared_bytes: u32) -> Result<u32> {
-        let per_sm =
-            self.enter(|| lock(&self.kernels).blocks_per_sm(entry, threads, shared_bytes))?;
+        let kernels = &mut *lock(&self.kernels);
+        let per_sm = match kernels.known_blocks_per_sm(entry, threads, shared_bytes) {
+            Some(known) => known,
+            None => self.enter(|| kernels.blocks_per_sm(entry, threads, shared_bytes))?,
+        };
         Ok(per_sm * self.properties.multiprocessors)
     }
 

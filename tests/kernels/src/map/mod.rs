@@ -1,7 +1,7 @@
 //! Runs scripts on maps of each kind.
 
+use interwarp_gpu::__private::map::Memory;
 use interwarp_gpu::atomic::{Relaxed, Scope};
-use interwarp_gpu::map::bulk::Memory;
 use interwarp_gpu::map::{InsertError, KeyOps, Map, MapView, SetView};
 use interwarp_gpu::{AtomicView, KernelArg, Output, Pod, Shared, View, block, grid, kernel};
 

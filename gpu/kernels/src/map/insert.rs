@@ -1,0 +1,93 @@
+//! The inserts that give no result for each row, so that any lane can take any row.
+
+use core::array::from_fn;
+
+use interwarp_gpu::__private::map::{Backlog, Format, Mode, Pending, Recent, Step, hide};
+use interwarp_gpu::map::Outcome;
+use interwarp_gpu::warp::Lanes;
+use interwarp_gpu::{AtomicView, block};
+
+use super::put::Counts;
+use super::tile::Tile;
+use super::{How, In, Key, Live, Packed, Slots, Wide};
+use crate::family::family;
+
+/// The most rows that a lane loads at a time.
+pub const DEPTH: usize = Backlog::ROOM as usize / 32;
+
+/// The first keys and values of this lane in `tile`.
+#[inline(always)]
+fn load<S: Slots, const N: usize>(tile: Tile, keys: In<'_>, values: In<'_>) -> [[u64; N]; 2] {
+    [
+        tile.load::<S, N>(keys),
+        if S::FORMAT == Format::Key { [0; N] } else { tile.load::<S, N>(values) },
+    ]
+}
+
+family! {
+    /// Inserts or assigns all rows. The slots hold their entries. The dynamic shared memory is for
+    /// [`Recent`] and a [`Backlog`]; with none, the grid has a thread for each row. Reports how
+    /// many keys were new, and how many rows were refused.
+    pub fn map_insert<S: Slots>(
+        map: Live<'_, S>,
+        how: How<'_>,
+        keys: In<'_>,
+        values: In<'_>,
+        report: AtomicView<'_, u64>,
+    ) {
+        if how.is_called_off() {
+            return;
+        }
+        let mode = if how.mode == Mode::Assign { Mode::Assign } else { Mode::Insert };
+        let recent = Recent::new(Backlog::words(S::FORMAT, block::shape()[0]));
+        let (mut first, mut has, mut entry) = (Tile::first(how.run), false, Pending::default());
+        if recent.is_none() && first < keys.rows() {
+            let tile = Tile::new(first, 1, keys.rows());
+            [[entry.key], [entry.value]] = load::<S, 1>(tile, keys, values);
+            (first, has) = (keys.rows(), tile.mine() != 0);
+        }
+        // SAFETY: it is added to only where there is a `recent`, which has left its words.
+        let mut backlog = unsafe { Backlog::new(S::FORMAT, recent) };
+        // One warp goes first, so that the others do not all try to add the same hot keys.
+        let (mut counts, mut is_cold) = (Counts::new(report), recent.is_some());
+        loop {
+            if let Some(recent) = recent {
+                while backlog.count() < 32 && first < keys.rows() {
+                    let tile = Tile::new(first, how.run, keys.rows());
+                    first = hide(first + Tile::stride(how.run));
+                    let ([keys, values], mine) = (load::<S, DEPTH>(tile, keys, values), tile.mine());
+                    let is_wanted: [_; DEPTH] =
+                        from_fn(#[inline(always)] |nth| (mine >> nth & 1 != 0) & !recent.has(keys[nth]));
+                    from_fn::<_, DEPTH, _>(#[inline(always)] |nth| {
+                        // SAFETY: these are as many as there is room for.
+                        unsafe { backlog.push(is_wanted[nth], keys[nth], values[nth]) }
+                    });
+                }
+                has |= backlog.pop(!has & (!is_cold | (block::thread_index()[0] < 32)), &mut entry);
+                has &= !recent.has(entry.key);
+            }
+            let step = map.raw.try_sector(S::FORMAT, mode, has, &mut entry);
+            let outcome = match step {
+                Step::New => Outcome::New,
+                Step::Present | Step::Again => Outcome::Present,
+                Step::Stuck => map.raw.put_stuck(S::FORMAT, mode, entry),
+            };
+            // Most new keys never come again, and would only push hot ones out.
+            let is_hot = (outcome == Outcome::Present) | is_cold & (outcome == Outcome::New);
+            if let Some(recent) = recent.filter(|_| has & (step != Step::Again) & is_hot) {
+                recent.add(entry.key);
+            }
+            counts.add(outcome);
+            has = step == Step::Again;
+            if is_cold {
+                block::sync();
+                is_cold = false;
+            } else if backlog.count() == 0 && first >= keys.rows() && !Lanes::FULL.any(has) {
+                break;
+            }
+        }
+        counts.finish();
+    }
+    class [S::FORMAT as usize, 0];
+    map_insert_packed<Packed> map_insert_key<Key> map_insert_wide<Wide>
+}

@@ -1,0 +1,60 @@
+//! How the warps of a one-dimensional grid share the rows.
+
+use core::ops::Range;
+
+use interwarp_gpu::{block, grid, warp};
+
+use super::{In, Slots};
+
+/// The rows that a warp takes at a time. Those of a lane are 32 apart.
+#[derive(Clone, Copy)]
+pub(super) struct Tile {
+    first: usize,
+    /// At least one.
+    len: u32,
+}
+
+impl Tile {
+    /// The first row of this warp's first tile, if each lane takes `run`.
+    #[inline(always)]
+    pub fn first(run: u32) -> usize {
+        grid::block_index()[0] as usize * (block::shape()[0] * run) as usize
+            + (block::thread_index()[0] / 32 * 32 * run) as usize
+    }
+
+    /// The rows from the first of a warp's tiles to the first of its next.
+    #[inline(always)]
+    pub fn stride(run: u32) -> usize {
+        grid::shape()[0] as usize * (block::shape()[0] * run) as usize
+    }
+
+    /// `first` is below `rows`.
+    #[inline(always)]
+    pub fn new(first: usize, run: u32, rows: usize) -> Self {
+        Self { first, len: (rows - first).min(32 * run as usize) as u32 }
+    }
+
+    #[inline(always)]
+    pub fn rows(self) -> Range<usize> {
+        self.first..self.first + self.len as usize
+    }
+
+    /// A bit for each of this lane's rows, of which there are under 32.
+    #[inline(always)]
+    pub fn mine(self) -> u32 {
+        !(u32::MAX << ((self.len + 31 - warp::lane()) / 32))
+    }
+
+    /// The row of this lane's bit `nth`.
+    #[inline(always)]
+    pub fn row(self, nth: usize) -> usize {
+        self.first + warp::lane() as usize + 32 * nth
+    }
+
+    /// The word of each of this lane's first rows, or where there is none, of the tile's last.
+    /// The slots hold their entries.
+    #[inline(always)]
+    pub fn load<S: Slots, const N: usize>(self, column: In<'_>) -> [u64; N] {
+        column.words::<S, N>(self.first, self.len, |nth| warp::lane() + 32 * nth as u32)
+    }
+}
