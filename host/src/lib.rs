@@ -92,7 +92,7 @@ pub use interwarp_gpu::__private::Item;
 pub use interwarp_sim::{Fault, FaultKind, Simulation};
 pub use launch::{Grid, LaunchOptions, Reducer};
 pub use map::{CustomMap, HashMap, HashSet, Insertions, Outcome};
-pub use partition::*;
+pub use partition::Scratch;
 pub use pool::Pool;
 pub use queue::Queue;
 pub use reduce::Predicate;

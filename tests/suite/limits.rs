@@ -4,7 +4,7 @@
 //! at a small size, which checks the tests themselves.
 
 use anyhow::{Result, bail};
-use interwarp::__private::BulkPath;
+use interwarp::__private::{BulkPath, Forcing};
 use interwarp::gpu::{Output, View};
 use interwarp::{Aggregator, Buffer, Error, HashMap, Measures, Predicate, Queue, Stream, group_by};
 use interwarp_test_kernels::limits::{Pattern, fill_column, tally_columns, visit_last_slot};

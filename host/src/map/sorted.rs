@@ -128,7 +128,7 @@ impl Storage {
     pub fn provide_for_build(&self, rows: usize) -> Result<()> {
         let input_bytes = rows * (self.sizes[0] + self.sizes[1]);
         with_sizes!(self, K, V => {
-            self.build_bins::<K>(rows).map_or(Ok(()), |(bins, ..)| bins.provide(rows, input_bytes))
+            self.build_bins::<K>(rows).map_or(Ok(()), |(bins, _, least)| bins.reserve(rows, least, input_bytes))
         }, else Ok(()))
     }
 
@@ -208,7 +208,7 @@ impl Storage {
 
     /// For a lookup that waits: enlarges the scratch memory, if the lookup would use it.
     pub fn provide_for_lookup(&self, rows: usize) -> Result<()> {
-        self.lookup_bins(rows).map_or(Ok(()), |(bins, _)| bins.provide(rows, 4 * rows))
+        self.lookup_bins(rows).map_or(Ok(()), |(bins, least)| bins.reserve(rows, least, 4 * rows))
     }
 
     /// Queues a lookup, unless it should go directly.

@@ -16,7 +16,7 @@ pub use interwarp_kernels::partition::Bins;
 use interwarp_kernels::partition::{partition_count, partition_offsets, partition_scatter};
 
 pub use self::payload::Payload;
-pub use self::scratch::{BulkPath, Scratch};
+pub use self::scratch::{BulkPath, Forcing, Scratch};
 use crate::buffer::absent;
 use crate::{Device, LaunchOptions, Result, Stream};
 
@@ -146,10 +146,6 @@ impl<'a, K: Pod> Partition<'a, K> {
         let bytes = |rows: usize| fixed + per_row * rows.min(MOST_ROWS);
         let most = bytes(rows).min(input_bytes.saturating_mul(5) / 2);
         self.device.scratch().provide(bytes(least_rows.max(1).min(rows))..=most)
-    }
-
-    pub(crate) fn provide(&self, rows: usize, input_bytes: usize) -> Result<()> {
-        self.reserve(rows, 1, input_bytes)
     }
 
     /// The rows that fit this much scratch memory.

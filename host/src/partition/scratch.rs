@@ -132,16 +132,22 @@ impl Device {
         &self.scratch
     }
 
-    /// What [`Self::forcing`] was given.
+    /// What [`Forcing::forcing`] was given.
     pub(crate) fn forced_path(&self) -> Option<BulkPath> {
         self.scratch.forced
     }
+}
 
-    /// For tests: a handle with scratch memory of its own, whose tables take
-    /// `path` at any size, provided that the scratch memory holds a row.
-    #[doc(hidden)]
+/// Lets tests choose the path.
+pub trait Forcing {
+    /// A handle with scratch memory of its own, whose tables take `path` at any
+    /// size, provided that the scratch memory holds a row.
     #[must_use]
-    pub fn forcing(&self, path: impl Into<Option<BulkPath>>) -> Self {
+    fn forcing(&self, path: impl Into<Option<BulkPath>>) -> Self;
+}
+
+impl Forcing for Device {
+    fn forcing(&self, path: impl Into<Option<BulkPath>>) -> Self {
         Self { scratch: Scratch::new(&self.scratch.memory, path.into()), ..self.clone() }
     }
 }

@@ -1,7 +1,7 @@
 //! Batches with no estimate of their groups.
 
 use anyhow::Result;
-use interwarp::__private::Planning;
+use interwarp::__private::{Forcing, Planning};
 use interwarp::{Aggregator, Error, Measures, Stats};
 
 use super::{PATHS, by_key, reference};

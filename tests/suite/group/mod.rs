@@ -11,7 +11,7 @@ use std::collections::BTreeMap;
 
 use anyhow::{Context, Result};
 use fastrand::Rng;
-use interwarp::__private::BulkPath;
+use interwarp::__private::{BulkPath, Forcing};
 use interwarp::{Buffer, Device, Groups, Measured, Stats, Value};
 
 use crate::harness::{Case, Suite};

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use bytemuck::Pod;
-use interwarp::__private::{Partition, Payload};
+use interwarp::__private::{Forcing, Partition, Payload};
 use interwarp::gpu::View;
 use interwarp::{Buffer, Device, Stream};
 

@@ -1,7 +1,7 @@
 //! Each way that a batch can take, and the choice among them.
 
 use anyhow::{Result, bail};
-use interwarp::__private::{BulkPath, Planning};
+use interwarp::__private::{BulkPath, Forcing, Planning};
 use interwarp::{Aggregator, Error, Measures, Stream, Value, count_by, group_by};
 
 use super::{PATHS, Rows, by_key, forcing, reference, skewed};

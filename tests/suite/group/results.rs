@@ -1,7 +1,7 @@
 //! The measures, the columns that hold them, and the groups' numbers.
 
 use anyhow::Result;
-use interwarp::__private::BulkPath;
+use interwarp::__private::{BulkPath, Forcing};
 use interwarp::{Aggregator, Error, Measures, Stats, Stream, Value, group_by, group_by_numbered};
 
 use super::{by_key, read, reference, rows_of, skewed};

@@ -3,7 +3,7 @@
 use std::collections;
 
 use anyhow::Result;
-use interwarp::__private::BulkPath;
+use interwarp::__private::{BulkPath, Forcing};
 use interwarp::{Device, Error, HashMap, Stream};
 
 use super::script::{Bits, K4V4, K8V0, K8V8, Map, SizeClass};

@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 use interwarp::__private::BulkPath::{self, Direct, Partitioned, PartitionedTwice, Shared};
+use interwarp::__private::Forcing;
 use interwarp::{Aggregator, Device, Error, HashMap, Measures, Predicate, Queue, Stream, Value};
 use interwarp_test_kernels::queue::Parcel;
 use interwarp_workloads::{all_zero, churn};
