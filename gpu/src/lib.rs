@@ -51,8 +51,7 @@ mod item;
 mod kernel;
 pub mod map;
 mod number;
-#[doc(hidden)]
-pub mod partition;
+mod partition;
 pub mod pool;
 pub mod queue;
 pub mod scheduler;

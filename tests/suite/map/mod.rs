@@ -3,6 +3,7 @@
 mod bulk;
 mod contention;
 mod custom;
+mod direct;
 mod growth;
 mod history;
 mod local;
@@ -19,6 +20,7 @@ pub fn register(suite: &mut Suite) {
     bulk::register(suite);
     contention::register(suite);
     custom::register(suite);
+    direct::register(suite);
     growth::register(suite);
     history::register(suite);
     local::register(suite);
