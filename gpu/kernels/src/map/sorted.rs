@@ -106,15 +106,16 @@ family! {
         if plan.get(0) != 0 {
             return;
         }
-        let (first, lane) = (Tile::first(COLLECTS as u32), warp::lane() as usize);
+        let lane = warp::lane() as usize;
+        let first = Tile::first(COLLECTS as u32) + lane;
         // SAFETY: each row belongs to one thread.
-        let load = |row| if row < keys.len() { bits(unsafe { keys.read(row) }) } else { 0 };
+        let load = |row| if row < keys.len() { unsafe { keys.read(row) } } else { 0 };
         // The keys are all loaded first. The loop stays rolled, and the warp meets after each row.
-        let mut held: [_; COLLECTS] = from_fn(|nth| load(first + 32 * nth + lane));
-        let (mut row, end) = (first + lane, (first + 32 * COLLECTS).min(keys.len()) + lane);
+        let mut held: [_; COLLECTS] = from_fn(|nth| load(first + 32 * nth));
+        let (mut row, end) = (first, (first + 32 * COLLECTS).min(keys.len() + lane));
         while row < end {
             if row < keys.len() {
-                let (key, mut result) = (held[0], u64::from(ABSENT));
+                let (key, mut result) = (bits(held[0]), u64::from(ABSENT));
                 let is_there = map.raw.get(map.layout(), move |_| key, |_, value| result = value);
                 if is_there && result == ABSENT.into() {
                     count("map.clash");
