@@ -26,7 +26,7 @@ fn points() -> Vec<(String, Work, Pattern, usize)> {
             ("Zipf", Pattern::Zipf),
         ] {
             let sizes = match pattern {
-                Pattern::Sorted | Pattern::Strided => decades().take(6).collect(),
+                Pattern::Sorted | Pattern::Strided => decades().collect(),
                 _ => all_sizes.clone(),
             };
             points.extend(
