@@ -172,7 +172,7 @@ impl<T: Item> Buffer<T> {
         self.allocation.settle_for_overwrite()?;
         let (stream, bytes) = (&self.device.stream, size_of_val(elements));
         // SAFETY: both ranges are this long, and the borrow keeps other uses away.
-        unsafe { stream.backend().upload(stream.id(), elements.as_ptr().cast(), address, bytes) }
+        unsafe { stream.upload(elements.as_ptr().cast(), address, bytes) }
     }
 
     /// Copies it to the host, after the queued work that writes it.
@@ -195,7 +195,7 @@ impl<T: Item> Buffer<T> {
         self.allocation.settle_for_read()?;
         // SAFETY: both ranges are this long, and the copy fills the vector with valid elements.
         unsafe {
-            stream.backend().download(stream.id(), address, elements.as_mut_ptr().cast(), bytes)?;
+            stream.download(address, elements.as_mut_ptr().cast(), bytes)?;
             elements.set_len(part.len());
         }
         Ok(elements)

@@ -72,10 +72,7 @@ impl Report {
         let mut value = T::zeroed();
         let (stream, to) = (&self.stream, (&raw mut value).cast());
         // SAFETY: both ranges are this long, and only this stream uses the report.
-        let download = || unsafe {
-            stream.backend().download(stream.id(), self.address(), to, size_of::<T>())
-        };
-        stream.drain(download)?;
+        unsafe { stream.download(self.address(), to, size_of::<T>())? };
         Ok(value)
     }
 

@@ -38,7 +38,7 @@ impl Device {
     /// [`Error::NoDriver`], [`Error::NoDevice`], [`Error::DriverTooOld`] or
     /// [`Error::GpuTooOld`]; without the `cuda` feature, [`Error::CudaDisabled`].
     pub fn open(ordinal: u32) -> Result<Self> {
-        let stream = Stream::create(gpu_memory(ordinal)?, false)?;
+        let stream = Stream::create(gpu_memory(ordinal, u32::MAX)?, false)?;
         Ok(Self::on(stream))
     }
 
@@ -176,21 +176,26 @@ impl fmt::Debug for Device {
 }
 
 #[cfg(feature = "cuda")]
-fn gpu_memory(ordinal: u32) -> Result<Arc<Memory>> {
+fn gpu_memory(ordinal: u32, most_shared_bytes: u32) -> Result<Arc<Memory>> {
     use std::collections::BTreeMap;
     use std::sync::{Mutex, Weak};
 
-    static OPEN: Mutex<BTreeMap<u32, Weak<Memory>>> = Mutex::new(BTreeMap::new());
+    static OPEN: Mutex<BTreeMap<[u32; 2], Weak<Memory>>> = Mutex::new(BTreeMap::new());
     let mut open = crate::memory::lock(&OPEN);
-    if let Some(memory) = open.get(&ordinal).and_then(Weak::upgrade) {
+    if let Some(memory) = open.get(&[ordinal, most_shared_bytes]).and_then(Weak::upgrade) {
         return Ok(memory);
     }
-    let memory = Memory::new(crate::backend::cuda::Gpu::open(ordinal)?);
-    open.insert(ordinal, Arc::downgrade(&memory));
+    let memory = Memory::new(crate::backend::cuda::Gpu::open(ordinal, most_shared_bytes)?);
+    open.insert([ordinal, most_shared_bytes], Arc::downgrade(&memory));
     Ok(memory)
 }
 
 #[cfg(not(feature = "cuda"))]
-fn gpu_memory(_: u32) -> Result<Arc<Memory>> {
+fn gpu_memory(_: u32, _: u32) -> Result<Arc<Memory>> {
     Err(Error::CudaDisabled)
+}
+
+/// Opens a GPU as if a block had at most `most_shared_bytes` of shared memory, as on a smaller card.
+pub fn open_smaller(ordinal: u32, most_shared_bytes: u32) -> Result<Device> {
+    Ok(Device::on(Stream::create(gpu_memory(ordinal, most_shared_bytes)?, false)?))
 }

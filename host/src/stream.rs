@@ -200,12 +200,26 @@ impl Stream {
 
     /// Waits for all work queued so far.
     pub fn synchronize(&self) -> Result<()> {
-        self.drain(|| self.backend().synchronize(self.id()))
+        self.memory().tails.drain(self.id(), || self.backend().synchronize(self.id()))
     }
 
-    /// Runs `wait`, which on success has waited for all work queued so far.
-    pub(crate) fn drain<T>(&self, wait: impl FnOnce() -> Result<T>) -> Result<T> {
-        self.memory().tails.drain(self.id(), wait)
+    /// Copies to the host after all work queued so far, and waits.
+    ///
+    /// # Safety
+    ///
+    /// Both ranges are this long, and no other stream writes the first meanwhile.
+    pub(crate) unsafe fn download(&self, from: usize, to: *mut u8, bytes: usize) -> Result<()> {
+        // The driver may let no other thread record an event here until the copy is over.
+        self.memory().tails.seal(self.id());
+        // SAFETY: the caller vouches for the ranges.
+        unsafe { self.backend().download(self.id(), from, to, bytes) }
+    }
+
+    /// The same from the host, to a range that no other stream uses meanwhile.
+    pub(crate) unsafe fn upload(&self, from: *const u8, to: usize, bytes: usize) -> Result<()> {
+        self.memory().tails.seal(self.id());
+        // SAFETY: the caller vouches for the ranges.
+        unsafe { self.backend().upload(self.id(), from, to, bytes) }
     }
 
     /// Runs a bulk call of several launches, with no event between them.

@@ -6,6 +6,7 @@
 //! queue work gets each event at once.
 
 use std::collections::BTreeMap;
+use std::panic::{self, AssertUnwindSafe};
 use std::sync::{Arc, Mutex, Weak};
 use std::thread::{self, ThreadId};
 
@@ -43,8 +44,13 @@ impl Work {
         if let End::Marked(mark) = *end { Some(mark) } else { None }
     }
 
+    /// Whether that is known with no new event.
     pub fn is_over(&self) -> bool {
-        self.end().is_none_or(|end| self.backend.is_reached(end).unwrap_or(false))
+        match *lock(&self.end) {
+            End::Open => false,
+            End::Marked(mark) => self.backend.is_reached(mark).unwrap_or(false),
+            End::Over => true,
+        }
     }
 
     pub fn wait(&self) -> Result<()> {
@@ -110,7 +116,7 @@ impl Tails {
         lock(&self.streams).remove(&stream.0).inspect(|tail| tail.seal());
     }
 
-    /// Ends the last work on `stream`, which is about to wait for another.
+    /// Ends the last work on `stream`, which is about to wait for another, or to copy.
     pub fn seal(&self, stream: StreamId) {
         self.with(stream, |tail| tail.seal());
     }
@@ -150,9 +156,9 @@ impl Tails {
             tail.seal();
             tail.caller = Some(thread::current().id());
         });
-        let result = call();
+        let result = panic::catch_unwind(AssertUnwindSafe(call));
         self.with(stream, |tail| tail.caller = None);
-        result
+        result.unwrap_or_else(|payload| panic::resume_unwind(payload))
     }
 
     /// Runs `wait`, which on success has waited for all that `stream` had queued.

@@ -13,6 +13,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail};
 use fastrand::Rng;
+use interwarp::__private::open_smaller;
 use interwarp::{Device, Error, Simulation};
 use libtest_mimic::{Arguments, Completion, Trial};
 
@@ -114,6 +115,8 @@ pub struct Suite {
     trials: Vec<Trial>,
     /// Whether simulator tests also get a variant under the checker.
     checking: bool,
+    /// Whether GPU tests also get a variant with the shared memory of the smallest card.
+    shrinking: bool,
     gpu: Arc<Gpu>,
 }
 
@@ -161,6 +164,14 @@ impl Suite {
         self.checking = false;
     }
 
+    /// Gives the GPU tests that `register` adds a variant with the code and the 64 KB of shared
+    /// memory of an sm_75 card.
+    pub fn also_on_a_small_card(&mut self, register: fn(&mut Self)) {
+        self.shrinking = !workload::is_on();
+        register(self);
+        self.shrinking = false;
+    }
+
     /// Runs on the GPU alone.
     pub fn gpu(&mut self, tests: Tests<DeviceTest>) {
         self.on_gpu(false, tests);
@@ -173,10 +184,15 @@ impl Suite {
 
     fn on_gpu(&mut self, is_alone: bool, tests: Tests<DeviceTest>) {
         for (name, test) in tests {
-            for (variant, baseline) in [("gpu", false), ("gpu_baseline", true)] {
+            let small = self.shrinking.then_some(("gpu_small", true));
+            for (variant, baseline) in
+                [("gpu", false), ("gpu_baseline", true)].into_iter().chain(small)
+            {
                 let gpu = self.gpu.clone();
                 self.add(variant, name, move || {
                     let (device, turn) = (gpu.open()?, &gpu.turn);
+                    let device =
+                        if variant == "gpu_small" { open_smaller(0, 64 << 10)? } else { device };
                     let _alone =
                         is_alone.then(|| turn.write().unwrap_or_else(PoisonError::into_inner));
                     let _shared =

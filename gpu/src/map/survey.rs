@@ -10,7 +10,7 @@ const DRAWS: usize = 4;
 /// A word has a count in these bits, below some of a hash.
 const COUNT: u32 = (1 << 13) - 1;
 
-/// The words that [`has_few_keys`] takes for each thread.
+/// About the words that [`has_few_keys`] should have for each thread.
 pub const SURVEY_WORDS: usize = 4 * DRAWS;
 
 /// Whether most of `rows` rows have one of about `few` keys, or fewer. Their slots

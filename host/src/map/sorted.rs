@@ -93,7 +93,8 @@ impl Storage {
             None | Some(BulkPath::Shared) => threads.pow(2) as u64,
             Some(_) => 0,
         };
-        let options = options.blocks(1).shared_bytes(4 * SURVEY_WORDS * threads);
+        let room = self.device().properties().max_shared_bytes as usize - 1024;
+        let options = options.blocks(1).shared_bytes(room.min(4 * SURVEY_WORDS * threads));
         let args = (self.raw_frozen(), keys, few, plan.report.slice(2..));
         stream.run(options, map_survey, args).map(drop)
     }

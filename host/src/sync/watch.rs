@@ -31,14 +31,7 @@ impl Alarm {
         for Self(allocation) in alarms.iter().map(Arc::as_ref) {
             let mut word = 0u64;
             // SAFETY: both ranges are one word long.
-            unsafe {
-                stream.backend().download(
-                    stream.id(),
-                    allocation.address,
-                    (&raw mut word).cast(),
-                    8,
-                )?
-            };
+            unsafe { stream.download(allocation.address, (&raw mut word).cast(), 8)? };
             if word != 0 {
                 allocation.poison();
                 raised.push(word);

@@ -20,7 +20,7 @@ use crate::numbers::{Sample, stats_of};
 
 pub fn register(suite: &mut Suite) {
     partition::register(suite);
-    paths::register(suite);
+    suite.also_on_a_small_card(paths::register);
     results::register(suite);
     growth::register(suite);
     errors::register(suite);

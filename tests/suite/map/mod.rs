@@ -20,11 +20,11 @@ pub fn register(suite: &mut Suite) {
     bulk::register(suite);
     contention::register(suite);
     custom::register(suite);
-    direct::register(suite);
+    suite.also_on_a_small_card(direct::register);
     growth::register(suite);
     history::register(suite);
     local::register(suite);
     model::register(suite);
-    paths::register(suite);
+    suite.also_on_a_small_card(paths::register);
     progress::register(suite);
 }

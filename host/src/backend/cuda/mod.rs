@@ -65,7 +65,8 @@ fn is_done(call: &'static str, code: u32) -> Result<bool> {
 }
 
 impl Gpu {
-    pub fn open(ordinal: u32) -> Result<Self> {
+    /// No block gets more than `most_shared_bytes` of shared memory.
+    pub fn open(ordinal: u32, most_shared_bytes: u32) -> Result<Self> {
         // SAFETY: it has no preconditions.
         let count = match unsafe { status!(cuInit(0)) } {
             driver::NO_DEVICE => 0,
@@ -97,6 +98,7 @@ impl Gpu {
         let opt_in = CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN;
         // SAFETY: the result has a place.
         unsafe { call!(cuDeviceGetAttribute(&mut max_shared_bytes, opt_in, device.as_raw()))? };
+        let max_shared_bytes = most_shared_bytes.min(max_shared_bytes as u32);
         let context = wrapped("cuDevicePrimaryCtxRetain", Context::new(device))?;
         let properties = Properties {
             name,
@@ -104,7 +106,7 @@ impl Gpu {
             sm90: major >= 9 && version >= SM90_DRIVER,
             max_resident_blocks: 32 * multiprocessors as usize,
             multiprocessors,
-            max_shared_bytes: max_shared_bytes as u32,
+            max_shared_bytes,
             default_block: 256,
             context: context.as_raw() as usize,
         };
@@ -112,7 +114,7 @@ impl Gpu {
             context,
             properties,
             shared_bytes_per_sm,
-            kernels: Mutex::new(Kernels::new(max_shared_bytes as u32)),
+            kernels: Mutex::new(Kernels::new(max_shared_bytes)),
         })
     }
 
