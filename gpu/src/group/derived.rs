@@ -43,9 +43,11 @@ pub(super) fn moments(column: Column<'_>, index: usize) -> (f64, f64) {
         let correction = excess * (excess / rows);
         let rough_sum_sq = f64::from_bits(total(Term::RoughSumSq));
         let rough = rough_sum_sq - true_sum * mean;
-        // What is lost in the rounding errors most likely has not wrapped.
-        let is_noise = rough < rough_sum_sq * (rows + 64.0) / (1u64 << 51) as f64;
-        let near = if is_noise { TWO_TO_64 / 4.0 } else { rough + correction };
+        // What is lost in the rounding errors most likely has not wrapped. They grow with the root
+        // of the rows, or with the rows if these are nearly equal, which leaves `low` small.
+        let roundings = if low < 1 << 56 { count } else { 2 << ((count | 1).ilog2() / 2) };
+        let is_noise = rough < rough_sum_sq * (roundings as f64 + 64.0) / (1u64 << 51) as f64;
+        let near = if is_noise { low as f64 } else { rough + correction };
         let is_huge = near > TWO_TO_64 * (1u64 << 52) as f64;
         let exact = as_float(unwrapped(low, near)) - correction;
         (mean, if is_huge { rough } else { exact })

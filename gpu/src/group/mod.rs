@@ -98,7 +98,8 @@ impl<'a, K: Pod, V: Number> AggregatorView<'a, K, V> {
     }
 
     /// Counts a partial record under `key`. If the table keeps counts, one with a
-    /// count of zero is ignored. For the variance, its sums must not have wrapped.
+    /// count of zero is ignored. For the mean and the variance, its sums must not
+    /// have wrapped.
     #[inline(always)]
     #[track_caller]
     pub fn merge(self, key: K, stats: Stats<V>) -> Result<(), InsertError> {

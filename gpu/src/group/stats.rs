@@ -38,7 +38,7 @@ impl Measures {
     pub const VARIANCE: Self = Self(64 | Self::MEAN.0 | Self::SUM_SQ.0);
     /// The five fields of [`Stats`].
     pub const STATS: Self = Self(31);
-    /// All that there are.
+    /// All seven of these. It will not grow.
     pub const ALL: Self = Self(127);
 
     /// Whether it has all of `other`.

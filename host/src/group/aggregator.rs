@@ -59,7 +59,8 @@ impl<K: Pod, V: Columns> Aggregator<K, V> {
         self.store.slots()
     }
 
-    /// How many keys it takes before a waiting call makes it grow: three quarters of the slots.
+    /// Three quarters of the slots. A waiting call grows it if, by its estimate, the keys might
+    /// pass that.
     pub fn capacity(&self) -> usize {
         self.store.capacity()
     }
@@ -188,9 +189,24 @@ impl<K: Pod, V: Columns> Aggregator<K, V> {
     }
 }
 
+impl<K: Pod, V: Columns> Aggregator<K, V> {
+    /// A table of these rows. After an error there is none, so it matters not which went in.
+    pub(super) fn of(
+        device: &Device,
+        keys: impl Input<K>,
+        values: impl Values<V>,
+        measures: V::Measures,
+    ) -> Result<Self> {
+        let mut table = Self::new(device, measures)?;
+        table.store.is_disposable = true;
+        table.add(keys, values).map(|()| table)
+    }
+}
+
 impl<K: Pod, V: Value> Aggregator<K, V> {
     /// As [`Self::add`], with a partial record for each key. If the table keeps counts, one
-    /// with a count of zero is ignored. For the variance, its sums must not have wrapped.
+    /// with a count of zero is ignored. For the mean and the variance, its sums must not
+    /// have wrapped.
     pub fn merge(&mut self, keys: impl Input<K>, partials: impl Input<Stats<V>>) -> Result<()> {
         let (keys, partials) = (Rows::of(&keys), Rows::of(&partials));
         check_len("`partials`", keys.len(), partials.len())?;
@@ -230,7 +246,9 @@ impl<K: Pod, V> Planning<K> for Aggregator<K, V> {
         let (device, seed) = (self.store.device().clone(), self.store.keys().seed());
         let sketch = &mut self.store.sketch;
         keys.locate()
-            .on(&device, |keys| sketch.distinct(&device, seed, Payload::of(keys)).map(drop))
+            .on(&device, |keys| sketch.distinct(&device, seed, Payload::of(keys)).map(drop))?;
+        sketch.keep();
+        Ok(())
     }
 
     fn path_for(&self, rows: usize, groups: usize) -> BulkPath {

@@ -87,7 +87,7 @@ impl Store {
             let (refused, left) = match fetched.collect::<Result<_>>().and_then(add) {
                 Ok(()) => continue,
                 Err(Error::TableFull { refused, rows: left }) => (refused, left),
-                Err(Error::OutOfMemory { .. }) if rows.start > 0 => {
+                Err(Error::OutOfMemory { .. }) if rows.start > 0 && !self.is_disposable => {
                     (rows.len(), Vec::from_iter(0..rows.len()))
                 }
                 Err(error) => return Err(error),
@@ -104,6 +104,7 @@ impl Store {
         let (device, seed) = (self.device().clone(), self.keys().seed());
         let (distinct, new) = self.sketch.distinct(&device, seed, keys)?;
         self.reserve(keys.rows().min(new + distinct / 16 + 16))?;
+        self.sketch.keep();
         let add = |store: &Self| {
             store.update(&device.stream, keys, batch, Some(distinct), unwanted())?.wait()
         };
@@ -111,8 +112,9 @@ impl Store {
         let Err(Error::TableFull { refused, .. }) = outcome else {
             return outcome;
         };
-        if self.redo(refused, add).is_ok() {
-            return Ok(());
+        let again = self.redo(refused, add);
+        if again.is_ok() || self.is_disposable {
+            return again;
         }
         // Most of the batch is in, and no other error may hide that.
         let keys = Rows { place: Place::Device(keys), width: keys.width() };

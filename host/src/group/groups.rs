@@ -144,7 +144,8 @@ measured! {
     min: V = MIN;
     /// The greatest value, likewise.
     max: V = MAX;
-    /// The mean. It is right even if the sum wraps, except past 2^32 rows of 32-bit values.
+    /// The mean. It is right even if the sum wraps, except past 2^32 rows of 32-bit values,
+    /// or if a merged record's had.
     mean: f64 = MEAN;
     /// The sample variance, which divides by one less than the count, and is NaN for one row.
     variance: f64 = VARIANCE;

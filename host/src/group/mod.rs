@@ -39,9 +39,7 @@ pub fn group_by<K: Pod, V: Columns>(
     values: impl Values<V>,
     measures: V::Measures,
 ) -> Result<Groups<K, V>> {
-    let mut table = Aggregator::new(device, measures)?;
-    table.add(keys, values)?;
-    table.groups()
+    Aggregator::of(device, keys, values, measures)?.groups()
 }
 
 /// As [`group_by`], and gives each row the number of its group, which is that group's
@@ -63,8 +61,8 @@ pub fn group_by_numbered<K: Pod, V: Columns>(
     values: impl Values<V>,
     measures: V::Measures,
 ) -> Result<(Groups<K, V>, Buffer<u32>)> {
-    let (mut table, keys) = (Aggregator::new(device, measures)?, keys.locate());
-    table.add(keys, values)?;
+    let keys = keys.locate();
+    let table = Aggregator::of(device, keys, values, measures)?;
     Ok((table.groups()?, table.numbers(keys)?))
 }
 

@@ -15,6 +15,8 @@ pub(super) struct Sketch {
     registers: Option<Buffer<u32>>,
     /// Those of all batches together.
     union: Vec<u32>,
+    /// The same with the last batch, until that is sure to go in.
+    next: Vec<u32>,
 }
 
 impl Sketch {
@@ -44,8 +46,13 @@ impl Sketch {
         let batch = self.registers.insert(registers).to_vec()?;
         self.union.resize(REGISTERS, 0);
         let (distinct, known) = (estimate(&batch).min(rows), estimate(&self.union));
-        self.union.iter_mut().zip(batch).for_each(|(all, last)| *all = last.max(*all));
-        Ok((distinct, estimate(&self.union).saturating_sub(known).min(distinct)))
+        self.next = self.union.iter().zip(batch).map(|(&all, last)| last.max(all)).collect();
+        Ok((distinct, estimate(&self.next).saturating_sub(known).min(distinct)))
+    }
+
+    /// Takes the keys of the last batch for known ones.
+    pub fn keep(&mut self) {
+        self.union = std::mem::take(&mut self.next);
     }
 }
 

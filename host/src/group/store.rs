@@ -25,6 +25,8 @@ pub(super) struct Store {
     /// Whether some may have none.
     has_new_keys: AtomicBool,
     pub sketch: Sketch,
+    /// Whether an error ends its use, and so need not say which rows went in.
+    pub is_disposable: bool,
     pub key_bytes: usize,
     /// Of each value column.
     pub terms: Vec<Terms>,
@@ -42,8 +44,18 @@ impl Store {
         let seed = if device.is_simulated() { 0 } else { RandomState::new().hash_one(()) };
         let table = allocate(device, capacity, &terms, seed)?;
         let (numbered, sketch) = (Buffer::for_container(device, 1)?, Sketch::default());
-        let (has_numbers, has_new_keys) = Default::default();
-        Ok(Self { table, seed, numbered, has_numbers, has_new_keys, sketch, key_bytes, terms })
+        let (has_numbers, has_new_keys, is_disposable) = Default::default();
+        Ok(Self {
+            table,
+            seed,
+            numbered,
+            has_numbers,
+            has_new_keys,
+            sketch,
+            is_disposable,
+            key_bytes,
+            terms,
+        })
     }
 
     pub fn device(&self) -> &Device {

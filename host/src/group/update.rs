@@ -97,11 +97,16 @@ impl Store {
                 streak: counts.slice(2..3),
                 may_wait: distinct.is_some(),
             };
-            match self.key_bytes {
-                _ if is_direct => job.direct(keys, values, flags)?,
-                4 => job.run(keys.typed::<u32>(rows), values, seed)?,
-                _ => job.run(keys.typed::<u64>(rows), values, seed)?,
+            let queued = match self.key_bytes {
+                _ if is_direct => job.direct(keys, values, flags),
+                4 => job.run(keys.typed::<u32>(rows), values, seed),
+                _ => job.run(keys.typed::<u64>(rows), values, seed),
+            };
+            // Such as a kernel that finds no memory to load into. A retry would count rows twice.
+            if queued.is_err() && index > 0 {
+                self.table.words.allocation.poison();
             }
+            queued?;
         }
         if flags_later {
             let args = (self.keys(), words(keys), flags, counts);

@@ -13,7 +13,12 @@ use crate::support::{assert_error, assert_same};
 pub fn register(suite: &mut Suite) {
     suite.simulator(
         1,
-        tests![no_failed_allocation_loses_or_doubles_a_row, a_failed_upload_lists_the_rows_left],
+        tests![
+            no_failed_allocation_loses_or_doubles_a_row,
+            a_failed_upload_lists_the_rows_left,
+            one_call_reports_no_memory_as_such,
+            a_retry_sizes_the_table_as_a_first_try_does
+        ],
     );
     suite.everywhere(4, tests![random_batches_act_like_a_btree_map]);
     suite.everywhere(
@@ -145,6 +150,40 @@ fn a_failed_upload_lists_the_rows_left(case: &Case) -> Result<()> {
     }
     firsts.dedup();
     assert_eq!(firsts, [0, 682, 1364]);
+    Ok(())
+}
+
+/// These keys take two uploads.
+fn one_call_reports_no_memory_as_such(case: &Case) -> Result<()> {
+    let keys = Vec::from_iter((0..4200u64).map(|row| row / 100));
+    for allocation in 2.. {
+        let device = case.resimulated(|simulation| simulation.fail_allocation(allocation)).device;
+        match interwarp::count_by(&device, &keys) {
+            Ok(groups) => {
+                assert_eq!(groups.len(), 42);
+                break;
+            }
+            failed => assert_error!(failed, Error::OutOfMemory { .. }),
+        }
+    }
+    Ok(())
+}
+
+fn a_retry_sizes_the_table_as_a_first_try_does(case: &Case) -> Result<()> {
+    let (keys, mut slots) = (u32::sequence(0..600), Vec::new());
+    for allocation in 4.. {
+        let device = case.resimulated(|simulation| simulation.fail_allocation(allocation)).device;
+        let mut table = Aggregator::<u32, ()>::new(&device, ())?;
+        let has_failed = table.add(&keys, ()).is_err();
+        if has_failed {
+            table.add(&keys, ())?;
+        }
+        slots.push(table.slots());
+        if !has_failed {
+            break;
+        }
+    }
+    assert!(slots.len() > 2 && slots.iter().all(|&count| count == slots[0]), "{slots:?}");
     Ok(())
 }
 
