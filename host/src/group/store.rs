@@ -93,6 +93,11 @@ impl Store {
         self.table.len()
     }
 
+    /// Refuses all use of it until it is cleared.
+    pub fn poison(&self) {
+        self.table.words.allocation.poison();
+    }
+
     pub fn clear(&mut self) -> Result<()> {
         self.sketch.clear();
         // The numbers come last. Zeroing them for nothing would push the keys out of the L2 cache.

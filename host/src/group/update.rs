@@ -104,7 +104,7 @@ impl Store {
             };
             // Such as a kernel that finds no memory to load into. A retry would count rows twice.
             if queued.is_err() && index > 0 {
-                self.table.words.allocation.poison();
+                self.poison();
             }
             queued?;
         }
