@@ -42,7 +42,7 @@ pub fn ratios(cases: &[(&str, f64)]) -> Result<String> {
         .y_labels(cases.len())
         .y_label_formatter(&name)
         .x_labels((most - least) as usize + 3)
-        .x_label_formatter(&|log| format!("{:.1}", log.exp2()))
+        .x_label_formatter(&|log| log.exp2().to_string())
         .x_desc("the peer's time over ours")
         .label_style(FONT)
         .draw()?;

@@ -1,7 +1,8 @@
 //! The `sync.*` cases. peers/sync.cu has the same numbers of rounds.
 
 use anyhow::{Result, ensure};
-use interwarp::{Buffer, Cell, GridBarrier, LaunchOptions, Mailbox, Mutex};
+use interwarp::gpu::AtomicView;
+use interwarp::{Buffer, Cell, Completion, Grid, GridBarrier, LaunchOptions, Mailbox, Mutex};
 use interwarp_workloads::sync::{increment, pass_barriers, rally_by_cells, rally_by_mail};
 
 use crate::measure::{Bench, Case, RUNS, Timing};
@@ -10,7 +11,8 @@ pub const CASES: &[Case] = &[
     ("sync.barrier.132", "peer-sync", 0.95, |bench| barrier(bench, 1)),
     ("sync.barrier.1056", "peer-sync", 1.1, |bench| barrier(bench, 8)),
     ("sync.mutex.1056", "peer-sync", 1.0, mutex),
-    ("sync.message", "peer-sync", 1.0, message),
+    ("sync.message", "peer-sync", 1.0, by_cells),
+    ("sync.message.mailbox", "peer-sync", 0.0, by_mail),
 ];
 
 const BARRIERS: u32 = 2000;
@@ -52,44 +54,38 @@ fn mutex(bench: &Bench) -> Result<Timing> {
     Ok(Timing { ms, note: format!("{:.2} M locks/s, fair", f64::from(blocks * LOCKS) / ms / 1e3) })
 }
 
-fn message(bench: &Bench) -> Result<Timing> {
-    let device = &bench.device;
+/// Times `rally` between two blocks, which leaves the sums of its messages in the buffer.
+fn message<S>(
+    bench: &Bench,
+    channels: S,
+    reset: impl Fn(&mut S) -> interwarp::Result<()>,
+    rally: impl Fn(LaunchOptions, &mut S, AtomicView<'_, u32>) -> interwarp::Result<Completion<Grid>>,
+) -> Result<Timing> {
     let options = LaunchOptions::new().one_block_per_sm().blocks(2).block_threads(1);
-    let sums = [8 * RALLIES, 8 * RALLIES - 4];
-
-    let mut state = (Cell::many(device, 2, [0; 4])?, Buffer::zeroed(device, 2)?);
+    let mut state = (channels, Buffer::zeroed(&bench.device, 2)?);
     let ms = bench.median(
         RUNS,
         &mut state,
-        |(cells, _)| cells.reset(),
-        |(cells, out)| {
-            bench.stream.launch_with(
-                options,
-                rally_by_cells,
-                (cells.views(), RALLIES, out.atomic_view()),
-            )
-        },
+        |(channels, _)| reset(channels),
+        |(channels, sums)| rally(options, channels, sums.atomic_view()),
     )?;
-    ensure!(state.1.to_vec()? == sums, "a cell's message was wrong");
+    ensure!(state.1.to_vec()? == [8 * RALLIES, 8 * RALLIES - 4], "a message was wrong");
+    Ok(Timing { ms, note: format!("{:.2} µs one way", 1e3 * ms / f64::from(2 * RALLIES)) })
+}
 
-    let mut state = (Mailbox::many(device, 2)?, Buffer::zeroed(device, 2)?);
-    let mail_ms = bench.median(
-        RUNS,
-        &mut state,
-        |_| Ok(()),
-        |(boxes, out)| {
-            bench.stream.launch_with(
-                options,
-                rally_by_mail,
-                (boxes.views(), RALLIES, out.atomic_view()),
-            )
-        },
-    )?;
-    ensure!(state.1.to_vec()? == sums, "a mailbox's message was wrong");
-
-    let [cell, mail] = [ms, mail_ms].map(|ms| 1e3 * ms / f64::from(2 * RALLIES));
-    Ok(Timing {
-        ms,
-        note: format!("{cell:.2} µs one way through a cell, {mail:.2} through a mailbox"),
+fn by_cells(bench: &Bench) -> Result<Timing> {
+    message(bench, Cell::many(&bench.device, 2, [0; 4])?, Cell::reset, |options, cells, sums| {
+        bench.stream.launch_with(options, rally_by_cells, (cells.views(), RALLIES, sums))
     })
+}
+
+fn by_mail(bench: &Bench) -> Result<Timing> {
+    message(
+        bench,
+        Mailbox::many(&bench.device, 2)?,
+        |_| Ok(()),
+        |options, boxes, sums| {
+            bench.stream.launch_with(options, rally_by_mail, (boxes.views(), RALLIES, sums))
+        },
+    )
 }

@@ -112,5 +112,6 @@ int main(int argc, char** argv) {
               {{"sync.barrier.132", barrier<1>},
                {"sync.barrier.1056", barrier<8>},
                {"sync.mutex.1056", mutex},
-               {"sync.message", message}});
+               {"sync.message", message},
+               {"sync.message.mailbox", message}});
 }
