@@ -5,7 +5,8 @@ use std::any::Any;
 use std::{mem, thread};
 
 use anyhow::Result;
-use interwarp::{Buffer, Completion, Grid, HashMap, LaunchOptions, Queue, Stream};
+use interwarp::{Buffer, Completion, Grid, HashMap, Latch, LaunchOptions, Queue, Stream};
+use interwarp_test_kernels::hazards::await_answer;
 use interwarp_test_kernels::history::Clock;
 use interwarp_test_kernels::launches::{scramble, scrambled};
 use interwarp_test_kernels::queue::{Op, Script, queue_u32};
@@ -29,6 +30,8 @@ pub fn register(suite: &mut Suite) {
             raw_handles_name_the_same_stream_and_memory,
         ],
     );
+    // Another test that frees memory would wait for the held kernel, and could hold up its release.
+    suite.whole_gpu(tests![work_follows_an_earlier_launch_and_not_a_later_one]);
 }
 
 const INPUT: [u32; 4] = [1, 2, 3, 4];
@@ -81,6 +84,32 @@ fn a_write_follows_a_read_on_another_stream(case: &Case) -> Result<()> {
     let _ = start_slowly(case, &reader, &input, &mut out)?;
     input.copy_from(&[8; 4])?;
     assert_eq!(out.to_vec()?, slow_result(case));
+    Ok(())
+}
+
+/// The writer's next kernel waits at a latch, which opens only after the read. So a read
+/// that followed that kernel too would end in a deadline.
+fn work_follows_an_earlier_launch_and_not_a_later_one(case: &Case) -> Result<()> {
+    let threads = |threads| LaunchOptions::new().blocks(1).block_threads(threads);
+    // Loading a kernel may wait for those that run.
+    case.device.grid_for(threads(1), await_answer)?;
+    for is_raw_handle_out in [false, true] {
+        let ([writer, reader], input) = (streams(case)?, case.upload(&INPUT)?);
+        let (mut middle, mut out) = (case.zeroed(4)?, case.zeroed(4)?);
+        let (mut latch, mut words) =
+            (Latch::new(&case.device, 2)?, [case.zeroed(2)?, case.zeroed(1)?]);
+        let (latch, [held, opener]) = (latch.view(), words.each_mut().map(Buffer::output));
+        if is_raw_handle_out {
+            assert!(!writer.as_raw().is_null());
+        }
+        let _ = start_slowly(case, &writer, &input, &mut middle)?;
+        // Its last thread counts the latch down once, and the other waits.
+        let waiting = writer.launch_with(threads(2), await_answer, (latch, held))?;
+        let _ = reader.launch_with(threads(1), scramble, (middle.view(), 0, out.output()))?;
+        reader.launch_with(threads(1), await_answer, (latch, opener))?.wait()?;
+        waiting.wait()?;
+        assert_eq!((out.to_vec()?, words[0].to_vec()?), (slow_result(case).to_vec(), vec![42; 2]));
+    }
     Ok(())
 }
 

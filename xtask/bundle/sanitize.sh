@@ -5,7 +5,7 @@
 # It fails if a program does, if a tool prints a line that tolerated.txt lacks, or
 # if a tool missed a kernel that exempt.txt lacks.
 set -uo pipefail
-export LC_ALL=C
+export LC_ALL=C INTERWARP_WORKLOAD=1
 
 log=$(realpath -m "$1")
 cd "$(dirname "$0")"
@@ -44,10 +44,13 @@ for tool in "${tools[@]}"; do
     [[ $tool == memcheck ]] && options=(--leak-check full --padding 256)
     for target in "${!variants[@]}"; do
         : >"$work/$tool.$target.launched"
-        suite=(tests/suite --test-threads 1)
-        INTERWARP_WORKLOAD=1 under primitives "${suite[@]}" "${variants[$target]}::" --skip workload:: &
-        INTERWARP_WORKLOAD=1 under bulk "${suite[@]}" "${variants[$target]}::workload::" &
+        suite=(tests/suite --test-threads 1) variant=${variants[$target]}
+        under primitives "${suite[@]}" "$variant::" --skip="$variant"::{workload,queue,map,scheduler,soak}:: &
+        under bulk "${suite[@]}" "$variant::workload::" &
         {
+            for topic in queue map scheduler soak; do
+                under "$topic" "${suite[@]}" "$variant::$topic::"
+            done
             export INTERWARP_PTX_DIR=$work/$target
             under kmers bin/kmers "$work/genome.fa" -k 5
             under paths bin/shortest-paths "$work/graph.txt" --source 0 --weighted

@@ -3,7 +3,9 @@
 use anyhow::Result;
 use interwarp::__private::BulkPath::{self, Direct, Partitioned, PartitionedTwice, Shared};
 use interwarp::__private::Forcing;
-use interwarp::{Aggregator, Device, Error, HashMap, Measures, Predicate, Queue, Stream, Value};
+use interwarp::{
+    Aggregator, Device, Error, HashMap, Measures, Outcome, Predicate, Queue, Stream, Value,
+};
 use interwarp_test_kernels::queue::Parcel;
 use interwarp_workloads::{all_zero, churn};
 
@@ -61,12 +63,16 @@ fn queues<T: Cargo>(case: &Case) -> Result<()> {
 
 fn maps(case: &Case) -> Result<()> {
     fn with<K: Bits, V: Bits>(case: &Case, paths: &[BulkPath]) -> Result<()> {
-        let (len, gone) = (rows(case), rows(case) / 4);
-        // A third of the rows repeat one key.
-        let numbers = (0..len).chain(std::iter::repeat_n(0, len / 2));
-        let (keys, values): (Vec<_>, Vec<_>) = numbers.map(|n| (K::nth(n), V::nth(n))).unzip();
-        let due = Vec::from_iter((0..len + 9).map(|n| (gone..len).contains(&n).then(|| V::nth(n))));
         for &path in paths {
+            // A direct insert uses shared memory only once each multiprocessor has a block.
+            let len =
+                rows(case) * if path == Direct && !case.device.is_simulated() { 5 } else { 1 };
+            let gone = len / 4;
+            // A third of the rows repeat one key.
+            let numbers = (0..len).chain(std::iter::repeat_n(0, len / 2));
+            let (keys, values): (Vec<_>, Vec<_>) = numbers.map(|n| (K::nth(n), V::nth(n))).unzip();
+            let due =
+                Vec::from_iter((0..len + 9).map(|n| (gone..len).contains(&n).then(|| V::nth(n))));
             let mut map = HashMap::with_slots(&forcing(case, path)?, keys.len() * 3 / 2)?;
             assert_eq!(map.insert(&keys, &values)?.new_keys(), len);
             assert_eq!(map.insert_or_assign(&keys, &values)?.new_keys(), 0);
@@ -74,6 +80,8 @@ fn maps(case: &Case) -> Result<()> {
             assert_same(&map.get(&K::sequence(0..len + 9))?, &due, path);
             if path == Direct {
                 map.compact()?;
+                let outcomes = map.insert_each(&keys, &values)?.into_iter();
+                assert_eq!(outcomes.filter(|&outcome| outcome == Outcome::New).count(), gone);
                 assert_same(&map.get_or_insert(&keys, &values)?, &values, "the values");
                 let due = keys[..len].iter().copied().zip(values.iter().copied());
                 assert_same(&sorted(map.entries()?), &sorted(due), "the entries");
