@@ -9,8 +9,9 @@
 #   examples     the example programs, on real input if the bundle has data
 #   sanitizers   compute-sanitizer's four tools on every kernel
 #   soak         mixed operations for $SOAK_SECONDS, by default 180
-#   peers        builds the benchmark's peers, which `bench` otherwise does
+#   peers        builds the benchmark's peers, which the next two otherwise do
 #   bench        the benchmark
+#   sweeps       the benchmark's sweeps of the map and of group_by
 #
 # STEP-nvvm runs the PTX from rustc_codegen_nvvm instead of the committed one.
 # It needs no Rust; `peers` needs nvcc, and `examples` needs python3 if there is data.
@@ -73,6 +74,14 @@ step_bench() {
         2>>"$results/configurations.log"
 }
 
+step_sweeps() {
+    step_peers || return
+    for sweep in sweep-map sweep-group; do
+        timeout 300 bin/cases --peers peers/built "--$sweep" "$results/$sweep$suffix.jsonl" \
+            >>"$results/configurations.log" 2>&1 || return
+    done
+}
+
 # Runs one step in a shell of its own, with its name before each line.
 run_step() (
     start=$SECONDS step=${1%-nvvm} suffix=${1#"${1%-nvvm}"}
@@ -85,10 +94,10 @@ run_step() (
 )
 
 if (($# == 0)) && [[ -d ptx-nvvm ]]; then
-    set -- tests,tests-nvvm,examples sanitizers alone alone-nvvm soak,peers bench bench-nvvm
+    set -- tests,tests-nvvm,examples sanitizers alone alone-nvvm soak,peers bench bench-nvvm sweeps
 elif (($# == 0)); then
     echo "skipped: the NVVM PTX, since the bundle was made without --nvvm-ptx"
-    set -- tests,examples sanitizers alone soak,peers bench
+    set -- tests,examples sanitizers alone soak,peers bench sweeps
 fi
 for step in ${*//,/ }; do
     declare -F "step_${step%-nvvm}" >/dev/null || { echo "error: there is no step $step" >&2; exit 2; }
