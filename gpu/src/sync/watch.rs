@@ -149,7 +149,7 @@ impl Wait<'_> {
     #[inline(always)]
     #[track_caller]
     pub fn pause(&mut self, progress: u64) -> Result<(), WaitError> {
-        self.back_off(progress, Self::MOST_NAP)
+        self.back_off(progress, 0, Self::MOST_NAP)
     }
 
     /// The same for a waiter with `ahead` turns before its own. Its sleep is
@@ -162,15 +162,17 @@ impl Wait<'_> {
         ahead: u64,
         scope: Scope,
     ) -> Result<(), WaitError> {
-        let per_turn = if scope == Device { 96 } else { 16 };
-        self.back_off(progress, (ahead.min(4096) as u32).saturating_sub(2) * per_turn)
+        // Under racecheck, a lane that polls shared memory and never sleeps can keep the lane
+        // whose turn it is from running.
+        let (least, per_turn) = if scope == Device { (0, 96) } else { (20, 16) };
+        self.back_off(progress, least, (ahead.min(4096) as u32).saturating_sub(2) * per_turn)
     }
 
     #[inline(always)]
     #[track_caller]
-    fn back_off(&mut self, progress: u64, most: u32) -> Result<(), WaitError> {
+    fn back_off(&mut self, progress: u64, least: u32, most: u32) -> Result<(), WaitError> {
         self.nap = most.min(self.nap + self.nap / 8 + 2);
-        self.pause_for(progress, if self.nap < Self::LEAST_NAP { 0 } else { self.nap })
+        self.pause_for(progress, if self.nap < Self::LEAST_NAP { least } else { self.nap })
     }
 
     /// The same for a waiter that can tell how long to sleep, up to a millisecond.

@@ -6,7 +6,7 @@ pub mod locks;
 pub mod messages;
 pub mod pool;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use bytemuck::Pod;
 use interwarp::gpu::{Kernel, Output};
 use interwarp::{Grid, LaunchOptions, Watchdog};
@@ -62,7 +62,8 @@ impl Teams {
             watchdog: watchdog.view(),
             plain: plain.output(),
         };
-        launch(exactly(self.grid).cooperative(), team, out.output())?;
+        launch(exactly(self.grid).cooperative(), team, out.output())
+            .with_context(|| format!("{self:?}"))?;
         let (plain, out) = (plain.to_vec()?, out.to_vec()?);
         let teams = plain.chunks(self.size()).zip(out.chunks(self.size()));
         Ok(teams.map(|(plain, out)| (plain.to_vec(), out.to_vec())).collect())
