@@ -78,10 +78,10 @@ fn map(device: &Device, stream: &Stream) -> Result<()> {
     let expected: CpuMap<_, _> = keys.iter().copied().zip(values.iter().copied()).collect();
 
     let mut map = HashMap::with_capacity(device, keys.len())?;
-    // The first call of each kind loads its kernel, which is not what to time.
-    map.insert(&keys[..0], &values[..0])?;
-    map.get(&keys[..0])?;
     let (keys, values) = (Buffer::from_slice(device, &keys)?, Buffer::from_slice(device, &values)?);
+    // A first call compiles the kernels for its size, which is not what to time.
+    map.insert_async(stream, keys.view(), values.view(), None)?.wait()?;
+    map.clear()?;
     let (inserted, time) =
         stream.time(|| map.insert_async(stream, keys.view(), values.view(), None))?;
     ensure!(inserted.wait()?.new_keys() == expected.len(), "the map has a wrong number of keys");
@@ -90,6 +90,7 @@ fn map(device: &Device, stream: &Stream) -> Result<()> {
     // No value is all ones, so that marks a key as absent.
     let asked = Buffer::from_slice(device, &queries)?;
     let mut answers = Buffer::from_slice(device, &vec![u32::MAX; queries.len()])?;
+    map.get_async(stream, asked.view(), answers.output(), None)?.wait()?;
     let (_, time) = stream.time(|| map.get_async(stream, asked.view(), answers.output(), None))?;
     let wanted = queries.iter().map(|key| expected.get(key).copied().unwrap_or(u32::MAX));
     ensure!(wanted.eq(answers.to_vec()?), "a lookup gave a wrong value");
