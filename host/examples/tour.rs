@@ -89,8 +89,9 @@ fn map(device: &Device, stream: &Stream) -> Result<()> {
 
     // No value is all ones, so that marks a key as absent.
     let asked = Buffer::from_slice(device, &queries)?;
-    let mut answers = Buffer::from_slice(device, &vec![u32::MAX; queries.len()])?;
+    let mut answers = Buffer::zeroed(device, queries.len())?;
     map.get_async(stream, asked.view(), answers.output(), None)?.wait()?;
+    answers.fill(u32::MAX)?;
     let (_, time) = stream.time(|| map.get_async(stream, asked.view(), answers.output(), None))?;
     let wanted = queries.iter().map(|key| expected.get(key).copied().unwrap_or(u32::MAX));
     ensure!(wanted.eq(answers.to_vec()?), "a lookup gave a wrong value");
