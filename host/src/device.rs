@@ -10,7 +10,7 @@ use interwarp_sim::Simulation;
 
 use crate::backend::Properties;
 use crate::backend::sim::Simulator;
-use crate::memory::Memory;
+use crate::memory::{Memory, Usage};
 use crate::{Error, Grid, LaunchOptions, Result, Scratch, Stream};
 
 /// A GPU, or the simulator. Clones are cheap, and any thread may use one.
@@ -198,4 +198,9 @@ fn gpu_memory(_: u32, _: u32) -> Result<Arc<Memory>> {
 /// Opens a GPU as if a block had at most `most_shared_bytes` of shared memory, as on a smaller card.
 pub fn open_smaller(ordinal: u32, most_shared_bytes: u32) -> Result<Device> {
     Ok(Device::on(Stream::create(gpu_memory(ordinal, most_shared_bytes)?, false)?))
+}
+
+/// The device memory that the library holds, and the most that it has held since the last call.
+pub fn take_usage(device: &Device) -> Usage {
+    device.stream.memory().take_usage()
 }

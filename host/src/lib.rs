@@ -106,7 +106,7 @@ pub use sync::{
 /// What the project's own tests need. It is no part of the API, and may change in any release.
 #[doc(hidden)]
 pub mod __private {
-    pub use crate::device::open_smaller;
+    pub use crate::device::{open_smaller, take_usage};
     pub use crate::group::Planning;
     pub use crate::partition::*;
     pub use crate::scheduler::scheduler_words;

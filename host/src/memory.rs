@@ -96,12 +96,29 @@ pub(crate) struct Memory {
     pub backend: Arc<dyn Backend>,
     pub tails: Tails,
     records: Mutex<Records>,
+    usage: Mutex<Usage>,
+}
+
+/// The bytes that the library has allocated on a device.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Usage {
+    /// Those that it holds now.
+    pub held: usize,
+    /// The most that it has held since the last reading.
+    pub peak: usize,
 }
 
 impl Memory {
     pub fn new(backend: impl Backend + 'static) -> Arc<Self> {
         let backend: Arc<dyn Backend> = Arc::new(backend);
-        Arc::new(Self { tails: Tails::new(backend.clone()), backend, records: Mutex::default() })
+        let (records, usage) = Default::default();
+        Arc::new(Self { tails: Tails::new(backend.clone()), backend, records, usage })
+    }
+
+    /// Reads the usage, and starts a new peak from what is held now.
+    pub fn take_usage(&self) -> Usage {
+        let usage = &mut *lock(&self.usage);
+        std::mem::replace(usage, Usage { held: usage.held, peak: usage.held })
     }
 
     /// What a launch that uses `region` must do: be cooperative in groups of so
@@ -165,7 +182,11 @@ impl Allocation {
     /// Even an empty one takes a byte, so that its address names its device.
     pub fn new(memory: &Arc<Memory>, bytes: usize) -> Result<Self> {
         let bytes = bytes.max(1);
-        Ok(Self::record(memory, memory.backend.allocate(bytes)?, bytes, true))
+        let address = memory.backend.allocate(bytes)?;
+        let usage = &mut *lock(&memory.usage);
+        usage.held += bytes;
+        usage.peak = usage.peak.max(usage.held);
+        Ok(Self::record(memory, address, bytes, true))
     }
 
     /// The bytes are valid until this is dropped, and overlap no other allocation.
@@ -233,6 +254,7 @@ impl Drop for Allocation {
         if self.owned {
             // SAFETY: the work that used it is over, and no view of it is left.
             unsafe { self.memory.backend.free(self.address, self.bytes) };
+            lock(&self.memory.usage).held -= self.bytes;
         }
     }
 }
