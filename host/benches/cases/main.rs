@@ -33,7 +33,7 @@ struct Options {
     /// Sweep the sizes and keys of `map.*` instead, and write one JSON line for each point
     #[arg(long, value_name = "FILE")]
     sweep_map: Option<PathBuf>,
-    /// The same for `group.sum`, over sizes, numbers of groups and keys
+    /// Sweep the sizes, groups and keys of `group.sum.*` instead, and write one JSON line for each point
     #[arg(long, value_name = "FILE")]
     sweep_group: Option<PathBuf>,
     /// Run the sm_75 code on a newer card
@@ -52,7 +52,7 @@ fn main() -> Result<()> {
     let cases =
         [map::CASES, queue::CASES, reduce::CASES, sync::CASES, group::CASES, scheduler::CASES]
             .concat();
-    let names = |prefix: &String, case: &Case| case.0.starts_with(prefix.as_str());
+    let names = |prefix: &String, case: &Case| case.name.starts_with(prefix.as_str());
     for prefix in &options.cases {
         ensure!(cases.iter().any(|case| names(prefix, case)), "no case starts with {prefix}");
     }
@@ -76,20 +76,28 @@ fn main() -> Result<()> {
     let chosen = |case: &&Case| {
         options.cases.is_empty() || options.cases.iter().any(|prefix| names(prefix, case))
     };
-    for &(name, program, bar, ours) in cases.iter().filter(chosen) {
-        let Timing { ms, note } = ours(&bench).context(name)?;
+    for &Case { name, peer: program, ours, bar, difference } in cases.iter().filter(chosen) {
+        // A case that has input says so again, once it has made that.
+        bench.input_is_ready();
+        let Timing { ms, bytes, note } = ours(&bench).context(name)?;
         let peer =
             options.peers.as_ref().map(|dir| run_peer(&dir.join(program), name)).transpose()?;
         let peer = peer.unwrap_or_default();
         let against = peer["peer_ms"].as_f64().map(|peer_ms| {
-            let verdict = if peer_ms / ms < bar { "BELOW" } else { "meets" };
-            format!("  peer {peer_ms:8.4} ms  ratio {:.3} {verdict} {bar:.2}", peer_ms / ms)
+            let ratio = peer_ms / ms;
+            let verdict = match bar {
+                Some(bar) if ratio < bar => format!("BELOW {bar:.2}"),
+                Some(bar) => format!("meets {bar:.2}"),
+                None => "has no bar".to_owned(),
+            };
+            format!("  peer {peer_ms:8.4} ms  ratio {ratio:.3} {verdict}")
         });
         println!("{name:<30}{ms:8.4} ms{}  {note}", against.unwrap_or_default());
         if let Some(file) = &mut json {
             let line = json!({
                 "case": name, "ours_ms": ms, "peer_ms": peer["peer_ms"], "peer": peer["peer"],
-                "gpu": bench.device.name(), "bar": bar, "ours": note, "device": bench.device.to_string(),
+                "ours_bytes": bytes, "peer_bytes": peer["peer_bytes"], "bar": bar, "ours": note,
+                "difference": difference, "gpu": bench.device.name(), "device": bench.device.to_string(),
             });
             writeln!(file, "{line}")?;
         }

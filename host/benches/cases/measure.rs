@@ -1,46 +1,99 @@
-//! How a case is timed.
+//! What a case is, and how its time and memory are measured.
+
+use std::cell::Cell;
 
 use anyhow::Result;
+use interwarp::__private::take_usage;
 use interwarp::gpu::Pod;
 use interwarp::{Buffer, Device, Stream};
 
 /// Timed runs of a case, after one warm-up.
 pub const RUNS: usize = 7;
 
-/// A name, its peer's program, the least ratio that counts, and our side.
-pub type Case = (&'static str, &'static str, f64, fn(&Bench) -> Result<Timing>);
+/// One piece of work that both interwarp and a peer do.
+#[derive(Clone, Copy)]
+pub struct Case {
+    pub name: &'static str,
+    /// The peer's program, which takes the name as its argument.
+    pub peer: &'static str,
+    pub ours: fn(&Bench) -> Result<Timing>,
+    /// The least ratio that the project accepts.
+    pub bar: Option<f64>,
+    /// How the two sides still differ, in their results or their guarantees.
+    pub difference: &'static str,
+}
+
+impl Case {
+    pub const fn new(
+        name: &'static str,
+        peer: &'static str,
+        ours: fn(&Bench) -> Result<Timing>,
+    ) -> Self {
+        Self { name, peer, ours, bar: None, difference: "" }
+    }
+
+    pub const fn bar(self, ratio: f64) -> Self {
+        Self { bar: Some(ratio), ..self }
+    }
+
+    pub const fn differs(self, difference: &'static str) -> Self {
+        Self { difference, ..self }
+    }
+}
+
+/// What our side of a case took.
+pub struct Timing {
+    /// The median time.
+    pub ms: f64,
+    /// The peak of device memory beyond the input.
+    pub bytes: usize,
+    /// The settings behind the figures.
+    pub note: String,
+}
+
+impl Timing {
+    pub fn noting(self, note: String) -> Self {
+        Self { note, ..self }
+    }
+}
 
 pub struct Bench {
     pub device: Device,
     pub stream: Stream,
-}
-
-pub struct Timing {
-    pub ms: f64,
-    /// The settings behind the figure.
-    pub note: String,
+    /// The device memory that the present case's input takes.
+    input_bytes: Cell<usize>,
 }
 
 impl Bench {
     pub fn new(device: Device) -> Result<Self> {
-        Ok(Self { stream: Stream::new(&device)?, device })
+        Ok(Self { stream: Stream::new(&device)?, device, input_bytes: Cell::new(0) })
     }
 
-    /// The median time of `work` in milliseconds. `prepare` runs before each, untimed.
-    pub fn median<S, T>(
+    /// Takes all memory now held for the input, which later peaks leave out. It first frees the
+    /// scratch memory, so that a case pays for all that it uses.
+    pub fn input_is_ready(&self) {
+        self.device.scratch().release();
+        self.input_bytes.set(take_usage(&self.device).held);
+    }
+
+    /// Measures so many `runs` of `work`, after one warm-up. `prepare` runs before each, unmeasured.
+    pub fn measure<S, T>(
         &self,
         runs: usize,
         state: &mut S,
         prepare: impl Fn(&mut S) -> interwarp::Result<()>,
         work: impl Fn(&mut S) -> interwarp::Result<T>,
-    ) -> Result<f64> {
-        let mut times = Vec::new();
+    ) -> Result<Timing> {
+        let (mut times, mut peak) = (Vec::new(), 0);
         for _ in 0..=runs {
             prepare(state)?;
+            take_usage(&self.device);
             times.push(self.stream.time(|| work(state))?.1);
+            peak = peak.max(take_usage(&self.device).peak);
         }
         times[1..].sort();
-        Ok(times[1 + runs / 2].as_secs_f64() * 1e3)
+        let ms = times[1 + runs / 2].as_secs_f64() * 1e3;
+        Ok(Timing { ms, bytes: peak - self.input_bytes.get(), note: String::new() })
     }
 
     pub fn generate<T: Pod>(&self, len: usize, element: impl Fn(usize) -> T) -> Result<Buffer<T>> {

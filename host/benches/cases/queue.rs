@@ -9,7 +9,12 @@ use interwarp_workloads::scheduler::churn_in_batches;
 
 use crate::measure::{Bench, Case, RUNS, Timing};
 
-pub const CASES: &[Case] = &[("core.queue.lane", "peer-queue", 0.3, lane)];
+pub const CASES: &[Case] =
+    &[Case::new("core.queue.lane", "peer-queue", lane).differs(RELAXED_RING)];
+
+/// How the peer differs wherever both sides take as many items at a time.
+pub const RELAXED_RING: &str =
+    "ours is lock-free and orders other memory; the peer blocks, and may be relaxed";
 
 const BLOCKS: u32 = 528;
 const THREADS: u32 = BLOCKS * 256;
@@ -40,7 +45,7 @@ fn time<H: Pod>(
         Buffer::from_slice(device, held)?,
         Buffer::zeroed(device, 1)?,
     );
-    let ms = bench.median(
+    let timing = bench.measure(
         RUNS,
         &mut state,
         |(queue, mine, _)| {
@@ -60,6 +65,7 @@ fn time<H: Pod>(
     let mut left = [bytemuck::cast_slice(&mine.to_vec()?), &queue.pop(capacity)?[..]].concat();
     left.sort_unstable();
     ensure!(left == items, "an item was lost or doubled");
-    let rate = f64::from(2 * THREADS * TURNS) / ms / 1e6;
-    Ok(Timing { ms, note: format!("{rate:.1} G operations/s, release and acquire") })
+    let rate = f64::from(2 * THREADS * TURNS) / timing.ms / 1e6;
+    let note = format!("{rate:.1} G operations/s, release and acquire");
+    Ok(timing.noting(note))
 }

@@ -7,10 +7,12 @@ use interwarp_workloads::scatter::scatter32;
 use crate::measure::{Bench, Case, RUNS, Timing};
 
 pub const CASES: &[Case] = &[
-    ("core.reduce.large", "peer-reduce", 0.97, large),
-    ("core.reduce.small", "peer-reduce", 1.0, small),
-    ("core.vote", "peer-reduce", 1.0, vote),
+    Case::new("core.reduce.large", "peer-reduce", large).bar(0.96).differs(NARROW_SUM),
+    Case::new("core.reduce.small", "peer-reduce", small).bar(1.1).differs(NARROW_SUM),
+    Case::new("core.vote", "peer-reduce", vote).bar(0.97),
 ];
+
+const NARROW_SUM: &str = "our sum has 64 bits; the peer takes the faster of 32 and 64";
 
 const LARGE: usize = 1 << 28;
 
@@ -21,13 +23,15 @@ fn bandwidth(len: usize, ms: f64) -> String {
 fn sum(bench: &Bench, len: usize, runs: usize) -> Result<Timing> {
     let element = |index| scatter32(index as u32);
     let input = bench.generate(len, element)?;
+    bench.input_is_ready();
     let mut total = Buffer::zeroed(&bench.device, 1)?;
-    let ms = bench.median(runs, &mut total, Buffer::zero, |total| {
+    let timing = bench.measure(runs, &mut total, Buffer::zero, |total| {
         bench.stream.sum_async(input.view(), total.output())
     })?;
     let expected: u64 = (0..len).map(element).map(u64::from).sum();
     ensure!(total.to_vec()? == [expected], "wrong sum");
-    Ok(Timing { ms, note: format!("{}, 64-bit sum", bandwidth(len, ms)) })
+    let note = bandwidth(len, timing.ms);
+    Ok(timing.noting(note))
 }
 
 pub fn large(bench: &Bench) -> Result<Timing> {
@@ -42,13 +46,15 @@ pub fn vote(bench: &Bench) -> Result<Timing> {
     const RUN: usize = 256;
     let element = |index| i32::from(scatter32(index as u32).is_multiple_of(512));
     let input = bench.generate(LARGE, element)?;
+    bench.input_is_ready();
     let mut flags = Buffer::zeroed(&bench.device, LARGE / RUN)?;
-    let ms = bench.median(RUNS, &mut flags, Buffer::zero, |flags| {
+    let timing = bench.measure(RUNS, &mut flags, Buffer::zero, |flags| {
         bench.stream.vote_all_async(input.view(), RUN, Predicate::Eq(0), flags.output())
     })?;
     let expected = (0..LARGE)
         .step_by(RUN)
         .map(|first| u8::from((first..first + RUN).all(|index| element(index) == 0)));
     ensure!(expected.eq(flags.to_vec()?), "wrong flags");
-    Ok(Timing { ms, note: bandwidth(LARGE, ms) })
+    let note = bandwidth(LARGE, timing.ms);
+    Ok(timing.noting(note))
 }

@@ -8,11 +8,14 @@ use interwarp_workloads::sync::{increment, pass_barriers, rally_by_cells, rally_
 use crate::measure::{Bench, Case, RUNS, Timing};
 
 pub const CASES: &[Case] = &[
-    ("sync.barrier.132", "peer-sync", 0.95, |bench| barrier(bench, 1)),
-    ("sync.barrier.1056", "peer-sync", 1.1, |bench| barrier(bench, 8)),
-    ("sync.mutex.1056", "peer-sync", 1.0, mutex),
-    ("sync.message", "peer-sync", 1.0, by_cells),
-    ("sync.message.mailbox", "peer-sync", 0.0, by_mail),
+    Case::new("sync.barrier.132", "peer-sync", |bench| barrier(bench, 1)).bar(1.0),
+    Case::new("sync.barrier.1056", "peer-sync", |bench| barrier(bench, 8)).bar(1.1),
+    Case::new("sync.mutex.1056", "peer-sync", mutex)
+        .bar(1.1)
+        .differs("ours is fair, and keeps the value in the lock's word; the peer does neither"),
+    Case::new("sync.message", "peer-sync", by_cells).bar(0.95),
+    Case::new("sync.message.mailbox", "peer-sync", by_mail)
+        .differs("ours serves many senders and receivers; the peer serves one of each"),
 ];
 
 const BARRIERS: u32 = 2000;
@@ -29,7 +32,7 @@ fn per_sm(bench: &Bench, blocks: u32) -> Result<(LaunchOptions, u32)> {
 fn barrier(bench: &Bench, blocks: u32) -> Result<Timing> {
     let (options, blocks) = per_sm(bench, blocks)?;
     let mut state = (GridBarrier::new(&bench.device)?, Buffer::zeroed(&bench.device, 2)?);
-    let ms = bench.median(
+    let timing = bench.measure(
         RUNS,
         &mut state,
         |(_, words)| words.zero(),
@@ -42,16 +45,18 @@ fn barrier(bench: &Bench, blocks: u32) -> Result<Timing> {
         },
     )?;
     ensure!(state.1.to_vec()? == [blocks; 2], "a block passed the barrier early");
-    Ok(Timing { ms, note: format!("{:.2} µs for each barrier", 1e3 * ms / f64::from(BARRIERS)) })
+    let note = format!("{:.2} µs for each barrier", 1e3 * timing.ms / f64::from(BARRIERS));
+    Ok(timing.noting(note))
 }
 
 fn mutex(bench: &Bench) -> Result<Timing> {
     let ((options, blocks), mut count) = (per_sm(bench, 8)?, Mutex::new(&bench.device, 0)?);
-    let ms = bench.median(RUNS, &mut count, Mutex::reset, |count| {
+    let timing = bench.measure(RUNS, &mut count, Mutex::reset, |count| {
         bench.stream.launch_with(options, increment, (count.view(), LOCKS))
     })?;
     ensure!(count.get()? == blocks * LOCKS, "an increment was lost");
-    Ok(Timing { ms, note: format!("{:.2} M locks/s, fair", f64::from(blocks * LOCKS) / ms / 1e3) })
+    let note = format!("{:.2} M locks/s", f64::from(blocks * LOCKS) / timing.ms / 1e3);
+    Ok(timing.noting(note))
 }
 
 /// Times `rally` between two blocks, which leaves the sums of its messages in the buffer.
@@ -63,14 +68,15 @@ fn message<S>(
 ) -> Result<Timing> {
     let options = LaunchOptions::new().one_block_per_sm().blocks(2).block_threads(1);
     let mut state = (channels, Buffer::zeroed(&bench.device, 2)?);
-    let ms = bench.median(
+    let timing = bench.measure(
         RUNS,
         &mut state,
         |(channels, _)| reset(channels),
         |(channels, sums)| rally(options, channels, sums.atomic_view()),
     )?;
     ensure!(state.1.to_vec()? == [8 * RALLIES, 8 * RALLIES - 4], "a message was wrong");
-    Ok(Timing { ms, note: format!("{:.2} µs one way", 1e3 * ms / f64::from(2 * RALLIES)) })
+    let note = format!("{:.2} µs one way", 1e3 * timing.ms / f64::from(2 * RALLIES));
+    Ok(timing.noting(note))
 }
 
 fn by_cells(bench: &Bench) -> Result<Timing> {

@@ -1,8 +1,8 @@
 #!/usr/bin/env bash
 # Builds the CUDA C++ peers into OUT_DIR: map.cu becomes peer-map, and so on.
 #
-# CUCO_INCLUDE_DIR is the folder that holds `cuco/`: `libraft/include` in the PyPI wheel
-# libraft-cu13==25.10.0. CUB, Thrust and libcu++ come with nvcc.
+# CUCO_INCLUDE_DIR is `libcudf/include` in the wheel libcudf-cu13==26.4.0. It holds cuCollections
+# in `cuco/`, and the CUB, Thrust and libcu++ that go with it in `rapids/`.
 # NVCC_ARCH, such as sm_90, names the target; the default is the card in this machine.
 set -euo pipefail
 
@@ -12,16 +12,18 @@ if [ $# -ne 2 ]; then
 fi
 cuco=$1
 out=$2
-if [ ! -f "$cuco/cuco/static_map.cuh" ]; then
-    echo "error: $cuco does not hold cuco/static_map.cuh" >&2
-    exit 2
-fi
+for header in cuco/static_map.cuh rapids/cub/cub.cuh; do
+    if [ ! -f "$cuco/$header" ]; then
+        echo "error: $cuco does not hold $header" >&2
+        exit 2
+    fi
+done
 mkdir -p "$out"
 
 pids=()
 for source in "$(dirname "$0")"/*.cu; do
     nvcc -std=c++17 -O3 -DNDEBUG -arch="${NVCC_ARCH:-native}" \
-        --extended-lambda --expt-relaxed-constexpr -I "$cuco" -Xlinker --strip-all \
+        --extended-lambda --expt-relaxed-constexpr -I "$cuco" -I "$cuco/rapids" -Xlinker --strip-all \
         -o "$out/peer-$(basename "$source" .cu)" "$source" &
     pids+=($!)
 done

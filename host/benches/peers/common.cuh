@@ -1,4 +1,5 @@
-// What every peer shares: the input generator, device buffers, timing and the report.
+// What every peer shares: the input generator, device buffers, the measuring of time and
+// memory, and the report.
 #pragma once
 
 #include <cuda_runtime.h>
@@ -7,6 +8,7 @@
 #include <cstdint>
 #include <cstdio>
 #include <cstdlib>
+#include <cuda/version>
 #include <limits>
 #include <map>
 #include <string>
@@ -28,6 +30,11 @@ using u64 = std::uint64_t;
             fail(std::string(#call ": ") + cudaGetErrorString(status));  \
         }                                                                \
     } while (false)
+
+// cuCollections' own version macros read 0.0.1 in every release, so this names the package.
+inline const std::string CUCO = "cuCollections (libcudf 26.4)";
+inline const std::string CUB = "CUB " + std::to_string(CCCL_MAJOR_VERSION) + "." +
+                               std::to_string(CCCL_MINOR_VERSION);
 
 // Bijections that fix zero. The Rust benchmarks generate their inputs with the same two.
 __host__ __device__ constexpr u32 scatter(u32 x) {
@@ -68,11 +75,31 @@ __global__ void mismatch_kernel(const T* data, u32 size, Element element, u32* m
     if (u32 i = thread_index(); i < size && data[i] != element(i)) atomicAdd(mismatches, 1);
 }
 
+// Counts so many bytes of device memory as the peer's for as long as it lives.
+class Claim {
+public:
+    static inline std::size_t total = 0;
+
+    explicit Claim(std::size_t bytes) : bytes_(bytes) { total += bytes_; }
+    ~Claim() { total -= bytes_; }
+    Claim(const Claim&) = delete;
+    Claim& operator=(const Claim&) = delete;
+
+private:
+    std::size_t bytes_;
+};
+
+// A buffer is the peer's own, or else the harness's: it holds the input, or serves only to check.
+enum class Owner { peer, harness };
+
 // An owned array in device memory. An `Element` is a device function from an index to a `T`.
 template <class T>
 class Buffer {
 public:
-    explicit Buffer(u32 size) : size_(size) { CUDA_CHECK(cudaMalloc(&data_, bytes())); }
+    explicit Buffer(std::size_t size, Owner owner = Owner::peer)
+        : size_(size), claim_(owner == Owner::peer ? bytes() : 0) {
+        CUDA_CHECK(cudaMalloc(&data_, bytes()));
+    }
     ~Buffer() { cudaFree(data_); }
     Buffer(const Buffer&) = delete;
     Buffer& operator=(const Buffer&) = delete;
@@ -107,13 +134,20 @@ private:
     std::size_t bytes() const { return sizeof(T) * size_; }
 
     T* data_ = nullptr;
-    u32 size_;
+    std::size_t size_;
+    Claim claim_;
 };
 
-// The median time of `work` in milliseconds, after one warm-up. `prepare` runs to completion
-// before each run, outside the time.
+// A median time, and the device memory beyond the input that the peer held meanwhile.
+struct Timing {
+    float ms = std::numeric_limits<float>::infinity();
+    std::size_t bytes = 0;
+};
+
+// Times `work`, which must not allocate, after one warm-up. `prepare` runs to completion before
+// each run, outside the time.
 template <class Prepare, class Work>
-float median_ms(Prepare prepare, Work work, int runs = 7) {
+Timing measure(Prepare prepare, Work work, int runs = 7) {
     cudaEvent_t start, stop;
     CUDA_CHECK(cudaEventCreate(&start));
     CUDA_CHECK(cudaEventCreate(&stop));
@@ -131,20 +165,20 @@ float median_ms(Prepare prepare, Work work, int runs = 7) {
     CUDA_CHECK(cudaEventDestroy(start));
     CUDA_CHECK(cudaEventDestroy(stop));
     std::sort(times.begin() + 1, times.end());
-    return times[1 + runs / 2];
+    return {times[1 + runs / 2], Claim::total};
 }
 
 // The fastest configuration of one case so far.
 struct Fastest {
     std::string case_name;
-    float ms = std::numeric_limits<float>::infinity();
+    Timing best = {};
     std::string peer = {};
 
     // `description` goes into a JSON string as it is, so it holds no quote or backslash.
-    void offer(float time_ms, const std::string& description) {
-        std::fprintf(stderr, "%s: %.6f ms, %s\n", case_name.c_str(), time_ms, description.c_str());
-        if (time_ms < ms) {
-            ms = time_ms;
+    void offer(Timing timing, const std::string& description) {
+        std::fprintf(stderr, "%s: %.6f ms, %s\n", case_name.c_str(), timing.ms, description.c_str());
+        if (timing.ms < best.ms) {
+            best = timing;
             peer = description;
         }
     }
@@ -165,8 +199,8 @@ inline void run_cases(int argc, char** argv, const Cases& cases) {
     for (const std::string& name : names) {
         Fastest fastest{name};
         cases.at(name)(fastest);
-        std::printf("{\"case\":\"%s\",\"peer_ms\":%.6f,\"peer\":\"%s\"}\n", name.c_str(),
-                    fastest.ms, fastest.peer.c_str());
+        std::printf("{\"case\":\"%s\",\"peer_ms\":%.6f,\"peer_bytes\":%zu,\"peer\":\"%s\"}\n",
+                    name.c_str(), fastest.best.ms, fastest.best.bytes, fastest.peer.c_str());
         std::fflush(stdout);
     }
 }

@@ -9,8 +9,6 @@ constexpr u32 ENTRIES = 100'000'000;
 constexpr u32 SLOTS = 2 * ENTRIES;
 // Coprime to `ENTRIES`, so the hit queries ask for every key once.
 constexpr u64 QUERY_STRIDE = 61'803'399;
-// cuco's own version macros read 0.0.1 in every release, so this names the package.
-constexpr char LIBRARY[] = "cuco static_map (libraft 25.10)";
 
 enum class Work { insert, hit, miss };
 
@@ -44,7 +42,9 @@ __global__ void find_kernel(Ref map, const T* __restrict__ queries, T* __restric
 template <class T>
 struct Workload {
     Work work;
-    Buffer<T> keys{ENTRIES}, values{ENTRIES}, queries{ENTRIES}, results{ENTRIES};
+    Buffer<T> keys{ENTRIES, Owner::harness}, values{ENTRIES, Owner::harness};
+    Buffer<T> queries{ENTRIES, Owner::harness};
+    Buffer<T> results{ENTRIES, work == Work::insert ? Owner::harness : Owner::peer};
 
     void generate() {
         const bool miss = work == Work::miss;
@@ -68,6 +68,7 @@ void time_bucket_size(Workload<T>& load, Fastest& fastest) {
                                  cuco::linear_probing<1, cuco::default_hash_function<T>>,
                                  cuco::cuda_allocator<cuco::pair<T, T>>, cuco::storage<BUCKET>>;
     Map map(SLOTS, cuco::empty_key<T>{0}, cuco::empty_value<T>{ABSENT<T>});
+    const Claim table(map.capacity() * sizeof(cuco::pair<T, T>));
 
     for (u32 block : {128, 256, 512, 1024}) {
         const u32 grid = blocks_for(ENTRIES, block);
@@ -82,19 +83,19 @@ void time_bucket_size(Workload<T>& load, Fastest& fastest) {
                                          load.results.data());
         };
 
-        float ms;
+        Timing timing;
         if (load.work == Work::insert) {
-            ms = median_ms(clear, insert);
+            timing = measure(clear, insert);
             poison();
             find();
         } else {
             clear();
             insert();
-            ms = median_ms(poison, find);
+            timing = measure(poison, find);
         }
         load.check_results();
-        fastest.offer(ms, std::string(LIBRARY) + ", one thread per key, linear probing, bucket " +
-                              std::to_string(BUCKET) + ", block " + std::to_string(block));
+        fastest.offer(timing, CUCO + " static_map, one thread per key, linear probing, bucket " +
+                                  std::to_string(BUCKET) + ", block " + std::to_string(block));
     }
 }
 

@@ -11,7 +11,7 @@ namespace {
 enum class Work { build, hit, miss };
 enum class Pattern { scattered, sorted, strided, equal, zipf };
 
-struct Rows {
+struct Keys {
     Pattern pattern;
     u32 count;
 
@@ -38,23 +38,24 @@ struct Rows {
 template <class T>
 struct Workload {
     Work work;
-    Rows rows;
+    Keys keys;
     u32 slots;
-    Buffer<cuco::pair<T, T>> entries{rows.count};
-    Buffer<T> queries{rows.count}, results{rows.count};
+    Buffer<cuco::pair<T, T>> entries{keys.count, Owner::harness};
+    Buffer<T> queries{keys.count, Owner::harness};
+    Buffer<T> results{keys.count, work == Work::build ? Owner::harness : Owner::peer};
 
     void generate() {
-        entries.generate([rows = rows] __device__(u32 row) {
-            return cuco::pair<T, T>{rows.key<T>(rows.id(row)), rows.id(row)};
+        entries.generate([keys = keys] __device__(u32 row) {
+            return cuco::pair<T, T>{keys.key<T>(keys.id(row)), keys.id(row)};
         });
-        queries.generate([rows = rows, miss = work == Work::miss] __device__(u32 query) {
-            return rows.key<T>(miss ? rows.count + query : rows.asked(query));
+        queries.generate([keys = keys, miss = work == Work::miss] __device__(u32 query) {
+            return keys.key<T>(miss ? keys.count + query : keys.asked(query));
         });
     }
 
     void check_results() const {
-        results.expect([rows = rows, miss = work == Work::miss] __device__(u32 query) {
-            return miss ? ~T{0} : T{rows.asked(query)};
+        results.expect([keys = keys, miss = work == Work::miss] __device__(u32 query) {
+            return miss ? ~T{0} : T{keys.asked(query)};
         });
     }
 };
@@ -68,8 +69,9 @@ void time_configuration(Workload<T>& load, Fastest& fastest) {
     cuco::static_map<T, T, cuco::extent<u32>, cuda::thread_scope_device, cuda::std::equal_to<T>,
                      Probing, cuco::cuda_allocator<cuco::pair<T, T>>, cuco::storage<BUCKET>>
         map(load.slots, cuco::empty_key<T>{0}, cuco::empty_value<T>{~T{0}});
+    const Claim table(map.capacity() * sizeof(cuco::pair<T, T>));
 
-    const u32 count = load.rows.count;
+    const u32 count = load.keys.count;
     const auto clear = [&] { map.clear(); };
     const auto poison = [&] { load.results.fill_bytes(0xAB); };
     const auto insert = [&] { map.insert_async(load.entries.data(), load.entries.data() + count); };
@@ -77,24 +79,24 @@ void time_configuration(Workload<T>& load, Fastest& fastest) {
         map.find_async(load.queries.data(), load.queries.data() + count, load.results.data());
     };
     const int runs = count < 10'000'000 ? 31 : 5;
-    float ms;
+    Timing timing;
     if (load.work == Work::build) {
-        ms = median_ms(clear, insert, runs);
+        timing = measure(clear, insert, runs);
         poison();
         find();
     } else {
         insert();
-        ms = median_ms(poison, find, runs);
+        timing = measure(poison, find, runs);
     }
     load.check_results();
-    fastest.offer(ms, std::string("cuco static_map (libraft 25.10), bulk, ") +
-                          (LINEAR ? "linear probing" : "double hashing") + ", group " +
-                          std::to_string(GROUP) + ", bucket " + std::to_string(BUCKET));
+    fastest.offer(timing, CUCO + " static_map, bulk, " +
+                              (LINEAR ? "linear probing" : "double hashing") + ", group " +
+                              std::to_string(GROUP) + ", bucket " + std::to_string(BUCKET));
 }
 
 template <class T>
-void bulk(Fastest& fastest, Work work, Rows rows, u32 load_percent) {
-    Workload<T> load{work, rows, u32(u64{rows.count} * 100 / load_percent)};
+void bulk(Fastest& fastest, Work work, Keys keys, u32 load_percent) {
+    Workload<T> load{work, keys, u32(u64{keys.count} * 100 / load_percent)};
     load.generate();
     time_configuration<T, true, 1, 2>(load, fastest);
     time_configuration<T, true, 2, 2>(load, fastest);
@@ -129,6 +131,7 @@ int main(int argc, char** argv) try {
         {"map.build.u64.50", named<u64, Work::build, 50>},
         {"map.hit.u32.50", named<u32, Work::hit, 50>},
         {"map.hit.u32.90", named<u32, Work::hit, 90>},
+        {"map.hit.u64.50", named<u64, Work::hit, 50>},
         {"map.miss.u32.90", named<u32, Work::miss, 90>},
     };
     for (const std::string& name : std::vector<std::string>(argv + 1, argv + argc)) {

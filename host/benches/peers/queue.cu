@@ -125,12 +125,12 @@ void time_ring(u32 gap_bytes, Fastest& fastest) {
         counters.generate([tail] __device__(u32 i) { return i == tail ? PREFILL : 0; });
         last_items.fill_bytes(0xFF);
     };
-    const float ms =
-        median_ms(prefill, [&] { churn_kernel<<<BLOCKS, BLOCK>>>(ring, last_items.data()); });
+    const Timing timing =
+        measure(prefill, [&] { churn_kernel<<<BLOCKS, BLOCK>>>(ring, last_items.data()); });
 
     const std::vector<u32> tickets = counters.to_host();
     check_conserved(last_items.to_host(), cells.to_host(), tickets[0], tickets[tail]);
-    fastest.offer(ms, std::string("blocking ticket ring, one ticket per ") +
+    fastest.offer(timing, std::string("blocking ticket ring, one ticket per ") +
                           (EACH == 1 ? "warp, " : "block of 1,024 items, ") +
                           (ORDERED ? "release/acquire" : "relaxed (no release/acquire)") +
                           ", counters " + std::to_string(gap_bytes) + " bytes apart");

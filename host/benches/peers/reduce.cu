@@ -1,6 +1,5 @@
 // Peers of `core.reduce.*`, CUB's `DeviceReduce`, and of `core.vote`, `__syncthreads_and`.
 #include <cub/device/device_reduce.cuh>
-#include <cub/version.cuh>
 
 #include "common.cuh"
 
@@ -17,17 +16,14 @@ void time_sum(const Buffer<u32>& input, int size, int runs, Sum expected, Fastes
     reduce(nullptr);
     Buffer<u8> scratch(scratch_bytes);
 
-    const float ms = median_ms([&] { sum.fill_bytes(0); }, [&] { reduce(scratch.data()); }, runs);
+    const Timing timing = measure([&] { sum.fill_bytes(0); }, [&] { reduce(scratch.data()); }, runs);
     if (sum.to_host()[0] != expected) fail("wrong sum");
-    fastest.offer(ms, "CUB " + std::to_string(CUB_MAJOR_VERSION) + "." +
-                          std::to_string(CUB_MINOR_VERSION) + "." +
-                          std::to_string(CUB_SUBMINOR_VERSION) + " DeviceReduce::Sum, u" +
-                          std::to_string(8 * sizeof(Sum)) + " accumulator");
+    fastest.offer(timing, CUB + " DeviceReduce::Sum, " + std::to_string(8 * sizeof(Sum)) + "-bit sum");
 }
 
 template <u32 SIZE, int RUNS>
 void reduce(Fastest& fastest) {
-    Buffer<u32> input(SIZE);
+    Buffer<u32> input(SIZE, Owner::harness);
     input.generate([] __device__(u32 i) { return scatter(i); });
     u64 expected = 0;
     for (u32 i = 0; i < SIZE; ++i) expected += scatter(i);
@@ -72,18 +68,18 @@ __global__ void vote_deep_kernel(const i32* __restrict__ input, u8* __restrict__
 
 void time_vote(void (*kernel)(const i32*, u8*), u32 grid, const std::string& layout,
                Fastest& fastest) {
-    Buffer<i32> input(VOTERS);
+    Buffer<i32> input(VOTERS, Owner::harness);
     Buffer<u8> flags(TILES);
     input.generate([] __device__(u32 i) { return voter(i); });
 
-    const float ms = median_ms([&] { flags.fill_bytes(0xAB); },
+    const Timing timing = measure([&] { flags.fill_bytes(0xAB); },
                                [&] { kernel<<<grid, TILE>>>(input.data(), flags.data()); });
     flags.expect([] __device__(u32 tile) {
         i32 any = 0;
         for (u32 i = 0; i < TILE; ++i) any |= voter(tile * TILE + i);
         return u8{any == 0};
     });
-    fastest.offer(ms, "__syncthreads_and, " + layout);
+    fastest.offer(timing, "__syncthreads_and, " + layout);
 }
 
 void vote(Fastest& fastest) {

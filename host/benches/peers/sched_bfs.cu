@@ -191,16 +191,16 @@ struct Problem {
     Search search;
     uint2 first;
 
-    Problem(bool rmat, u32 piece)
+    explicit Problem(bool rmat)
         : vertices(rmat ? 1 << SCALE : SIDE * SIDE),
           source(rmat ? rmat_edge(0).x : 0),
-          offsets(vertices + 1),
-          targets(rmat ? 2 * EDGES : 4 * vertices),
+          offsets(vertices + 1, Owner::harness),
+          targets(rmat ? 2 * EDGES : 4 * vertices, Owner::harness),
           distances(vertices),
           small(2 * vertices),
-          large(2 * vertices),
+          large(rmat ? 2 * vertices : 1),
           search{offsets.data(), targets.data(), distances.data(), levels.data(),
-                 small.data(),   large.data(),   vertices,         piece} {
+                 small.data(),   large.data(),   vertices,         EDGES} {
         const u32 blocks = (rmat ? EDGES : vertices) / 256;
         offsets.fill_bytes(0);
         deal_kernel<<<blocks, 256>>>(rmat, offsets.data(), nullptr);
@@ -221,9 +221,14 @@ struct Problem {
         const u32 at = source;
         distances.generate([at] __device__(u32 i) { return i == at ? 0 : UNREACHED; });
         const bool is_large = first.y - first.x >= LARGE;
-        const Level start[3] = {{!is_large, is_large, 0}};
+        std::vector<uint2> ranges;
+        for (u32 edge = first.x; edge < first.y; edge += search.piece) {
+            ranges.push_back({edge, std::min(first.y, edge + search.piece)});
+        }
+        const u32 count = ranges.size();
+        const Level start[3] = {{is_large ? 0 : count, is_large ? count : 0, 0}};
         upload(levels.data(), start, 3);
-        upload((is_large ? large : small).data(), &first, 1);
+        upload((is_large ? large : small).data(), ranges.data(), count);
     }
 
     // Exits unless each vertex but the source is one further than its nearest neighbour.
@@ -241,9 +246,10 @@ struct Problem {
 
     template <class Work>
     void offer(Fastest& fastest, const std::string& description, Work work) {
-        const float ms = median_ms([&] { prepare(); }, work, 5);
+        const Timing timing = measure([&] { prepare(); }, work, 5);
         check();
-        fastest.offer(ms, description);
+        const std::string hubs = ", hubs cut into " + std::to_string(search.piece) + " edges";
+        fastest.offer(timing, search.piece < EDGES ? description + hubs : description);
     }
 };
 
@@ -310,7 +316,7 @@ void by_grid_sync(Problem& problem, u32 blocks, u32 block, Fastest& fastest) {
 
 template <bool COOPERATIVE>
 void grid(Fastest& fastest) {
-    Problem problem(false, 0);
+    Problem problem(false);
     // The widest level has `SIDE` vertices. Each gets one thread, or four.
     for (u32 block : {32, 64}) {
         if (COOPERATIVE) {
@@ -337,23 +343,31 @@ void rmat_at_depth(Problem& problem, Fastest& fastest) {
     }
 }
 
-template <bool COOPERATIVE, u32 PIECE>
+// Hubs are cut into pieces, as in our search. A warp for each whole hub takes three times as long.
+template <bool COOPERATIVE>
 void rmat(Fastest& fastest) {
-    Problem problem(true, PIECE);
-    rmat_at_depth<COOPERATIVE, 8>(problem, fastest);
-    rmat_at_depth<COOPERATIVE, 16>(problem, fastest);
-    rmat_at_depth<COOPERATIVE, 32>(problem, fastest);
-    fastest.peer += PIECE < EDGES ? ", a warp for each " + std::to_string(PIECE) + " edges of a vertex"
-                                  : ", a warp per large vertex";
+    Problem problem(true);
+    for (u32 piece : {256, 1024}) {
+        problem.search.piece = piece;
+        rmat_at_depth<COOPERATIVE, 8>(problem, fastest);
+        rmat_at_depth<COOPERATIVE, 16>(problem, fastest);
+        rmat_at_depth<COOPERATIVE, 32>(problem, fastest);
+    }
+}
+
+// The fastest of both ways to go from level to level.
+template <void (*BY_LAUNCHES)(Fastest&), void (*BY_GRID_SYNC)(Fastest&)>
+void either(Fastest& fastest) {
+    BY_LAUNCHES(fastest);
+    BY_GRID_SYNC(fastest);
 }
 
 }  // namespace
 
 int main(int argc, char** argv) {
     run_cases(argc, argv,
-              {{"sched.bfs.grid", grid<false>},
+              {{"sched.bfs.grid", either<grid<false>, grid<true>>},
                {"sched.bfs.grid.cooperative", grid<true>},
-               {"sched.bfs.rmat", rmat<false, EDGES>},
-               {"sched.bfs.rmat.cooperative", rmat<true, EDGES>},
-               {"sched.bfs.rmat.split", rmat<false, 1024>}});
+               {"sched.bfs.rmat", either<rmat<false>, rmat<true>>},
+               {"sched.bfs.rmat.cooperative", rmat<true>}});
 }

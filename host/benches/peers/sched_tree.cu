@@ -94,13 +94,13 @@ void walk(Tree tree, const std::vector<u64>& seeds, u32 nodes, u64 sum_of_depths
     };
     const u32 most = resident_blocks(walk_kernel, 128);
     for (u32 blocks : {most, most / 2, most / 4, most / 8, most / 16}) {
-        const float ms = median_ms(prepare, [&] {
+        const Timing timing = measure(prepare, [&] {
             walk_kernel<<<blocks, 128>>>(tree, cells.data(), counters.data(), depths.data());
         });
         if (counters.to_host()[FINISHED] != nodes || depths.to_host()[0] != sum_of_depths) {
             fail("a node was lost or doubled");
         }
-        fastest.offer(ms, "persistent threads on one ticket ring that never wraps, relaxed, " +
+        fastest.offer(timing, "persistent threads on one ticket ring that never wraps, relaxed, " +
                               std::to_string(blocks) + " blocks of 128");
     }
 }

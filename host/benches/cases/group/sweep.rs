@@ -9,7 +9,8 @@ use interwarp::Measures;
 use interwarp_workloads::group::Pattern;
 use serde_json::{Value, json};
 
-use super::{ROWS, Rows};
+use super::ROWS;
+use super::input::GroupInput;
 use crate::measure::Bench;
 
 struct Point {
@@ -60,11 +61,20 @@ pub fn sweep(bench: &Bench, peers: Option<&Path>, mut output: impl Write) -> Res
         peer_ms = lines.map(|line| Ok(line?["peer_ms"].take())).collect::<Result<_>>()?;
     }
     for (Point { series, x, pattern, rows, groups }, peer_ms) in points.into_iter().zip(peer_ms) {
-        let timed = Rows::new(&bench.device, pattern, rows, groups)?.time(bench, Measures::SUM);
-        let (ours_ms, _) = timed.with_context(|| format!("{series}: {x}"))?;
+        let ours_ms =
+            time(bench, pattern, rows, groups).with_context(|| format!("{series}: {x}"))?;
         let line = json!({ "series": series, "x": x, "ours_ms": ours_ms, "peer_ms": peer_ms, "items": rows });
         writeln!(output, "{line}")?;
     }
-    bench.device.scratch().release();
     Ok(())
+}
+
+/// The milliseconds that the sums of one point take.
+fn time(bench: &Bench, pattern: Pattern, rows: usize, groups: usize) -> Result<f64> {
+    let input = GroupInput::new(&bench.device, pattern, rows, groups)?;
+    bench.input_is_ready();
+    bench.device.scratch().reserve(rows * 8 * 5 / 2)?;
+    let (timing, table) = input.time_queued(bench, &input.values, Measures::SUM)?;
+    input.check(&table.groups()?)?;
+    Ok(timing.ms)
 }

@@ -2,26 +2,42 @@
 
 mod bulk;
 mod direct;
-mod rows;
+mod input;
 mod sweep;
 
-use self::bulk::{Work, case};
+use self::bulk::Work::{Build, Hit, Miss};
+use self::bulk::case;
 use self::direct::{hit, insert, miss};
 pub use self::sweep::sweep;
 use crate::measure::Case;
 
 const ROWS: usize = 100_000_000;
 
+const DIRECT: &str = "peer-map";
+const BULK: &str = "peer-map_bulk";
+
 pub const CASES: &[Case] = &[
-    ("core.map.direct.insert.u32.50", "peer-map", 0.97, insert::<u32>),
-    ("core.map.direct.hit.u32.50", "peer-map", 0.97, hit::<u32>),
-    ("core.map.direct.miss.u32.50", "peer-map", 0.97, miss::<u32>),
-    ("core.map.direct.insert.u64.50", "peer-map", 0.97, insert::<u64>),
-    ("core.map.direct.hit.u64.50", "peer-map", 0.97, hit::<u64>),
-    ("map.build.u32.50", "peer-map_bulk", 2.0, |bench| case::<u32>(bench, Work::Build, 50)),
-    ("map.build.u32.80", "peer-map_bulk", 2.0, |bench| case::<u32>(bench, Work::Build, 80)),
-    ("map.build.u64.50", "peer-map_bulk", 1.5, |bench| case::<u64>(bench, Work::Build, 50)),
-    ("map.hit.u32.50", "peer-map_bulk", 1.0, |bench| case::<u32>(bench, Work::Hit, 50)),
-    ("map.hit.u32.90", "peer-map_bulk", 1.1, |bench| case::<u32>(bench, Work::Hit, 90)),
-    ("map.miss.u32.90", "peer-map_bulk", 1.3, |bench| case::<u32>(bench, Work::Miss, 90)),
+    Case::new("core.map.direct.insert.u32.50", DIRECT, insert::<u32>).bar(0.97),
+    Case::new("core.map.direct.hit.u32.50", DIRECT, hit::<u32>).bar(1.04),
+    Case::new("core.map.direct.miss.u32.50", DIRECT, miss::<u32>).bar(1.0),
+    Case::new("core.map.direct.insert.u64.50", DIRECT, insert::<u64>).bar(0.97),
+    Case::new("core.map.direct.hit.u64.50", DIRECT, hit::<u64>).bar(1.05),
+    Case::new("map.build.u32.50", BULK, |bench| case::<u32>(bench, Build, 50))
+        .bar(2.5)
+        .differs(SORTS),
+    Case::new("map.build.u32.80", BULK, |bench| case::<u32>(bench, Build, 80))
+        .bar(2.15)
+        .differs(SORTS),
+    Case::new("map.build.u64.50", BULK, |bench| case::<u64>(bench, Build, 50))
+        .bar(1.5)
+        .differs(SORTS),
+    Case::new("map.hit.u32.50", BULK, |bench| case::<u32>(bench, Hit, 50)).bar(1.3).differs(SORTS),
+    Case::new("map.hit.u32.90", BULK, |bench| case::<u32>(bench, Hit, 90)).bar(1.2).differs(SORTS),
+    Case::new("map.hit.u64.50", BULK, |bench| case::<u64>(bench, Hit, 50)),
+    Case::new("map.miss.u32.90", BULK, |bench| case::<u32>(bench, Miss, 90))
+        .bar(2.2)
+        .differs(SORTS),
 ];
+
+const SORTS: &str =
+    "ours first sorts the keys by hash, in scratch memory; the peer has no such call";

@@ -9,7 +9,7 @@ use interwarp_workloads::map::rows::Pattern;
 use serde_json::{Value, json};
 
 use super::bulk::{Work, time};
-use super::rows::Rows;
+use super::input::MapInput;
 use crate::measure::Bench;
 
 fn points() -> Vec<(String, Work, Pattern, usize)> {
@@ -52,9 +52,8 @@ pub fn sweep(bench: &Bench, peers: Option<&Path>, mut output: impl Write) -> Res
         peer_ms = lines.map(|line| Ok(line?["peer_ms"].take())).collect::<Result<_>>()?;
     }
     for ((series, work, pattern, count), peer_ms) in points.into_iter().zip(peer_ms) {
-        let rows = Rows { device: &bench.device, pattern, count };
-        let ours_ms =
-            time::<u32>(bench, work, rows, 50).with_context(|| format!("{series}: {count}"))?.ms;
+        let rows = MapInput { bench, pattern, count };
+        let ours_ms = time::<u32>(work, rows, 50).with_context(|| format!("{series}: {count}"))?.ms;
         let line = json!({ "series": series, "x": count, "ours_ms": ours_ms, "peer_ms": peer_ms, "items": count });
         writeln!(output, "{line}")?;
     }

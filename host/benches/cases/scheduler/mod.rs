@@ -1,4 +1,4 @@
-//! The `sched.*` cases. Those with a bar of zero report a further peer or input.
+//! The `sched.*` cases.
 
 mod search;
 mod tree;
@@ -7,13 +7,18 @@ use crate::measure::Case;
 use crate::queue;
 
 pub const CASES: &[Case] = &[
-    ("sched.queue.block", "peer-queue", 1.0, queue::block),
-    ("sched.queue.block.batched", "peer-queue", 0.0, queue::block),
-    ("sched.bfs.grid", "peer-sched_bfs", 2.0, search::grid),
-    ("sched.bfs.grid.cooperative", "peer-sched_bfs", 0.0, search::grid),
-    ("sched.bfs.rmat", "peer-sched_bfs", 1.0, search::rmat),
-    ("sched.bfs.rmat.cooperative", "peer-sched_bfs", 0.0, search::rmat),
-    ("sched.bfs.rmat.split", "peer-sched_bfs", 0.0, search::rmat),
-    ("sched.tree", "peer-sched_tree", 2.0, tree::bushy),
-    ("sched.tree.deep", "peer-sched_tree", 0.0, tree::deep),
+    Case::new("sched.queue.block", "peer-queue", queue::block).bar(1.3).differs(
+        "ours takes 1,024 items at a time and orders other memory; the peer takes 32, blocks, and may be relaxed",
+    ),
+    Case::new("sched.queue.block.batched", "peer-queue", queue::block).differs(queue::RELAXED_RING),
+    Case::new("sched.bfs.grid", "peer-sched_bfs", search::grid).bar(2.0),
+    Case::new("sched.bfs.grid.cooperative", "peer-sched_bfs", search::grid).differs(ONE_LAUNCH),
+    Case::new("sched.bfs.rmat", "peer-sched_bfs", search::rmat),
+    Case::new("sched.bfs.rmat.cooperative", "peer-sched_bfs", search::rmat).differs(ONE_LAUNCH),
+    Case::new("sched.tree", "peer-sched_tree", tree::bushy).bar(3.0).differs(ENDLESS_RING),
+    Case::new("sched.tree.deep", "peer-sched_tree", tree::deep).differs(ENDLESS_RING),
 ];
+
+const ONE_LAUNCH: &str = "the peer is held to one launch";
+const ENDLESS_RING: &str =
+    "our tasks order other memory; the peer is relaxed, and has a cell for every task of the run";

@@ -53,9 +53,10 @@ fn search(
     unreached[at] = 0;
     let offsets = Buffer::from_slice(device, offsets)?;
     let (offsets, targets) = (offsets.view(), targets.view());
+    bench.input_is_ready();
     let distances = Buffer::from_slice(device, &unreached)?;
     let mut state = (Scheduler::new(device)?, distances, RunReport::default());
-    let ms = bench.median(
+    let timing = bench.measure(
         RUNS,
         &mut state,
         |(scheduler, distances, _)| {
@@ -73,5 +74,6 @@ fn search(
     ensure!(roots.to_vec()? == [1] && distances[at] == 0, "a distance is wrong");
     let reached = distances.iter().filter(|&&distance| distance != u32::MAX).count();
     let each = report.tasks() as f64 / reached as f64;
-    Ok(Timing { ms, note: format!("{each:.2} tasks a vertex, {} steals", report.steals()) })
+    let note = format!("{each:.2} tasks a vertex, {} steals", report.steals());
+    Ok(timing.noting(note))
 }

@@ -1,6 +1,6 @@
 //! The numbers that the benchmark's input is made of, on the host and in kernels.
 
-/// A bijection that scatters small numbers, the same as in peers/common.cuh.
+/// A bijection that scatters small 32-bit numbers. peers/common.cuh has it too.
 #[inline(always)]
 pub fn scatter32(x: u32) -> u32 {
     let x = x.wrapping_mul(0x9E37_79B1);
@@ -8,7 +8,7 @@ pub fn scatter32(x: u32) -> u32 {
     x ^ x >> 13
 }
 
-/// The same on 64 bits.
+/// A bijection that scatters small 64-bit numbers. peers/common.cuh has it too.
 #[inline(always)]
 pub fn scatter64(x: u64) -> u64 {
     let x = x.wrapping_mul(0x9E37_79B9_7F4A_7C15);

@@ -31,21 +31,25 @@ pub fn increment(count: MutexView<'_, u32>, rounds: u32) {
 
 /// Block 0 serves, and block 1 returns. Each adds one to the four words of the
 /// ball. Each leaves the sum of the last that it got in `out`.
+///
+/// `receive` is given the first word of the ball before.
 #[inline(always)]
 fn rally(
     rounds: u32,
     out: AtomicView<'_, u32>,
-    send: impl Fn(usize, [u32; 4]) -> Result<(), WaitError>,
-    receive: impl Fn(usize, u32) -> Result<[u32; 4], WaitError>,
+    send: impl Fn([u32; 4]) -> Result<(), WaitError>,
+    receive: impl Fn(u32) -> Result<[u32; 4], WaitError>,
 ) -> Result<(), WaitError> {
     let (me, mut ball) = (grid::block_rank(), [0; 4]);
-    for _ in 0..rounds {
-        if me == 0 {
-            send(1, ball.map(|word| word + 1))?;
+    if me == 0 {
+        for _ in 0..rounds {
+            send(ball.map(|word| word + 1))?;
+            ball = receive(ball[0])?;
         }
-        ball = receive(me, ball[0])?;
-        if me == 1 {
-            send(0, ball.map(|word| word + 1))?;
+    } else {
+        for _ in 0..rounds {
+            ball = receive(ball[0])?;
+            send(ball.map(|word| word + 1))?;
         }
     }
     out.at(me).store(ball.iter().sum(), Relaxed, Scope::Device);
@@ -55,12 +59,12 @@ fn rally(
 /// A rally through two cells.
 #[kernel]
 pub fn rally_by_cells(cells: Many<CellView<'_, [u32; 4]>>, rounds: u32, out: AtomicView<'_, u32>) {
-    let send = |to, ball| {
-        cells.at(to).store(ball, Relaxed);
+    let (mine, theirs) = (cells.at(grid::block_rank()), cells.at(grid::block_rank() ^ 1));
+    let send = |ball| {
+        theirs.store(ball, Relaxed);
         Ok(())
     };
-    let receive = |me, last| cells.at(me).wait_until(Relaxed, |ball| ball[0] != last);
-    let _ = rally(rounds, out, send, receive);
+    let _ = rally(rounds, out, send, |last| mine.wait_until(Relaxed, |ball| ball[0] != last));
 }
 
 /// A rally through two mailboxes.
@@ -70,5 +74,6 @@ pub fn rally_by_mail(
     rounds: u32,
     out: AtomicView<'_, u32>,
 ) {
-    let _ = rally(rounds, out, |to, ball| boxes.at(to).send(ball), |me, _| boxes.at(me).receive());
+    let (mine, theirs) = (boxes.at(grid::block_rank()), boxes.at(grid::block_rank() ^ 1));
+    let _ = rally(rounds, out, |ball| theirs.send(ball), |_| mine.receive());
 }

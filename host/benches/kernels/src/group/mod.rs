@@ -1,4 +1,4 @@
-//! Makes the rows of the `group.*` cases, the same as in peers/group.cu, and checks their groups.
+//! Makes the rows of the `group.*` cases, the same as in peers/group.cuh, and checks their groups.
 
 use interwarp_gpu::atomic::{Relaxed, Scope::Device};
 use interwarp_gpu::{AtomicView, Item, Output, View, grid, kernel};

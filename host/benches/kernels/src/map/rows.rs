@@ -15,7 +15,7 @@ pub enum Pattern {
     Sorted,
     /// Distinct only in their upper bits.
     Strided,
-    /// All the same.
+    /// One key in every row.
     Equal,
     /// The `n`th most frequent has a share of about `n^-1.2`.
     Zipf,
@@ -29,9 +29,9 @@ pub enum Part {
     Keys,
     /// The value of each key.
     Values,
-    /// The same keys in another order.
+    /// The inserted keys, in another order.
     Hits,
-    /// The value of each of those.
+    /// The value of each key of `Hits`.
     Answers,
     /// Keys that are absent, if the inserted ones are distinct.
     Misses,

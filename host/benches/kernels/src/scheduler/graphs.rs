@@ -3,7 +3,7 @@
 use interwarp_gpu::atomic::{Relaxed, Scope::Device};
 use interwarp_gpu::{AtomicView, View, grid, kernel};
 
-use super::scatter;
+use crate::scatter::scatter64;
 
 /// The R-MAT graph has 2 to this power vertices.
 pub const SCALE: u32 = 22;
@@ -15,7 +15,7 @@ pub const EDGES: usize = 16 << SCALE;
 pub fn rmat_edge(index: usize) -> [u32; 2] {
     let mut ends = [0, 0];
     for bit in 0..SCALE {
-        let draw = (scatter(index as u64 * 32 + u64::from(bit) + 1) >> 32) as u32 % 100;
+        let draw = (scatter64(index as u64 * 32 + u64::from(bit) + 1) >> 32) as u32 % 100;
         ends[0] = ends[0] << 1 | u32::from(draw >= 76);
         ends[1] = ends[1] << 1 | u32::from((57..76).contains(&draw) || draw >= 95);
     }

@@ -8,7 +8,8 @@ use interwarp_gpu::atomic::{Relaxed, Scope};
 use interwarp_gpu::queue::{QueueView, WholeBlock};
 use interwarp_gpu::{AtomicView, Output, kernel};
 
-/// As [`churn`](crate::churn), but each block pushes and pops four items a thread at once.
+/// Each block pushes four items a thread at once, and pops as many, `rounds` times. A thread
+/// that finds the queue full or empty counts in `stalls`.
 #[kernel]
 pub fn churn_in_batches(
     queue: QueueView<'_, u32>,
@@ -27,12 +28,4 @@ pub fn churn_in_batches(
         }
         mine.set(held.map(Option::unwrap_or_default));
     }
-}
-
-/// A bijection that scatters small numbers, the same as in peers/common.cuh.
-#[inline(always)]
-pub fn scatter(x: u64) -> u64 {
-    let x = x.wrapping_mul(0x9E37_79B9_7F4A_7C15);
-    let x = (x ^ x >> 32).wrapping_mul(0xD6E8_FEB8_6659_FD93);
-    x ^ x >> 32
 }

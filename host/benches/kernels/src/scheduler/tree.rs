@@ -7,7 +7,7 @@ use interwarp_gpu::scheduler::{SchedulerView, Workers};
 use interwarp_gpu::warp::{self, Lanes};
 use interwarp_gpu::{AtomicView, KernelArg, kernel};
 
-use super::scatter;
+use crate::scatter::scatter64;
 
 /// The odds that give a tree its shape.
 #[derive(Clone, Copy, KernelArg)]
@@ -28,7 +28,7 @@ pub struct Tree<'a> {
 /// The child of `node` with this index.
 #[inline(always)]
 pub fn child(node: u64, index: u32) -> u64 {
-    scatter(node.wrapping_add(u64::from(index + 1) << 16)) & !0xFFFF | (node + 1) & 0xFFFF
+    scatter64(node.wrapping_add(u64::from(index + 1) << 16)) & !0xFFFF | (node + 1) & 0xFFFF
 }
 
 /// Visits every node below the seeds, as a task of its own.
