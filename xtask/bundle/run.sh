@@ -9,7 +9,7 @@
 #   examples     the example programs, on real input if the bundle has data
 #   sanitizers   compute-sanitizer's four tools on every kernel
 #   soak         mixed operations for $SOAK_SECONDS, by default 180
-#   peers        builds the benchmark's peers, which the next two otherwise do
+#   peers        builds the benchmark's peers if the bundle lacks them, as the next two do
 #   bench        the benchmark
 #   sweeps       the benchmark's sweeps of the map and of group_by
 #

@@ -13,9 +13,12 @@ const MAX_BYTES: u64 = 40_000_000;
 
 #[derive(clap::Args)]
 pub struct Options {
-    /// The folder that holds cuCollections' `cuco/` headers, which the map's peer needs
+    /// The folder that holds the headers in `cuco/` and `rapids/`, to build the benchmark's peers
     #[arg(long, value_name = "DIR")]
     cuco: Option<PathBuf>,
+    /// The benchmark's peers, as host/benches/peers/build.sh has built them for that machine
+    #[arg(long, value_name = "DIR", conflicts_with = "cuco")]
+    peers: Option<PathBuf>,
     /// PTX from `build-ptx --backend nvvm`, to run as well as the committed PTX
     #[arg(long, value_name = "DIR")]
     nvvm_ptx: Option<PathBuf>,
@@ -36,19 +39,25 @@ pub fn run(options: Options) -> Result<()> {
         (workspace.root.join(".ci/check-data"), "bin/check-data"),
         (workspace.root.join("host/benches/peers"), "peers"),
     ];
-    sources.extend(options.cuco.map(|dir| (dir.join("cuco"), "peers/include/cuco")));
     sources.extend(options.nvvm_ptx.map(|dir| (dir, "ptx-nvvm")));
     sources.extend(options.data.map(|dir| (dir, "data")));
+    let mut packed = vec!["bin", "tests", "ptx"];
+    let headers = options.cuco.iter().flat_map(|dir| {
+        [(dir.join("cuco"), "peers/include/cuco"), (dir.join("rapids"), "peers/include/rapids")]
+    });
+    for (from, to) in headers.chain(options.peers.map(|dir| (dir, "peers/built"))) {
+        copy(&from, &bundle.join(to)).with_context(|| format!("cannot copy {}", from.display()))?;
+        packed.push(to);
+    }
     for (from, to) in executables()? {
         let to = bundle.join(to);
         copy(&from, &to)?;
         output(Command::new("strip").arg(&to))?;
     }
     write_ptx(&workspace, &bundle.join("ptx"))?;
-    // Each program carries the library's PTX, which is most of its size and packs well.
-    let pack =
-        ["--create", "--gzip", "--remove-files", "--file=programs.tar.gz", "bin", "tests", "ptx"];
-    output(Command::new("tar").args(pack).current_dir(&bundle))?;
+    // The headers pack well, and so does the library's PTX, which is most of each program.
+    let pack = ["--create", "--gzip", "--remove-files", "--file=programs.tar.gz"];
+    output(Command::new("tar").args(pack).args(packed).current_dir(&bundle))?;
     let mut bytes = bundle.join("programs.tar.gz").metadata()?.len();
     for (from, to) in sources {
         bytes += copy(&from, &bundle.join(to))
