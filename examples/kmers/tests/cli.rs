@@ -107,6 +107,33 @@ fn layout_changes_nothing() {
 }
 
 #[test]
+fn gzip_may_be_padded_with_zeros() {
+    let members = [gzip(">a\nACG"), gzip("TAC\n>b\nACG\n")].concat();
+    for zeros in [1, 9, 512, 100_000] {
+        assert_eq!(row([members.clone(), vec![0; zeros]].concat(), 3), "5,4,2", "{zeros} zeros");
+    }
+}
+
+#[test]
+fn padding_hides_no_damage() {
+    let (member, zeros) = (gzip(">a\nACGTAC\n"), [0; 10_000]);
+    let mut wrong_checksum = member.clone();
+    wrong_checksum[member.len() - 8] ^= 1;
+    for pieces in [
+        [&member[..member.len() - 8], &zeros, b""],
+        [&member[..member.len() - 1], b"", b""],
+        [&wrong_checksum, &zeros, b""],
+        [&member, &member[..1], b""],
+        [&member, &member[..5], &zeros],
+        [&member, &zeros, &member],
+        [&member, &zeros, b"x"],
+        [&member, b">b\nACG\n", b""],
+    ] {
+        assert_refused(pieces.concat(), 3, "damaged or truncated gzip");
+    }
+}
+
+#[test]
 fn input_without_a_window_gives_zeros() {
     for text in ["", ">a\n", ">a\nAC\n>b\nGT\n", ">a\nACNGT-AC*GU\n"] {
         assert_eq!(row(text, 3), "0,0,0", "{text:?}");

@@ -14,7 +14,8 @@ pub struct Summary {
     pub max: u32,
 }
 
-/// Positions and counts are 32 bits wide. The simulator's limit keeps it under 2 GB.
+/// The most letters that `device` can count. Positions and counts are 32 bits wide, and the
+/// simulator's limit keeps it under 2 GB.
 pub fn max_letters(device: &Device) -> usize {
     if device.is_simulated() { 50_000_000 } else { u32::MAX as usize }
 }

@@ -1,13 +1,12 @@
 //! Reads FASTA, plain or gzipped.
 
-use std::io::{self, BufRead, BufReader, Read};
+use std::io::{BufRead, BufReader, Read};
 
 use anyhow::{Context, Result, bail, ensure};
 use encoding_rs_io::DecodeReaderBytesBuilder;
-use flate2::bufread::MultiGzDecoder;
 
-/// The first byte of gzip data, with which no text starts.
-const GZIP: u8 = 0x1f;
+use crate::gzip::{self, Gzip};
+
 /// Stands between two records, so that no window spans both.
 const GAP: u8 = b'-';
 
@@ -18,22 +17,12 @@ pub struct Sequences {
     pub others: usize,
 }
 
-/// Stops at the first bad byte, or as soon as there are more letters than `limit`.
+/// Reads a whole file. Fails at the first bad byte, or as soon as the letters exceed `limit`.
 pub fn read(input: impl Read, limit: usize) -> Result<Sequences> {
     let mut input = BufReader::new(input);
     match input.fill_buf()? {
-        [GZIP, ..] => parse(Gzip(MultiGzDecoder::new(input)), limit),
+        [gzip::FIRST_BYTE, ..] => parse(Gzip::new(input), limit),
         _ => parse(input, limit),
-    }
-}
-
-/// A decoder whose errors name gzip.
-struct Gzip<R>(MultiGzDecoder<R>);
-
-impl<R: BufRead> Read for Gzip<R> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let explain = |error| io::Error::other(format!("damaged or truncated gzip data: {error}"));
-        self.0.read(buffer).map_err(explain)
     }
 }
 
@@ -128,6 +117,8 @@ fn show(byte: u8) -> String {
 
 #[cfg(test)]
 mod tests {
+    use std::io;
+
     use super::*;
 
     #[test]

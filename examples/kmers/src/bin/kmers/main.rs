@@ -2,6 +2,7 @@
 
 mod count;
 mod fasta;
+mod gzip;
 
 use std::fs::File;
 use std::io::{self, ErrorKind, Read, Write};
@@ -66,7 +67,7 @@ fn run(options: &Options) -> Result<()> {
     }
 }
 
-/// The file, or standard input for `-`, with a bar that goes when the reader is dropped.
+/// Opens the file, or standard input for `-`. A progress bar shows until the reader is dropped.
 fn open(path: &Path) -> Result<impl Read> {
     let file = match path.to_str() {
         Some("-") => io::stdin().as_fd().try_clone_to_owned().map(File::from),
@@ -84,7 +85,7 @@ fn progress(template: &str, total: u64) -> ProgressBar {
     ProgressBar::new(total).with_style(style).with_finish(ProgressFinish::AndClear)
 }
 
-/// Unlike `eprintln!`, it does not panic on a closed pipe.
+/// Writes a line to standard error. Unlike `eprintln!`, it does not panic on a closed pipe.
 fn note(text: &str) {
     let _ = writeln!(io::stderr(), "{text}");
 }
