@@ -4,7 +4,8 @@
 use anyhow::{Result, bail, ensure};
 
 use crate::edges::Edges;
-use crate::lines::{self, shown, whole_number};
+use crate::fields;
+use crate::lines::{shown, whole_number};
 
 /// The state of a file that is being read.
 #[derive(Default)]
@@ -13,7 +14,7 @@ pub struct Dimacs {
     arcs: u64,
 }
 
-/// Whether a file whose first line this is has the format.
+/// Whether `line`, the first of a file, shows the file to be in DIMACS format.
 pub fn is_start(line: &str) -> bool {
     matches!(line.split_whitespace().next(), Some("c" | "C" | "p" | "P"))
 }
@@ -23,7 +24,7 @@ impl Dimacs {
         if line.starts_with(['c', 'C']) {
             return Ok(());
         }
-        match lines::fields(line)[..] {
+        match fields::of_numbers(line)[..] {
             [] => Ok(()),
             ["p" | "P", kind, vertices, arcs] if kind.eq_ignore_ascii_case("sp") => {
                 ensure!(edges.declared.is_none(), "there is a second `p` line");

@@ -19,6 +19,10 @@ pub struct Edges {
     /// One for each pair if the search is weighted, and otherwise none.
     weights: Vec<f64>,
     pub weighted: bool,
+    /// The column or attribute that the user chose as the weight.
+    pub weight_name: Option<String>,
+    /// What the user should know about how the file was read.
+    pub notes: Vec<String>,
     /// Whether the file says that each edge goes both ways.
     pub symmetric: bool,
     /// The file says that vertices 1 to this exist, with edges or without.
@@ -26,8 +30,18 @@ pub struct Edges {
 }
 
 impl Edges {
-    pub fn new(weighted: bool) -> Self {
-        Self { weighted, ..Self::default() }
+    /// An empty graph, which keeps weights if it is `weighted` or has a name for them.
+    pub fn new(weighted: bool, weight_name: Option<String>) -> Self {
+        Self { weighted: weighted || weight_name.is_some(), weight_name, ..Self::default() }
+    }
+
+    /// Fails if the user chose the weight by name. A file without names calls for this check.
+    pub fn refuse_weight_name(&self) -> Result<()> {
+        ensure!(
+            self.weight_name.is_none(),
+            "--weight needs a header or networkx's attributes; for this file, pass --weighted"
+        );
+        Ok(())
     }
 
     /// Reads an edge's fields. Even an unused weight must be a number, or the line is damaged.

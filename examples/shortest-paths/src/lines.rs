@@ -1,16 +1,24 @@
-//! Numbered lines, and the fields and numbers on them.
+//! Numbered lines, and the numbers on them.
 
+use std::fmt;
 use std::io::{BufRead, BufReader, Read};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, bail, ensure};
 use encoding_rs_io::DecodeReaderBytes;
 
 const MAX_LINE_BYTES: usize = 1 << 20;
-/// A spreadsheet saves these for cells whose formulas failed. They start no comment.
-const FAILED_CELLS: [&str; 7] =
-    ["#DIV/0!", "#N/A", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#VALUE!"];
 
-/// Calls `visit` on each line with its number, and puts that number on its error.
+/// The line that an error is about, as the error's context.
+#[derive(Debug)]
+pub struct AtLine(pub u64);
+
+impl fmt::Display for AtLine {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "line {}", self.0)
+    }
+}
+
+/// Calls `visit` on each line with its number, and puts that number on an error that has none.
 pub fn for_each(input: impl Read, mut visit: impl FnMut(u64, &str) -> Result<()>) -> Result<()> {
     let mut input = BufReader::new(DecodeReaderBytes::new(input));
     let (mut line, mut number, mut after_return) = (Vec::new(), 1u64, false);
@@ -31,10 +39,10 @@ pub fn for_each(input: impl Read, mut visit: impl FnMut(u64, &str) -> Result<()>
         let completes_crlf = after_return && line.is_empty() && ending == Some(b'\n');
         after_return = ending == Some(b'\r');
         if is_last || ending.is_some() && !completes_crlf {
-            // Only comments can hold more than ASCII, so nothing that counts is lost.
+            // Only comments and labels can hold more than ASCII, so nothing that counts is lost.
             // Files that were joined have byte-order marks at the starts of lines.
             visit(number, String::from_utf8_lossy(&line).trim_start_matches('\u{feff}'))
-                .with_context(|| format!("line {number}"))?;
+                .map_err(|e| if e.is::<AtLine>() { e } else { e.context(AtLine(number)) })?;
             line.clear();
             number += 1;
         }
@@ -44,38 +52,22 @@ pub fn for_each(input: impl Read, mut visit: impl FnMut(u64, &str) -> Result<()>
     }
 }
 
-/// The fields before any comment, without their quotes. Whatever ends the first
-/// field separates them all: a comma, a semicolon, or spaces.
-pub fn fields(line: &str) -> Vec<&str> {
-    // A mark inside a field, as in `5%`, starts no comment.
-    let starts_word = |at: usize| !line[..at].ends_with(|c: char| !c.is_whitespace());
-    let is_cell = |at: usize| FAILED_CELLS.iter().any(|cell| line[at..].starts_with(cell));
-    let mut marks = line.match_indices(['#', '%']).map(|(at, _)| at);
-    let comment = marks.find(|&at| starts_word(at) && !is_cell(at));
-    let data = &line[..comment.unwrap_or(line.len())];
-    let rest = match data.strip_prefix('"').and_then(|rest| rest.split_once('"')) {
-        Some((_, rest)) => rest,
-        None => data.trim_start_matches(|c: char| !(c.is_whitespace() || c == ',' || c == ';')),
-    };
-    let mut fields: Vec<_> = match rest.trim_start().chars().next() {
-        Some(separator @ (',' | ';')) => data.split(separator).map(unquote).collect(),
-        _ => data.split_whitespace().map(unquote).collect(),
-    };
-    while fields.pop_if(|last| last.is_empty()).is_some() {}
-    fields
-}
-
-fn unquote(field: &str) -> &str {
-    let field = field.trim();
-    field.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')).map_or(field, str::trim)
-}
-
 /// Reads a vertex number or a size, which `what` names.
 pub fn whole_number(field: &str, what: &str) -> Result<u64> {
-    let Ok(number) = field.parse() else {
+    let Some(number) = field.parse().ok().or_else(|| whole_float(field)) else {
         bail!("{} is not a {what}, which is a whole number from 0 to 2^64 - 1", shown(field));
     };
     Ok(number)
+}
+
+/// Reads a whole number that pandas or NumPy wrote as a float, such as `12.0` or `1.200e+01`.
+/// It gives `None` for `1.2E+11`, which may have been rounded, and `1.000`, which may be a thousand.
+fn whole_float(field: &str) -> Option<u64> {
+    let (mantissa, exponent) = field.split_once(['e', 'E']).unwrap_or((field, "0"));
+    let (whole, fraction) = mantissa.split_once('.')?;
+    let (shifted, zeros) = fraction.split_at_checked(exponent.parse().ok()?)?;
+    let is_whole = zeros.bytes().all(|digit| digit == b'0') && !field.ends_with(".000");
+    format!("{whole}{shifted}").parse().ok().filter(|&number| is_whole && number < 1 << 53)
 }
 
 /// Reads a weight.

@@ -4,8 +4,12 @@ mod adjacency;
 mod dimacs;
 mod edge_list;
 mod edges;
+mod fields;
+mod header;
+mod konect;
 mod lines;
 mod matrix_market;
+mod networkx;
 mod read;
 mod search;
 #[cfg(test)]
@@ -24,7 +28,7 @@ use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use interwarp::Device;
 
 use crate::adjacency::Adjacency;
-use crate::edges::DISTANCE_LIMIT;
+use crate::edges::{DISTANCE_LIMIT, Edges};
 
 /// Prints, as CSV, the distance from a source to each vertex that it reaches.
 #[derive(Parser)]
@@ -45,6 +49,9 @@ struct Options {
     /// Add up the weights, which must be 0 or more, instead of counting edges
     #[arg(long)]
     weighted: bool,
+    /// Add up the column, or the networkx attribute, of this name
+    #[arg(long, value_name = "NAME")]
+    weight: Option<String>,
 }
 
 fn main() -> ExitCode {
@@ -62,7 +69,9 @@ fn main() -> ExitCode {
 fn run(options: &Options, input: impl Read, output: impl Write) -> Result<()> {
     let in_file = || options.file.display().to_string();
     let extension = options.file.extension().unwrap_or_default().to_string_lossy();
-    let mut edges = read::graph(input, &extension, options.weighted).with_context(in_file)?;
+    let edges = Edges::new(options.weighted, options.weight.clone());
+    let mut edges = read::graph(input, &extension, edges).with_context(in_file)?;
+    edges.notes.iter().for_each(|text| note(format_args!("note: {text}")));
     let source = edges.source(options.source).with_context(in_file)?;
     let both_ways = options.undirected || edges.symmetric;
     let (numbers, pairs, weights) = edges.into_parts();
@@ -93,7 +102,7 @@ fn print(reached: &[(u64, f64)], output: impl Write) -> io::Result<()> {
     output.flush()
 }
 
-/// The file, or standard input for `-`, with a bar that goes when the reader is dropped.
+/// Opens the file, or standard input for `-`. A progress bar shows until the reader is dropped.
 fn open(path: &Path) -> Result<impl Read> {
     let file = match path.to_str() {
         Some("-") => io::stdin().as_fd().try_clone_to_owned().map(File::from),
@@ -111,7 +120,7 @@ fn progress(template: &str, total: u64) -> ProgressBar {
     ProgressBar::new(total).with_style(style).with_finish(ProgressFinish::AndClear)
 }
 
-/// Unlike `eprintln!`, this does not panic on a closed pipe.
+/// Writes a line to standard error. Unlike `eprintln!`, it does not panic on a closed pipe.
 fn note(message: std::fmt::Arguments<'_>) {
     let _ = writeln!(io::stderr(), "{message}");
 }

@@ -13,7 +13,7 @@ pub struct Matrix {
     entries: u64,
 }
 
-/// Some collections write the banner with one `%`.
+/// Whether the line is a `%%MatrixMarket` banner. Some collections write it with one `%`.
 pub fn is_banner(line: &str) -> bool {
     let word = line.strip_prefix('%').and_then(|rest| rest.trim_start_matches('%').get(..12));
     word.is_some_and(|word| word.eq_ignore_ascii_case("MatrixMarket"))

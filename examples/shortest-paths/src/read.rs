@@ -2,25 +2,27 @@
 
 use std::io::Read;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, ensure};
 
 use crate::dimacs::{self, Dimacs};
 use crate::edge_list::EdgeList;
 use crate::edges::Edges;
-use crate::lines;
 use crate::matrix_market::{self, Matrix};
+use crate::{fields, lines};
 
 enum Format {
     /// No data has come yet.
     Unknown,
-    EdgeList(EdgeList),
+    EdgeList,
     Matrix(Matrix),
     Dimacs(Dimacs),
 }
 
-/// The first line decides the format. A file whose `extension` names one must have it.
-pub fn graph(input: impl Read, extension: &str, weighted: bool) -> Result<Edges> {
-    let (mut edges, mut format) = (Edges::new(weighted), Format::Unknown);
+/// Adds a file's graph to `edges`. The first line of data decides the format, but a file whose
+/// `extension` names a format must have that one.
+pub fn graph(input: impl Read, extension: &str, mut edges: Edges) -> Result<Edges> {
+    // An edge list's leading comments count, so it gets them before the format is known.
+    let (mut format, mut list) = (Format::Unknown, EdgeList::default());
     let is_named = |name| extension.eq_ignore_ascii_case(name);
     lines::for_each(input, |number, written| {
         let line = written.trim();
@@ -28,32 +30,28 @@ pub fn graph(input: impl Read, extension: &str, weighted: bool) -> Result<Edges>
         if matrix_market::is_banner(line) {
             ensure!(is_first, "a Matrix Market banner must come before all data");
             format = Format::Matrix(Matrix::new(line, &mut edges)?);
-            return Ok(());
+            return edges.refuse_weight_name();
         } else if is_first && (is_named("gr") || dimacs::is_start(line)) {
             format = Format::Dimacs(Dimacs::default());
+            edges.refuse_weight_name()?;
         }
-        let fields = lines::fields(line);
+        let fields = fields::of_numbers(line);
+        if matches!(format, Format::Unknown) && !fields.is_empty() {
+            // As an edge list, its size line would read as an edge.
+            ensure!(!is_named("mtx"), "a .mtx file starts with a %%MatrixMarket banner");
+            format = Format::EdgeList;
+        }
         match &mut format {
+            Format::Unknown | Format::EdgeList => list.line(number, written, &fields, &mut edges),
             _ if fields.is_empty() => Ok(()),
             Format::Dimacs(dimacs) => dimacs.line(line, &mut edges),
             Format::Matrix(matrix) => matrix.line(&fields, &mut edges),
-            Format::EdgeList(list) => list.line(number, written, &fields, &mut edges),
-            // As an edge list, its size line would read as an edge.
-            Format::Unknown if is_named("mtx") => {
-                bail!("a .mtx file starts with a %%MatrixMarket banner")
-            }
-            Format::Unknown => {
-                let mut list = EdgeList::default();
-                list.line(number, written, &fields, &mut edges)?;
-                format = Format::EdgeList(list);
-                Ok(())
-            }
         }
     })?;
     match format {
         Format::Matrix(matrix) => matrix.finish(&edges)?,
         Format::Dimacs(dimacs) => dimacs.finish(&edges)?,
-        Format::Unknown | Format::EdgeList(_) => {}
+        Format::Unknown | Format::EdgeList => list.finish(&mut edges)?,
     }
     Ok(edges)
 }
@@ -63,6 +61,10 @@ mod tests {
     use super::*;
 
     const BANNER: &str = "%%MatrixMarket matrix coordinate";
+
+    fn graph(text: &[u8], extension: &str, weighted: bool) -> Result<Edges> {
+        super::graph(text, extension, Edges::new(weighted, None))
+    }
 
     fn edges(text: impl AsRef<[u8]>) -> Vec<[u64; 2]> {
         let (numbers, pairs, _) = graph(text.as_ref(), "", false).unwrap().into_parts();
@@ -108,7 +110,7 @@ mod tests {
         refuses("1 2 0,5", "line 1: the weight \"0,5\" is not a number");
         refuses("1 2 5%", "line 1: the weight \"5%\" is not a number");
         refuses(&format!("{}x", "1 2\r\n".repeat(9000)), "line 9001: expected");
-        refuses("target source\n1 2", "line 1: not an edge (put # before a title or a header)");
+        refuses("head tail\n1 2", "line 1: \"head tail\" is neither an edge");
         refuses(&"1".repeat(2 << 20), "line 1: it is over the limit of 1 MiB");
     }
 
@@ -117,7 +119,6 @@ mod tests {
         refuses("1\t2\t3\n1\t\t5", "line 2: the file has three columns, so line 2 has an empty");
         refuses("\t2\t5\n1\t2\t3", "line 2: the file has three columns, so line 1 has an empty");
         refuses("from,to\n1,000,2", "line 2: it has 3 fields, but the header has 2");
-        refuses("from,to,id,weight\n1,2,3,", "line 1: the header has more columns");
         refuses("1,2\n#N/A,3", "line 2: \"#N/A\" is not a vertex number");
         refuses("1 2 #DIV/0!", "line 1: the weight \"#DIV/0!\" is not a number");
         // Gzip, and UTF-16 without its mark.

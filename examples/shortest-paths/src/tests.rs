@@ -9,7 +9,7 @@ fn options(arguments: &str) -> Options {
     Options::parse_from(["shortest-paths", "graph"].into_iter().chain(arguments.split(' ')))
 }
 
-/// The output, or the error.
+/// What the program prints for this input, or its error.
 fn outcome(input: &str, arguments: &str) -> String {
     let mut output = Vec::new();
     match run(&options(arguments), input.as_bytes(), &mut output) {
@@ -69,6 +69,19 @@ fn edges_go_one_way_unless_asked() {
     assert_eq!(outcome(input, "--source 100"), "vertex,distance\n100,0\n");
     let both_ways = outcome(input, "--source 100 --undirected");
     assert_eq!(both_ways, "vertex,distance\n2,2\n9,1\n10,1\n100,0\n");
+}
+
+#[test]
+fn a_symmetric_konect_file_is_searched_both_ways() {
+    let search = |kind| outcome(&format!("% {kind} unweighted\n1 2\n2 3\n"), "--source 2");
+    assert_eq!(search("sym"), "vertex,distance\n1,1\n2,0\n3,1\n");
+    assert_eq!(search("asym"), "vertex,distance\n2,0\n3,1\n");
+}
+
+#[test]
+fn the_weight_can_be_chosen_by_name() {
+    let output = outcome("km,to,from,weight\n3,2,1,9\n", "--source 1 --weight km");
+    assert_eq!(output, "vertex,distance\n1,0\n2,3\n");
 }
 
 #[test]
