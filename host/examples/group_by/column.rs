@@ -6,13 +6,9 @@ use csv::StringRecord;
 use crate::Options;
 use crate::records::shown;
 
-/// The indices of the key and the value, given the file's first record.
+/// The indices of the key and the value, given the table's first record.
 pub fn choose(first: &StringRecord, options: &Options) -> Result<[usize; 2]> {
     let (key, value) = (options.key.trim(), options.value.trim());
-    ensure!(
-        options.delimiter.is_some() || !is_cut_at_decimal_comma(first),
-        "this looks like decimal commas between semicolons or tabs; set --delimiter"
-    );
     let find = |column| find(column, first, !options.no_header);
     let columns = [find(key).context("--key")?, find(value).context("--value")?];
     let name = &first[columns[1]];
@@ -27,16 +23,40 @@ pub fn choose(first: &StringRecord, options: &Options) -> Result<[usize; 2]> {
     Ok(columns)
 }
 
-/// Whether this reads as a name: it has a letter, and is no number such as `1e3` or `NaN`.
-fn is_label(text: &str) -> bool {
-    text.contains(char::is_alphabetic) && text.parse::<f64>().is_err()
+/// Whether a row that starts the table has the key and the value, be it more than once.
+pub fn has_both(first: &StringRecord, options: &Options) -> bool {
+    [&options.key, &options.value].into_iter().all(|column| {
+        let column = column.trim();
+        position(column.trim_start_matches('@'), first).is_some()
+            || !options.no_header && !named(column, first).is_empty()
+    })
 }
 
-/// Cut at its comma, `Oslo;1,5` would pass for the key `Oslo;1` with the value 5.
-fn is_cut_at_decimal_comma(record: &StringRecord) -> bool {
-    let mut neighbours = record.iter().zip(record.iter().skip(1));
-    record.as_slice().contains([';', '\t'])
-        && neighbours.any(|(a, b)| a.ends_with(char::is_numeric) && b.starts_with(char::is_numeric))
+/// Whether a row has the name of the key or of the value, where that name is no number.
+pub fn has_a_name(row: &StringRecord, options: &Options) -> bool {
+    let is_there = |column: &String| is_name(column) && !named(column.trim(), row).is_empty();
+    !options.no_header && (is_there(&options.key) || is_there(&options.value))
+}
+
+/// Whether a row that has both columns cannot be data in which a cell happens to equal a name.
+pub fn is_surely_header(row: &StringRecord, options: &Options) -> bool {
+    [&options.key, &options.value].iter().all(|column| !named(column.trim(), row).is_empty())
+        || value(row, options).is_some_and(|index| is_label(&row[index]))
+}
+
+/// The index of the value, given the table's first record, unless it is absent or in doubt.
+pub fn value(first: &StringRecord, options: &Options) -> Option<usize> {
+    find(options.value.trim(), first, !options.no_header).ok()
+}
+
+/// Whether an option's `column` can only be a name, and no position.
+pub fn is_name(column: &str) -> bool {
+    column.trim().trim_start_matches('@').parse::<usize>().is_err()
+}
+
+/// Whether a cell reads as a name: it has a letter, and is no number such as `1e3` or `NaN`.
+fn is_label(text: &str) -> bool {
+    text.contains(char::is_alphabetic) && text.parse::<f64>().is_err()
 }
 
 /// The index that `number` means, if the record has it.
@@ -67,7 +87,7 @@ fn find(column: &str, first: &StringRecord, is_header: bool) -> Result<usize> {
     }
 }
 
-/// The columns of exactly this name or, if there are none, of this name in another case.
+/// The columns called exactly `name` or, if there are none, `name` in another letter case.
 fn named(name: &str, header: &StringRecord) -> Vec<usize> {
     let matching = |fold: fn(&str) -> String| -> Vec<_> {
         (0..header.len()).filter(|&index| fold(header[index].trim()) == fold(name)).collect()
@@ -80,12 +100,12 @@ fn choices(first: &StringRecord, is_header: bool) -> String {
     const LISTED: usize = 20;
     if first.len() == 1 {
         let only = shown(&first[0]);
-        return format!("the only field is {only}, so set --delimiter, or remove any title line");
+        return format!("the only field is {only}, so set --delimiter, or --skip any title lines");
     }
     if !is_header {
         return format!("with --no-header, give a number from 1 to {}", first.len());
     }
     let names: Vec<_> = first.iter().take(LISTED).map(shown).collect();
     let more = if first.len() > LISTED { ", ..." } else { "" };
-    format!("the header, which must be the first row, has {}{more}", names.join(", "))
+    format!("the header, which is taken to be this row, has {}{more}", names.join(", "))
 }

@@ -13,6 +13,17 @@ pub struct Decimal {
 }
 
 impl Decimal {
+    /// Reads a number such as `-12,5`, whose decimal mark is a comma.
+    pub fn parse_with_comma(text: &str) -> Result<Self> {
+        ensure!(
+            !text.contains('.') && text.matches(',').count() <= 1,
+            "the value {} does not suit --decimal-comma; write it like -1200,5",
+            shown(text)
+        );
+        Self::parse(&text.replace(',', "."))
+    }
+
+    /// Reads a number such as `-12.5` or `1.25e3`.
     pub fn parse(text: &str) -> Result<Self> {
         let text = text.trim();
         ensure!(!text.is_empty(), "the value is empty");
@@ -21,7 +32,7 @@ impl Decimal {
             text.parse::<f64>().ok().filter(|_| text.contains(|c: char| c.is_ascii_digit()));
         let Some(float) = float else {
             let cure = if text.contains(',') {
-                "use a decimal point, and no thousands separator"
+                "use a decimal point or pass --decimal-comma, and use no thousands separator"
             } else {
                 "write it like -12.5 or 1.25e3"
             };

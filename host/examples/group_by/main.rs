@@ -2,10 +2,12 @@
 
 mod column;
 mod decimal;
+mod doubts;
 mod output;
 mod records;
 mod rows;
 mod summary;
+mod table;
 #[cfg(test)]
 mod tests;
 
@@ -43,9 +45,15 @@ struct Options {
     /// The column to sum, which holds decimal numbers
     #[arg(long, value_name = "COL")]
     value: String,
-    /// The character between fields, or `tab` [default: ,]
+    /// The character between fields, or `tab` [default: whichever of , ; tab | gives the columns]
     #[arg(long, value_name = "C", value_parser = delimiter)]
     delimiter: Option<u8>,
+    /// The number of lines above the table [default: those above the row with the columns' names]
+    #[arg(long, value_name = "N")]
+    skip: Option<u64>,
+    /// Values are written like 12,5
+    #[arg(long)]
+    decimal_comma: bool,
     /// The first row is data
     #[arg(long)]
     no_header: bool,
@@ -101,7 +109,7 @@ fn run(options: &Options, input: impl Read, audience: Audience, output: impl Wri
     output::print(&summaries, audience, output).context("cannot write the result")
 }
 
-/// The file, or standard input for `-`, with a bar that goes when the reader is dropped.
+/// Opens the file, or standard input for `-`. A progress bar shows until the reader is dropped.
 fn open(path: &Path) -> Result<impl Read> {
     let file = match path.to_str() {
         Some("-") => io::stdin().as_fd().try_clone_to_owned().map(File::from),
@@ -119,7 +127,7 @@ fn progress(template: &str, total: u64) -> ProgressBar {
     ProgressBar::new(total).with_style(style).with_finish(ProgressFinish::AndClear)
 }
 
-/// Unlike `eprintln!`, this does not panic on a closed pipe.
+/// Writes a line to standard error. Unlike `eprintln!`, it does not panic on a closed pipe.
 fn note(message: std::fmt::Arguments<'_>) {
     let _ = writeln!(io::stderr(), "{message}");
 }

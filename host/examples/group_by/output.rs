@@ -27,7 +27,7 @@ impl Audience {
     }
 }
 
-/// Whether a spreadsheet may run this text.
+/// Whether a spreadsheet may run `key` as a formula.
 pub fn is_formula(key: &str) -> bool {
     key.trim_start().starts_with(['=', '+', '-', '@']) && key.parse::<f64>().is_err()
 }

@@ -10,46 +10,81 @@ use csv::StringRecord;
 use csv_core::ReadFieldResult;
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
-const MAX_RECORD_BYTES: usize = 1 << 20;
+pub const MAX_RECORD_BYTES: usize = 1 << 20;
 const NOT_TEXT: &str =
     "this is not UTF-8 text; unpack a compressed file, and save any other as CSV in UTF-8";
 
-/// Calls `visit` on each record that is not blank, and puts its first line's
-/// number on any error. Spaces outside quotes are gone from the fields.
-pub fn for_each(
-    input: impl Read,
-    delimiter: u8,
-    mut visit: impl FnMut(&StringRecord) -> Result<()>,
-) -> Result<()> {
-    let text = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(input);
-    let mut reader = Reader {
-        input: BufReader::new(text),
-        splitter: csv_core::ReaderBuilder::new().delimiter(delimiter).build(),
-        delimiter,
-        lines: LineCounter { line: 1, after_cr: false },
-        written: Vec::new(),
-    };
-    let mut fields = StringRecord::new();
-    while reader.skip(b" \t\r\n")? {
-        let line = reader.lines.line;
-        let outcome = reader.record(&mut fields);
-        outcome
-            .and_then(|()| if fields.as_slice().is_empty() { Ok(()) } else { visit(&fields) })
-            .with_context(|| format!("line {line}"))?;
+/// A file's text as UTF-8, without its byte-order mark.
+pub fn decode(input: impl Read) -> impl BufRead {
+    BufReader::new(DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(input))
+}
+
+/// Passes over `count` lines, whatever they hold, or as many as there are.
+pub fn skip_lines(text: &mut impl BufRead, mut count: u64) -> io::Result<()> {
+    while count > 0
+        && let bytes @ [_, ..] = text.fill_buf()?
+    {
+        let end = bytes.iter().position(|byte| b"\r\n".contains(byte));
+        let is_cr = end.is_some_and(|end| bytes[end] == b'\r');
+        let len = end.map_or(bytes.len(), |end| end + 1);
+        text.consume(len);
+        if is_cr && text.fill_buf()?.starts_with(b"\n") {
+            text.consume(1);
+        }
+        count -= u64::from(end.is_some());
     }
     Ok(())
 }
 
-struct Reader<R> {
-    input: BufReader<R>,
+/// The records of a text that are not blank. Spaces outside quotes are gone from their fields.
+pub struct Records<R> {
+    input: R,
     splitter: csv_core::Reader,
     delimiter: u8,
     lines: LineCounter,
+    /// The line on which the latest record starts.
+    line: u64,
     /// The record so far, as the file has it.
     written: Vec<u8>,
 }
 
-impl<R: Read> Reader<R> {
+impl<R: BufRead> Records<R> {
+    /// Reads `input`, whose first line has the number `line`.
+    pub fn new(input: R, delimiter: u8, line: u64) -> Self {
+        let splitter = csv_core::ReaderBuilder::new().delimiter(delimiter).build();
+        let lines = LineCounter { line, after_cr: false };
+        Self { input, splitter, delimiter, lines, line, written: Vec::new() }
+    }
+
+    /// Calls `visit` on each record, and puts the number of its first line on any error.
+    pub fn for_each(mut self, mut visit: impl FnMut(&StringRecord) -> Result<()>) -> Result<()> {
+        let mut fields = StringRecord::new();
+        let mut visit_all = || -> Result<()> {
+            while self.read(&mut fields)? {
+                visit(&fields)?;
+            }
+            Ok(())
+        };
+        visit_all().with_context(|| format!("line {}", self.line))
+    }
+
+    /// Puts the next record in `fields`, and says whether there was one.
+    pub fn read(&mut self, fields: &mut StringRecord) -> Result<bool> {
+        while self.skip(b" \t\r\n")? {
+            self.line = self.lines.line;
+            self.record(fields)?;
+            if !fields.as_slice().is_empty() {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    /// The line on which the record starts that was last read, or that failed.
+    pub fn line(&self) -> u64 {
+        self.line
+    }
+
     /// Passes over `blanks` other than the delimiter, and says whether more input follows.
     fn skip(&mut self, blanks: &[u8]) -> io::Result<bool> {
         while let Some(&byte) = self.input.fill_buf()?.first() {
@@ -149,7 +184,7 @@ mod tests {
     /// The records up to one that starts with `bad`, or the error.
     fn read(text: impl AsRef<[u8]>) -> String {
         let mut seen = String::new();
-        let outcome = for_each(text.as_ref(), b',', |fields| {
+        let outcome = Records::new(decode(text.as_ref()), b',', 1).for_each(|fields| {
             anyhow::ensure!(&fields[0] != "bad", "bad");
             seen += &format!("<{}>", fields.iter().collect::<Vec<_>>().join("|"));
             Ok(())
@@ -207,7 +242,8 @@ mod tests {
         let longest = "a".repeat(MAX_RECORD_BYTES);
         assert!(read(format!("{}{longest}\r\n", " \n".repeat(600_000))) == format!("<{longest}>"));
         assert!(read(format!("x\r\n\r\n{longest},")).starts_with("line 3: the row is over the"));
-        let endless = for_each(b"\"".chain(io::repeat(b'\n')), b',', |_| Ok(())).unwrap_err();
+        let endless = Records::new(decode(b"\"".chain(io::repeat(b'\n'))), b',', 1);
+        let endless = endless.for_each(|_| Ok(())).unwrap_err();
         assert!(format!("{endless:#}").starts_with("line 1: the row is over the limit of 1 MiB"));
     }
 }

@@ -6,7 +6,8 @@ use std::io::Read;
 use anyhow::{Context, Result, ensure};
 
 use crate::decimal::Decimal;
-use crate::{Options, column, records};
+use crate::doubts::Doubts;
+use crate::{Options, column, note, table};
 
 /// The rows of one key whose values are `(base + offset) * 10^exponent`, each with its own offset.
 ///
@@ -33,22 +34,34 @@ pub struct Rows {
 impl Rows {
     pub fn read(input: impl Read, options: &Options) -> Result<Self> {
         let (mut rows, mut layout) = (Self::default(), None);
-        records::for_each(input, options.delimiter.unwrap_or(b','), |fields| {
+        let table = table::find(input, options)?;
+        let (mut header, mut doubts) = (None, Doubts::default());
+        table.records.for_each(|fields| {
             let is_header = layout.is_none() && !options.no_header;
             let (width, [key, value]) = match layout {
                 Some(layout) => layout,
                 None => *layout.insert((fields.len(), column::choose(fields, options)?)),
             };
+            ensure!(header.as_ref() != Some(fields), "it repeats the header; remove it");
             let found = fields.len();
             let cure = if found > width { "; is there a delimiter inside a field?" } else { "" };
             ensure!(found == width, "it has {found} field(s), but the first row has {width}{cure}");
             if is_header {
-                Ok(())
-            } else {
-                rows.push(&fields[key], Decimal::parse(&fields[value])?)
+                // A row of data can equal a header whose value is a number.
+                header = Decimal::parse(&fields[value]).is_err().then(|| fields.clone());
+                return Ok(());
             }
+            let (key, value) = (&fields[key], &fields[value]);
+            doubts.observe(key, value);
+            let parse =
+                if options.decimal_comma { Decimal::parse_with_comma } else { Decimal::parse };
+            rows.push(key, parse(value)?)
         })?;
         ensure!(layout.is_some() || options.no_header, "the file is empty, so it has no header");
+        if let Some(line) = table.header_under_titles {
+            note(format_args!("note: the header is on line {line}; the lines above are skipped"));
+        }
+        doubts.notes(table.delimiter).iter().for_each(|text| note(format_args!("note: {text}")));
         Ok(rows)
     }
 

@@ -8,7 +8,7 @@ fn options(arguments: &str) -> Options {
     Options::parse_from(["group_by", "data"].into_iter().chain(arguments.split(' ')))
 }
 
-/// The output after its header, or the error.
+/// What the program prints after its header for this input, or its error.
 fn outcome(input: &str, arguments: &str) -> String {
     outcome_for(Audience::default(), input, arguments)
 }
@@ -117,10 +117,70 @@ fn columns_go_by_name_or_number() {
 }
 
 #[test]
+fn the_table_is_found_by_its_columns() {
+    for (input, arguments) in [
+        ("k;v\na;2\n", BY_NAME),
+        ("x, y\tV\tK\n1,5\t2\ta\n", BY_NAME),
+        ("\"k\"|\"v\"\r\"a\"|\"2\"\r", BY_NAME),
+        ("k;v;May 1,2\na;2;3,4\n", BY_NAME),
+        ("\u{feff}sep=:\r\nk:v\r\na:2\r\n", BY_NAME),
+        ("\"SEP=\t\"\nTitle\nk\tv\na\t2\n", BY_NAME),
+        ("sep=,\nk;v\na;2\n", "--key k --value v --delimiter ;"),
+        ("sep=;\na;2\n", "--key 1 --value 2 --no-header"),
+        ("\"Big\" sales, by k\n\"open\n\nk;v\na;2\n", BY_NAME),
+        ("Sales,\nYear,2024\nk,v\na,2\n", BY_NAME),
+        ("Year,2024\r\n,\r\nk,v\r\na,2\r\n", BY_NAME),
+        ("Sales\nk,2024\na,2\n", "--key k --value 2024"),
+        ("Sales\nk\tv\na\t2\n", "--key 1 --value v"),
+        ("Sales\r\n\r\nk,v\r\na,2\r\n", "--key 1 --value 2 --skip 2"),
+        ("k;v\na;2\n", "--key 1 --value 2"),
+        ("a;2;b, c\n", "--key 1 --value 2 --no-header"),
+        ("k,\tv\na,\t2\n", "--key 1 --value v"),
+        ("k,v,x;k;v\na,2,b\n", BY_NAME),
+        ("k,v,x\na,2,\"\nv,k\n\"\n", BY_NAME),
+        ("k;v\na;2,0\n", "--key k --value v --decimal-comma"),
+    ] {
+        assert_eq!(outcome(input, arguments), "a,1,2,4,2,2\n", "{input:?}");
+    }
+    assert_eq!(outcome("k,v,x\nv,2,k\n", BY_NAME), "v,1,2,4,2,2\n");
+    assert_eq!(outcome("v\n2\n", "--key v --value v"), "2,1,2,4,2,2\n");
+}
+
+#[test]
+fn rows_past_the_searched_start_are_read() {
+    let input = format!("Title\nk;v;x\n{}", format!("a;1;{}\n", "x".repeat(9999)).repeat(250));
+    assert_eq!(outcome(&input, BY_NAME), "a,250,250,250,1,1\n");
+    refuses(&(input + "a"), BY_NAME, "line 253: it has 1 field(s)");
+}
+
+#[test]
+fn several_readings_are_refused_with_the_option_that_settles_it() {
+    let both = "k,v,x;k;v\na,2,b;c;3\n";
+    refuses(both, BY_NAME, "line 1: it has both columns whether it is cut at ',' or at ';'; pass");
+    assert_eq!(outcome(both, "--key k --value v --delimiter ;"), "c,1,3,9,3,3\n");
+    refuses("City;Sum, EUR\nOslo;1,5\n", "--key 1 --value 2", "line 1: it has both columns");
+
+    let two = "Columns,k,v\n\nk;v\na;2\n";
+    refuses(two, BY_NAME, "line 1: both this line and line 3 have the columns; pass --skip 2");
+    assert_eq!(outcome(two, "--key k --value v --skip 2"), "a,1,2,4,2,2\n");
+}
+
+#[test]
+fn no_data_is_taken_for_a_title_or_a_header() {
+    refuses("a,1\nk,v\nz,2\n", BY_NAME, "line 2: this is the header, but the rows above it look");
+    refuses("k,v\na,1\nk,v\nb,2\n", BY_NAME, "line 3: it repeats the header");
+    refuses("k,2023\na,2024\nb,1\n", "--key 1 --value 2024", "line 1: --value: there is no");
+    refuses("k,v\n\na,1\nb,2\n", "--key a --value 2", "line 1: --key: there is no column");
+    refuses("Title\nk;w\na;1\n", BY_NAME, "line 2: --value: there is no column \"v\"");
+    refuses("k;v\na;1,5\n", BY_NAME, "line 2: the value \"1,5\" is not a finite decimal number");
+    refuses("k;v\na;1.200\n", "--key k --value v --decimal-comma", "line 2: the value \"1.200\"");
+}
+
+#[test]
 fn a_doubtful_column_is_refused() {
     refuses("k,v,v\n", BY_NAME, "line 1: --value: columns 2 and 3 are both named \"v\"");
     refuses("k,w\n", BY_NAME, "line 1: --value: there is no column \"v\"; the header, which");
-    refuses("k;v\n", BY_NAME, "line 1: --key: there is no column \"k\"; the only field is");
+    refuses("k:v\n", BY_NAME, "line 1: --key: there is no column \"k\"; the only field is");
     refuses("k,1,2\n", "--key k --value 2", "line 1: --value: 2 is a position, and also the name");
     for row in ["a,2", "a,", "a,NaN", "a,$5"] {
         refuses(row, "--key 1 --value 2", "line 1: this looks like data");
