@@ -23,7 +23,7 @@ pub unsafe trait Kernel<Args> {
     fn run(args: Args);
 }
 
-/// The PTX of one kernel crate.
+/// The PTX of one kernel crate, or of one feature of the library.
 pub struct Module {
     /// The crate's package name.
     pub name: &'static str,
@@ -54,20 +54,28 @@ pub struct Module {
 #[macro_export]
 macro_rules! kernel_module {
     () => {
+        $crate::kernel_module!(
+            @text "// `kernel_module!()` without a folder is for the simulator alone",
+            "// `kernel_module!()` without a folder is for the simulator alone"
+        );
+    };
+    (@text $baseline:expr, $sm90:expr) => {
+        /// The PTX of the kernels in any Rust module of this crate.
         #[allow(dead_code)]
-        static INTERWARP_MODULE: $crate::__private::Module = $crate::__private::Module {
-            name: ::core::env!("CARGO_PKG_NAME"),
-            baseline: "// `kernel_module!()` without a folder is for the simulator alone",
-            sm90: "// `kernel_module!()` without a folder is for the simulator alone",
-        };
+        const fn interwarp_module(_path: &str) -> &'static $crate::__private::Module {
+            static MODULE: $crate::__private::Module = $crate::__private::Module {
+                name: ::core::env!("CARGO_PKG_NAME"),
+                baseline: $baseline,
+                sm90: $sm90,
+            };
+            &MODULE
+        }
     };
     ($folder:expr) => {
-        #[allow(dead_code)]
-        static INTERWARP_MODULE: $crate::__private::Module = $crate::__private::Module {
-            name: ::core::env!("CARGO_PKG_NAME"),
-            baseline: $crate::__ptx_text!($folder, "/sm_75.ptx"),
-            sm90: $crate::__ptx_text!($folder, "/sm_90.ptx"),
-        };
+        $crate::kernel_module!(
+            @text $crate::__ptx_text!($folder, "/sm_75.ptx"),
+            $crate::__ptx_text!($folder, "/sm_90.ptx")
+        );
         $crate::__panic_handler!();
         const _: () =
             $crate::__private::check_version(::core::option_env!("INTERWARP_PTX_VERSION"));

@@ -13,7 +13,7 @@
 #   bench        the benchmark
 #   sweeps       the benchmark's sweeps of the map and of group_by
 #
-# STEP-nvvm runs the PTX from rustc_codegen_nvvm instead of the committed one.
+# STEP-nvvm runs the PTX from rustc_codegen_nvvm instead of that from rustc's own back end.
 # It needs no Rust; `peers` needs nvcc, and `examples` needs python3 if there is data.
 # Logs and the benchmark's JSON go to $RESULTS, by default results/ in the bundle.
 set -uo pipefail

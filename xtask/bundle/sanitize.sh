@@ -61,13 +61,9 @@ done
 wait
 tail --lines +1 "$work"/*.{output,report} | sed "s|$work/||" >"$log"
 
-# Of the benchmark's kernels, the tour has these two.
-{
-    for crate in ptx/*; do
-        sed -n "s/.*\.entry \([A-Za-z0-9_]*\).*/${crate##*/} \1/p" "$crate/sm_75.ptx"
-    done
-    printf 'interwarp-workloads %s\n' churn all_zero
-} | grep --invert-match --line-regexp --fixed-strings --file exempt.txt | sort >"$work/due"
+for crate in ptx/*; do
+    sed -n "s/.*\.entry \([A-Za-z0-9_]*\).*/${crate##*/} \1/p" "$crate/sm_75.ptx"
+done | grep --invert-match --line-regexp --fixed-strings --file exempt.txt | sort >"$work/due"
 
 status=0
 for tool in "${tools[@]}"; do

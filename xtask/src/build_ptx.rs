@@ -4,7 +4,7 @@ use std::fs;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
-use interwarp_build::__private::{Backend, Target};
+use interwarp_build::__private::{Backend, Builder, Target};
 
 use crate::shrink;
 use crate::workspace::{Workspace, for_each_target};
@@ -26,7 +26,7 @@ pub struct Options {
     /// The rustc that built it [default: $INTERWARP_NVVM_RUSTC]
     #[arg(long, value_name = "FILE")]
     nvvm_rustc: Option<PathBuf>,
-    /// Write whole modules to a folder for INTERWARP_PTX_DIR [default for nvvm: target/ptx-nvvm]
+    /// Write every kernel crate's PTX to a folder for INTERWARP_PTX_DIR [default for nvvm: target/ptx-nvvm]
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
 }
@@ -59,17 +59,29 @@ pub fn run(options: Options) -> Result<()> {
         ensure!(!crates.is_empty(), "there is no kernel crate named {name}");
     }
     let mut stale = Vec::new();
+    let mut builds = Vec::new();
     for kernels in crates {
-        let folder = out.as_ref().map(|out| out.join(&kernels.name));
-        let Some(folder) = folder.or_else(|| kernels.committed.clone()) else {
-            continue;
-        };
         let builder = workspace.builder(kernels).backend(backend.clone());
+        if let Some(out) = &out {
+            builds.push((builder, out.join(&kernels.name)));
+            continue;
+        }
+        ensure!(
+            options.package.is_none() || kernels.committed.is_some(),
+            "{} has no committed PTX, and builds its own; to see that, add `--out DIR`",
+            kernels.name
+        );
+        for (folder, feature) in kernels.committed_modules() {
+            builds.push((
+                feature.cloned().into_iter().fold(builder.clone(), Builder::features),
+                folder,
+            ));
+        }
+    }
+    for (builder, folder) in builds {
         let mut modules = for_each_target(|target| Ok(builder.compile(target)?))?;
         if out.is_none() {
             modules[1] = shrink::without_shared_entries(&modules[1], &modules[0]);
-            modules =
-                modules.iter().map(|module| shrink::compact(module)).collect::<Result<_>>()?;
         }
         for (target, ptx) in Target::ALL.iter().zip(modules) {
             let path = folder.join(target.file_name());

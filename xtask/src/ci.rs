@@ -9,8 +9,6 @@ use anyhow::{Result, ensure};
 use crate::workspace::{Workspace, cargo, for_each_target, output};
 use crate::{bench_table, build_ptx};
 
-const MAX_PTX_BYTES: u64 = 4_000_000;
-
 #[derive(clap::Args)]
 pub struct Options {
     /// NVIDIA's PTX assembler
@@ -38,29 +36,26 @@ pub fn run(options: Options) -> Result<()> {
 
     let scratch = workspace.target_dir.join("assembled");
     fs::create_dir_all(&scratch)?;
-    let sizes = for_each_target(|target| {
+    for_each_target(|target| {
         let arch = format!("sm_{}", target.capability());
-        let mut committed = 0;
         for kernels in &workspace.kernel_crates {
             eprintln!("== clippy and ptxas: {}, {arch}", kernels.name);
             let builder = workspace.builder(kernels);
             builder.clippy(target)?;
-            let ptx = kernels.committed.as_ref().unwrap_or(&scratch).join(target.file_name());
-            match kernels.committed {
-                Some(_) => committed += ptx.metadata()?.len(),
-                None => fs::write(&ptx, builder.compile(target)?)?,
+            let mut folders =
+                Vec::from_iter(kernels.committed_modules().into_iter().map(|it| it.0));
+            if folders.is_empty() {
+                fs::write(scratch.join(target.file_name()), builder.compile(target)?)?;
+                folders.push(scratch.clone());
             }
-            let mut ptxas = Command::new(&options.ptxas);
-            // This checks that it assembles; optimising would take minutes.
-            ptxas.args(["-O0", "-arch", &arch]).arg(ptx);
-            output(ptxas.arg("-o").arg(scratch.join(format!("{arch}.cubin"))))?;
+            for folder in folders {
+                let mut ptxas = Command::new(&options.ptxas);
+                // This checks that it assembles; optimising would take minutes.
+                ptxas.args(["-O0", "-arch", &arch]).arg(folder.join(target.file_name()));
+                output(ptxas.arg("-o").arg(scratch.join(format!("{arch}.cubin"))))?;
+            }
         }
-        Ok(committed)
+        Ok(())
     })?;
-    let committed: u64 = sizes.iter().sum();
-    ensure!(
-        committed < MAX_PTX_BYTES,
-        "the committed PTX has {committed} bytes, over {MAX_PTX_BYTES}"
-    );
     Ok(())
 }

@@ -20,6 +20,19 @@ pub struct KernelCrate {
     pub folder: PathBuf,
     /// Where its committed PTX lies, if it has any.
     pub committed: Option<PathBuf>,
+    /// Its cargo features, without `default`.
+    features: Vec<String>,
+}
+
+impl KernelCrate {
+    /// The folder of each committed module. In a crate with features, each feature has one.
+    pub fn committed_modules(&self) -> Vec<(PathBuf, Option<&String>)> {
+        match &self.committed {
+            None => Vec::new(),
+            Some(folder) if self.features.is_empty() => vec![(folder.clone(), None)],
+            Some(folder) => self.features.iter().map(|it| (folder.join(it), Some(it))).collect(),
+        }
+    }
 }
 
 impl Workspace {
@@ -30,10 +43,12 @@ impl Workspace {
         let kernel_crates = packages.filter_map(|package| {
             let table = package["metadata"].get("interwarp")?;
             let folder = Path::new(package["manifest_path"].as_str()?).parent()?;
+            let features = package["features"].as_object()?.keys();
             Some(KernelCrate {
                 name: package["name"].as_str()?.to_owned(),
                 folder: folder.to_owned(),
                 committed: table["ptx"].as_str().map(|ptx| folder.join(ptx)),
+                features: features.filter(|name| *name != "default").cloned().collect(),
             })
         });
         let path =

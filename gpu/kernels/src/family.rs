@@ -34,7 +34,7 @@ macro_rules! family {
             }
 
             fn module() -> &'static interwarp_gpu::__private::Module {
-                &crate::INTERWARP_MODULE
+                const { crate::interwarp_module(module_path!()) }
             }
 
             fn run(($($arg,)*): ($($type,)*)) {

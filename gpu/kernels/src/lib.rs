@@ -7,14 +7,25 @@
 #![no_std]
 
 mod family;
+#[cfg(feature = "group")]
 pub mod group;
+#[cfg(feature = "map")]
 pub mod map;
+mod modules;
+#[cfg(feature = "partition")]
 pub mod partition;
+#[cfg(feature = "queue")]
 pub mod queue;
+#[cfg(feature = "reduce")]
 pub mod reduce;
+#[cfg(feature = "scheduler")]
 pub mod scheduler;
 mod table;
 pub mod test;
+#[cfg(feature = "vote")]
 pub mod vote;
 
-interwarp_gpu::kernel_module!("../ptx");
+pub use modules::MODULES;
+use modules::interwarp_module;
+
+interwarp_gpu::__panic_handler!();

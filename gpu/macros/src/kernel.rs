@@ -62,7 +62,7 @@ pub fn expand(function: ItemFn) -> Result<TokenStream> {
                 ::core::stringify!(#name)
             }
             fn module() -> &'static ::interwarp_gpu::__private::Module {
-                &crate::INTERWARP_MODULE
+                const { crate::interwarp_module(::core::module_path!()) }
             }
             fn run((#(#args,)*): (#(#types,)*)) {
                 Self::body(#(#args),*)

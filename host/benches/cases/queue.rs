@@ -4,7 +4,7 @@ use anyhow::{Result, ensure};
 use interwarp::gpu::queue::QueueView;
 use interwarp::gpu::{AtomicView, Kernel, Output, Pod};
 use interwarp::{Buffer, LaunchOptions, Queue};
-use interwarp_workloads::churn;
+use interwarp_tour::churn;
 use interwarp_workloads::scheduler::churn_in_batches;
 
 use crate::measure::{Bench, Case, RUNS, Timing};

@@ -1,6 +1,6 @@
 //! The kernels of the test suite.
 //!
-//! Every call into a container inlines many kilobytes of committed PTX. So the
+//! Every call into a container inlines much code, which is slow to compile. So the
 //! kernels are few, and take what each thread does as data.
 
 #![no_std]
@@ -22,4 +22,4 @@ pub mod soak;
 pub mod sync;
 pub mod tables;
 
-interwarp_gpu::kernel_module!("../ptx");
+interwarp_gpu::kernel_module!(env!("OUT_DIR"));

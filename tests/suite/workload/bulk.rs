@@ -7,7 +7,7 @@ use interwarp::{
     Aggregator, Device, Error, HashMap, Measures, Outcome, Predicate, Queue, Stream, Value,
 };
 use interwarp_test_kernels::queue::Parcel;
-use interwarp_workloads::{all_zero, churn};
+use interwarp_tour::{all_zero, churn};
 
 use super::is_on;
 use crate::harness::{Case, Suite};

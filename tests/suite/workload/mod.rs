@@ -9,13 +9,13 @@ use std::collections::BTreeSet;
 use std::sync::LazyLock;
 use std::{env, fs};
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use interwarp::gpu::Kernel;
-use interwarp_kernels::queue::queue_len;
+use interwarp_gpu::__private::Module;
 use interwarp_test_kernels::launches::scramble;
 
 use crate::child;
-use crate::harness::{SEED, Suite};
+use crate::harness::{SEED, Suite, Unavailable};
 
 const WORKLOAD: &str = "INTERWARP_WORKLOAD";
 
@@ -89,14 +89,21 @@ pub fn has(test: &str) -> bool {
     test.split_once("::").is_some_and(|(_, name)| TESTS.iter().any(|start| name.starts_with(start)))
 }
 
-/// The crate and name of each kernel in the PTX of the crate that has this one.
-fn entries_beside<A, K: Kernel<A>>(_: K) -> impl Iterator<Item = String> {
-    let entries =
-        K::module().baseline.split(".entry ").skip(1).filter_map(|it| it.split('(').next());
-    entries.map(|entry| format!("{} {entry}", K::module().name))
+/// The crate and name of each kernel in `module`.
+fn entries(module: &Module) -> impl Iterator<Item = String> {
+    let entries = module.baseline.split(".entry ").skip(1).filter_map(|it| it.split('(').next());
+    entries.map(|entry| format!("{} {entry}", module.name))
+}
+
+fn module_of<A, K: Kernel<A>>(_: K) -> &'static Module {
+    K::module()
 }
 
 fn the_workload_launches_every_kernel() -> Result<()> {
+    let of_tests = module_of(scramble);
+    if entries(of_tests).next().is_none() {
+        bail!(Unavailable("the test kernels were built without PTX".to_owned()));
+    }
     let (log, mut suite) = (tempfile::NamedTempFile::new()?, child::suite()?);
     suite.env(WORKLOAD, "1").env(SEED, "0").env("INTERWARP_LAUNCH_LOG", log.path());
     let output = suite.args(["--test-threads=1", "sim::"]).output()?;
@@ -104,7 +111,8 @@ fn the_workload_launches_every_kernel() -> Result<()> {
 
     let launched = fs::read_to_string(log.path())?;
     let known = BTreeSet::from_iter(launched.lines().chain(EXEMPT.lines()));
-    let all = Vec::from_iter(entries_beside(queue_len).chain(entries_beside(scramble)));
+    let modules = interwarp_kernels::MODULES.iter().map(|(_, module)| *module).chain([of_tests]);
+    let all = Vec::from_iter(modules.flat_map(entries));
     let missed = Vec::from_iter(all.iter().filter(|entry| !known.contains(entry.as_str())));
     assert!(all.len() > 100, "the PTX has only {all:?}");
     ensure!(

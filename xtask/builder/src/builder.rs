@@ -40,7 +40,8 @@ impl Builder {
     }
 
     /// Turns on exactly these features, separated by commas, instead of the default ones.
-    pub(crate) fn features(self, features: String) -> Self {
+    #[must_use]
+    pub fn features(self, features: String) -> Self {
         Self { features: Some(features), ..self }
     }
 
@@ -132,14 +133,15 @@ fn tidy(ptx: &str) -> String {
     code.filter(|line| !line.is_empty()).flat_map(|line| [line, "\n"]).collect()
 }
 
-/// Raises the PTX version to 8.3 if the module has `.b128`. Others keep theirs,
-/// so that older drivers read them.
+/// Raises the PTX version to 8.3 if the module has `.b128`. A comment keeps the old
+/// version, which the host asks for when it loads an entry that has no `.b128`.
 fn admit_128_bits(ptx: String) -> String {
     let version = ptx.lines().find_map(|line| line.strip_prefix(".version "));
     let is_older = |version: &&str| version.parse().is_ok_and(|number: f64| number < 8.3);
     match version.filter(is_older) {
         Some(old) if ptx.contains(".b128") => {
-            ptx.replacen(&format!(".version {old}"), ".version 8.3", 1)
+            let raised = format!(".version 8.3 // {old} without 128-bit registers");
+            ptx.replacen(&format!(".version {old}"), &raised, 1)
         }
         _ => ptx,
     }
@@ -151,9 +153,11 @@ mod tests {
 
     #[test]
     fn only_128_bits_raise_the_version() {
-        for (old, code, new) in
-            [("7.0", "ld.b128", "8.3"), ("7.0", "ld.b64", "7.0"), ("10.0", "ld.b128", "10.0")]
-        {
+        for (old, code, new) in [
+            ("7.0", "ld.b128", "8.3 // 7.0 without 128-bit registers"),
+            ("7.0", "ld.b64", "7.0"),
+            ("10.0", "ld.b128", "10.0"),
+        ] {
             let module = |version| format!(".version {version}\n{code}\n");
             assert_eq!(admit_128_bits(module(old)), module(new));
         }

@@ -30,8 +30,11 @@ pub enum Error {
         /// What is missing.
         problem: String,
     },
+    /// The user asked for no PTX.
+    #[error("INTERWARP_BACKEND was `none`; unset it, and build again")]
+    NoBackend,
     /// `INTERWARP_BACKEND` names no compiler.
-    #[error("INTERWARP_BACKEND is `{name}`, but must be `rustc` or `nvvm`")]
+    #[error("INTERWARP_BACKEND is `{name}`, but must be `rustc`, `nvvm` or `none`")]
     #[non_exhaustive]
     UnknownBackend {
         /// Its value.

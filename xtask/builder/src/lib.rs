@@ -17,7 +17,7 @@
 //!
 //! | Variable | Meaning |
 //! |---|---|
-//! | `INTERWARP_BACKEND` | `rustc`, the default, or `nvvm`: see [`Compiler`] |
+//! | `INTERWARP_BACKEND` | the [`Compiler`]: `rustc`, the default, or `nvvm`. `none` builds no PTX |
 //! | `INTERWARP_NVVM_BACKEND` | the path of `librustc_codegen_nvvm.so` |
 //! | `INTERWARP_NVVM_RUSTC` | the path of the nightly rustc that built it |
 //!

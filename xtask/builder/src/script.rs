@@ -26,19 +26,26 @@ pub enum Compiler {
 ///
 /// If that compiler is not installed, the build goes on with a warning: the
 /// kernels run on the simulator, and a launch on a GPU says what to install.
+/// `INTERWARP_BACKEND=none` chooses that outcome, which is the quickest way to the simulator.
 /// Any other failure prints its cause and ends the build script.
 pub fn build() {
     println!("cargo::rerun-if-env-changed={CHOICE}");
     let choice = env::var_os(CHOICE).unwrap_or_default();
-    build_with(parse(&choice.to_string_lossy()).unwrap_or_else(|error| fail(&error)));
+    build_by(parse(&choice.to_string_lossy()).unwrap_or_else(|error| fail(&error)));
 }
 
-/// As [`build`], whatever `INTERWARP_BACKEND` says.
+/// Compiles the calling package's library for the GPU as [`build`] does, but with
+/// `compiler`, whatever `INTERWARP_BACKEND` says.
 ///
 /// ```no_run
 /// interwarp_build::build_with(interwarp_build::Compiler::Nvvm);
 /// ```
 pub fn build_with(compiler: Compiler) {
+    build_by(Some(compiler));
+}
+
+/// With no compiler, the modules only say how to get PTX.
+fn build_by(compiler: Option<Compiler>) {
     println!("cargo::rerun-if-changed=Cargo.toml");
     // The device build runs this same script again.
     if env::var_os("CARGO_CFG_TARGET_OS").is_some_and(|os| os == "cuda") {
@@ -52,16 +59,17 @@ fn fail(error: &Error) -> ! {
     process::exit(1)
 }
 
-fn parse(choice: &str) -> Result<Compiler, Error> {
+fn parse(choice: &str) -> Result<Option<Compiler>, Error> {
     match choice {
-        "" | "rustc" => Ok(Compiler::Rustc),
-        "nvvm" => Ok(Compiler::Nvvm),
+        "" | "rustc" => Ok(Some(Compiler::Rustc)),
+        "nvvm" => Ok(Some(Compiler::Nvvm)),
+        "none" => Ok(None),
         _ => Err(Error::UnknownBackend { name: choice.to_owned() }),
     }
 }
 
 /// Writes the PTX, and returns all that it depends on.
-fn run(compiler: Compiler) -> Result<Inputs, Error> {
+fn run(compiler: Option<Compiler>) -> Result<Inputs, Error> {
     let from_cargo = |name| env::var_os(name).map(PathBuf::from).ok_or(Error::NotABuildScript);
     let (folder, out) = (from_cargo("CARGO_MANIFEST_DIR")?, from_cargo("OUT_DIR")?);
     let features = env::var("CARGO_CFG_FEATURE").unwrap_or_default();
@@ -69,21 +77,24 @@ fn run(compiler: Compiler) -> Result<Inputs, Error> {
 
     let mut inputs = Inputs::default();
     let backend = match compiler {
-        Compiler::Rustc => Ok(Backend::rustc()),
-        Compiler::Nvvm => {
+        None => Err(Error::NoBackend),
+        Some(Compiler::Rustc) => Ok(Backend::rustc()),
+        Some(Compiler::Nvvm) => {
             inputs.variables.extend(NVVM_VARIABLES.map(String::from));
             inputs.files.extend(NVVM_VARIABLES.iter().filter_map(env::var_os).map(PathBuf::from));
             Backend::nvvm(None, None)
         }
     };
+    // A launch quotes the first line of a module that has no code.
+    let cure = |why: &Error| vec![format!("// {why}\n"); Target::ALL.len()];
     let texts = match backend.and_then(|backend| compile(&builder.backend(backend), &mut inputs)) {
+        Err(chosen @ Error::NoBackend) => cure(&chosen),
         Err(missing @ (Error::MissingComponents { .. } | Error::MissingNvvm { .. })) => {
             if let Error::MissingComponents { folder, .. } = &missing {
                 inputs.files.insert(folder.clone());
             }
             println!("cargo::warning=the kernels will run only on the simulator: {missing}");
-            // A launch quotes the first line of a module that lacks its kernel.
-            vec![format!("// {missing}\n"); Target::ALL.len()]
+            cure(&missing)
         }
         result => result?,
     };
@@ -136,7 +147,7 @@ mod tests {
 
     #[test]
     fn a_wrong_choice_lists_the_right_ones() {
-        assert_eq!(parse("").unwrap(), Compiler::Rustc);
-        assert!(parse("nvcc").unwrap_err().to_string().contains("`rustc` or `nvvm`"));
+        assert_eq!(parse("").unwrap(), Some(Compiler::Rustc));
+        assert!(parse("nvcc").unwrap_err().to_string().contains("`rustc`, `nvvm` or `none`"));
     }
 }

@@ -87,6 +87,10 @@ fn main() -> ExitCode {
             a_missing_compiler_leaves_its_cure_in_the_first_line();
             Ok(())
         }),
+        Trial::test("none_builds_no_ptx_and_leaves_the_cure", || {
+            none_builds_no_ptx_and_leaves_the_cure();
+            Ok(())
+        }),
     ];
     libtest_mimic::run(&Arguments::from_args(), trials).exit_code()
 }
@@ -115,4 +119,12 @@ fn a_missing_compiler_leaves_its_cure_in_the_first_line() {
     project.assert_ptx_has("nvvm", "", "// INTERWARP_NVVM_BACKEND is not set");
     let (_, log) = project.run("nvvm", "");
     assert!(log.contains("the kernels will run only on the simulator"), "{log}");
+}
+
+fn none_builds_no_ptx_and_leaves_the_cure() {
+    let project = Project::new("skipped");
+    project.write("src/device.rs", "a device build would fail here");
+    project.assert_ptx_has("none", "", "// INTERWARP_BACKEND was `none`; unset it");
+    let (_, log) = project.run("none", "");
+    assert!(!log.contains("warning"), "{log}");
 }

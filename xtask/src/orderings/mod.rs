@@ -148,6 +148,7 @@ impl Suite {
     fn build(checkout: &Path, target_dir: &Path) -> Result<Self> {
         let mut cargo = cargo();
         cargo.args(["build", "--package=interwarp-tests", "--test=suite"]);
+        cargo.env("INTERWARP_BACKEND", "none");
         cargo.args(["--message-format=json-render-diagnostics", "--target-dir"]).arg(target_dir);
         // Optimising these takes longer than the few tests that then run.
         for package in ["interwarp-tests", "interwarp-test-kernels"] {

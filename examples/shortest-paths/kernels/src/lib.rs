@@ -7,7 +7,7 @@ use interwarp_gpu::atomic::{Relaxed, Scope::Device};
 use interwarp_gpu::scheduler::{SchedulerView, Workers};
 use interwarp_gpu::{AtomicView, Item, KernelArg, View, kernel};
 
-interwarp_gpu::kernel_module!("../ptx");
+interwarp_gpu::kernel_module!(env!("OUT_DIR"));
 
 /// Compressed rows, whose edges count 1 if there are no weights. A distance is
 /// the bits of an `f64` that is not negative, and so compares as an integer.

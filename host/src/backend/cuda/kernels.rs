@@ -110,15 +110,9 @@ impl Kernels {
 
     fn load(&mut self, entry: Entry, bound: Option<u32>) -> Result<CUfunction> {
         let failure = |reason| Error::Ptx { kernel: entry.name, reason };
-        let whole = ptx::module(entry).map_err(failure)?;
         let directive = bound.map(|threads| format!(".maxntid {threads}")).unwrap_or_default();
-        let text = ptx::extract(&whole, entry.name, &directive).ok_or_else(|| {
-            failure(format!(
-                "the PTX of {} has no such entry ({})",
-                entry.module.name,
-                ptx::origin(&whole)
-            ))
-        })?;
+        let text = ptx::text(entry, &directive).map_err(failure)?;
+        let version = ptx::version(&text).unwrap_or_default().to_owned();
         let c_string =
             |text: String| CString::new(text).map_err(|error| failure(error.to_string()));
         let (text, name) = (c_string(text)?, c_string(entry.name.to_owned())?);
@@ -142,11 +136,7 @@ impl Kernels {
         };
         let log = CStr::from_bytes_until_nul(&log).unwrap_or_default().to_string_lossy();
         if code == driver::PTX_TOO_NEW {
-            let version = whole.lines().find_map(|line| line.strip_prefix(".version "));
-            return Err(super::driver_too_old(format!(
-                "one that reads PTX {}",
-                version.unwrap_or("?")
-            )));
+            return Err(super::driver_too_old(format!("one that reads PTX {version}")));
         } else if code != 0 && !log.is_empty() {
             return Err(failure(format!("{}: {log}", driver::name(code))));
         }

@@ -39,31 +39,104 @@ pub(super) fn origin(module: &str) -> &str {
     first.trim_start_matches("// ").trim_start_matches("Compiled by ")
 }
 
-/// The module without its other entries, with `directive` after the parameters of this one.
-pub(super) fn extract(module: &str, name: &str, directive: &str) -> Option<String> {
-    let mut pieces = module.split(ENTRY);
-    let mut kept = pieces.next()?.to_owned();
-    let mut found = false;
-    for piece in pieces {
-        let (head, body) = piece.split_at(piece.find('{')?);
-        if head.strip_prefix(name).is_some_and(|rest| rest.starts_with('(')) {
-            kept.extend([ENTRY, head, directive, "\n", body]);
-            found = true;
-        } else {
-            let mut depth = 0;
-            let end = body.find(|c| {
-                depth += i32::from(c == '{') - i32::from(c == '}');
-                depth == 0
-            })?;
-            kept.push_str(&body[end + 1..]);
+/// The module of `entry` alone, with `directive` after its parameters.
+pub(super) fn text(entry: Entry, directive: &str) -> Result<String, String> {
+    let (whole, package) = (module(entry)?, entry.module.name);
+    if version(&whole).is_none() {
+        return Err(format!("{package} was built without PTX: {}", origin(&whole)));
+    }
+    extract(&whole, entry.name, directive)
+        .ok_or_else(|| format!("the PTX of {package} has no such entry ({})", origin(&whole)))
+}
+
+/// The PTX version that a driver must read to load `module`.
+pub(super) fn version(module: &str) -> Option<&str> {
+    module.lines().find_map(|line| line.strip_prefix(".version ")?.split(' ').next())
+}
+
+/// The module without its other entries, and without the functions that only they call.
+fn extract(module: &str, name: &str, directive: &str) -> Option<String> {
+    let items = Vec::from_iter(items(module));
+    let wanted = items.iter().position(|item| symbol(item, ".entry") == Some(name))?;
+    let mut is_kept = Vec::from_iter(
+        items.iter().map(|item| symbol(item, ".entry").or(symbol(item, ".func")).is_none()),
+    );
+    is_kept[wanted] = true;
+    let mut unread = Vec::from_iter((0..items.len()).filter(|&index| is_kept[index]));
+    let functions = Vec::from_iter(items.iter().map(|item| symbol(item, ".func")));
+    while let Some(caller) = unread.pop() {
+        for (index, function) in functions.iter().enumerate() {
+            if !is_kept[index] && function.is_some_and(|name| items[caller].contains(name)) {
+                is_kept[index] = true;
+                unread.push(index);
+            }
         }
     }
-    found.then_some(kept)
+
+    let mut text = String::new();
+    for (index, item) in items.iter().enumerate().filter(|(index, _)| is_kept[*index]) {
+        if index == wanted {
+            let (head, body) = item.split_at(item.find('{')?);
+            text.extend([head, directive, "\n", body]);
+        } else {
+            text.push_str(item);
+        }
+    }
+    Some(with_least_version(text))
+}
+
+/// Cuts a module into entries, functions and the other lines.
+fn items(module: &str) -> impl Iterator<Item = &str> {
+    let (mut rest, mut lines) = (module, module.split_inclusive('\n'));
+    std::iter::from_fn(move || {
+        let first = lines.next()?;
+        let (mut len, mut line, mut depth) = (first.len(), code(first), 0);
+        let is_function = line.contains(".entry") || line.contains(".func");
+        loop {
+            depth += line.matches('{').count() as isize - line.matches('}').count() as isize;
+            if !is_function || (depth == 0 && line.ends_with(['}', ';'])) {
+                break;
+            }
+            let Some(next) = lines.next() else { break };
+            (len, line) = (len + next.len(), code(next));
+        }
+        let item;
+        (item, rest) = rest.split_at(len);
+        Some(item)
+    })
+}
+
+/// A line without its comment.
+fn code(line: &str) -> &str {
+    line.split("//").next().unwrap_or_default().trim_end()
+}
+
+/// The name of `item`, if it is of this kind: `.entry` or `.func`.
+fn symbol<'a>(item: &'a str, kind: &str) -> Option<&'a str> {
+    let start = code(item.lines().next()?).find(kind)? + kind.len();
+    let rest = item[start..].trim_start();
+    // A function's result comes before its name.
+    let rest = if rest.starts_with('(') { rest.split_once(')')?.1 } else { rest };
+    rest.trim_start().split(|c: char| c == '(' || c.is_whitespace()).next()
+}
+
+/// Undoes the builder's raise of the version, if the 128-bit registers that needed it
+/// have gone with other entries.
+fn with_least_version(module: String) -> String {
+    let line = module.lines().find(|line| line.starts_with(".version ")).unwrap_or_default();
+    let least = line.strip_suffix(" without 128-bit registers").and_then(|it| it.split_once("// "));
+    match least {
+        Some((_, least)) if !module.contains(".b128") => {
+            module.replacen(line, &format!(".version {least}"), 1)
+        }
+        _ => module,
+    }
 }
 
 #[cfg(test)]
 mod tests {
     use interwarp_gpu::__private::Module;
+    use interwarp_gpu::Kernel;
 
     use super::*;
 
@@ -82,12 +155,56 @@ mod tests {
         assert_eq!(find("ab", true), MODULE.baseline);
     }
 
+    const MIXED: &str = "\
+.version 8.3 // 7.0 without 128-bit registers
+.func (.param .b64 result) wide
+(
+.param .b64 x
+)
+;
+.visible .entry ab(x)
+{ {
+} call outer;
+}
+.global .u64 table[1] = {indirect};
+.func indirect() { ret; }
+.func outer() { call wide; }
+.func (.param .b64 result) wide(
+) { ld.b128; }
+.visible .entry a()
+{ ret; }
+";
+
     #[test]
-    fn keeps_one_entry_and_all_that_is_no_entry() {
-        let module =
-            "head\n.visible .entry ab(x)\n{ {\n} a }\nfunc {f}\n.visible .entry a()\n{ b }\ntail";
-        let kept = extract(module, "a", ".maxntid 8").unwrap();
-        assert_eq!(kept, "head\n\nfunc {f}\n.visible .entry a()\n.maxntid 8\n{ b }\ntail");
-        assert_eq!(extract(module, "b", ""), None);
+    fn an_entry_keeps_only_the_functions_and_the_version_that_it_needs() {
+        let narrow = ".version 7.0\n.global .u64 table[1] = {indirect};\n\
+                      .func indirect() { ret; }\n.visible .entry a()\n.maxntid 8\n{ ret; }\n";
+        assert_eq!(extract(MIXED, "a", ".maxntid 8").unwrap(), narrow);
+        let wide = MIXED.replace(".visible .entry a()\n{ ret; }\n", "").replace("(x)\n", "(x)\n\n");
+        assert_eq!(extract(MIXED, "ab", "").unwrap(), wide);
+        assert_eq!(version(&wide), Some("8.3"));
+        assert_eq!(extract(MIXED, "b", ""), None);
+    }
+
+    /// PTX 7.0 came with CUDA 11.0.
+    #[test]
+    fn the_oldest_driver_reads_every_baseline_entry_of_the_library_and_the_tour() {
+        let library = interwarp_kernels::MODULES.iter().map(|(_, module)| *module);
+        for module in library.chain([interwarp_tour::churn::module()]) {
+            let names = Vec::from_iter(items(module.baseline).flat_map(|it| symbol(it, ".entry")));
+            assert_eq!(names.len(), module.baseline.matches(ENTRY).count());
+            assert!(!names.is_empty(), "{} has no entries", module.name);
+            for name in names {
+                let text = extract(module.baseline, name, "").unwrap();
+                assert_eq!(version(&text), Some("7.0"), "{name}");
+            }
+        }
+    }
+
+    #[test]
+    fn a_module_without_code_gives_its_cure() {
+        static MODULE: Module = Module { name: "kernels", baseline: "// do this\n", sm90: "" };
+        let entry = Entry { module: &MODULE, name: "a", baseline: false, is_lean: false };
+        assert_eq!(text(entry, "").unwrap_err(), "kernels was built without PTX: do this");
     }
 }

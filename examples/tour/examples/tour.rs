@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use interwarp::{Buffer, Device, Grid, HashMap, LaunchOptions, Queue, Stream};
-use interwarp_workloads::{all_zero, churn};
+use interwarp_tour::{all_zero, churn};
 
 fn main() -> ExitCode {
     let is_closed_pipe = |error: &io::Error| error.kind() == io::ErrorKind::BrokenPipe;
