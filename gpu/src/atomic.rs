@@ -162,7 +162,7 @@ impl<T: Addable> Atomic<'_, T> {
         self.at.cast()
     }
 
-    /// Tells this number apart from all others in global memory.
+    /// Tells this number apart from all others that the block can reach.
     #[inline(always)]
     pub(crate) fn id(self) -> u64 {
         self.at.addr() as u64

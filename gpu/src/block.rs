@@ -67,6 +67,29 @@ pub fn sync() {
     arch::barrier();
 }
 
+/// Starts the setting up of an object in `words`. It is a barrier that ends their earlier uses,
+/// and it panics unless every thread passes the same words and `settings`. Each thread then
+/// sets up only a share, so any difference would leave garbage in the object.
+///
+/// The threads compare through the first word, so that the kernel needs no more shared memory.
+#[inline(always)]
+#[track_caller]
+pub(crate) fn agree_on_words(words: Shared<u64>, settings: u64) {
+    // An address leaves the top 16 bits free.
+    let mine = words.start().addr() as u64 ^ (words.len() as u64) << 48 ^ settings;
+    sync();
+    if rank() == 0 && !words.is_empty() {
+        // SAFETY: the barriers on both sides part this write from every other access.
+        unsafe { words.write(0, mine) };
+    }
+    sync();
+    if !words.is_empty() {
+        // SAFETY: nobody writes between the barriers on both sides.
+        warp::assert_agreed(mine, unsafe { words.read(0) });
+    }
+    sync();
+}
+
 /// The number of threads that vote true.
 ///
 /// ```

@@ -17,7 +17,7 @@ use crate::__private::{FromParts, Stored};
 use crate::atomic::{AcqRel, Relaxed, Scope::Device};
 use crate::item::{set_word, word, words};
 use crate::kernel::Region;
-use crate::{AtomicView, KernelArg, arch, block};
+use crate::{AtomicView, KernelArg, arch, block, warp};
 
 /// This block's position in the grid: `blockIdx`.
 ///
@@ -147,6 +147,10 @@ impl ReducerView<'_> {
     /// `op` is associative, need not commute, and leaves a value unchanged by
     /// `identity`. `T` is at most 64 bytes. The grouping depends only on the
     /// launch's shape, so float results repeat exactly.
+    ///
+    /// # Panics
+    ///
+    /// If the threads of the last block pass different reducers.
     #[inline(always)]
     #[track_caller]
     pub fn reduce<T: Pod>(self, value: T, identity: T, op: impl Fn(T, T) -> T) -> Option<T> {
@@ -156,6 +160,9 @@ impl ReducerView<'_> {
             self.words.at(first + index)
         };
 
+        // Allocations start at multiples of 256 bytes.
+        let name = (arrived.id() >> 8) as u32;
+
         let total = block::reduce(value, &op);
         let mut last = false;
         if block::rank() == 0 {
@@ -164,10 +171,12 @@ impl ReducerView<'_> {
             }
             // Releases this total to, and acquires all others from, this same add in other blocks.
             last = arrived.fetch_add(1, AcqRel, Device) as usize == blocks() - 1;
+            arch::set_block_word(name);
         }
         if !block::any(last) {
             return None;
         }
+        warp::assert_agreed(name, arch::block_word());
         if last {
             arrived.store(0, Relaxed, Device);
         }

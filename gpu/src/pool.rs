@@ -84,7 +84,7 @@ impl<'a, T: Pod> PoolView<'a, T> {
     #[track_caller]
     pub fn allocate(self, value: T) -> Result<Node<'a, T>, Exhausted> {
         let fresh = self.fresh.at(0);
-        let index = match Lanes::converged(fresh.id()).tickets(fresh) {
+        let index = match Lanes::converged(fresh.id()).tickets_of_one(fresh) {
             ticket if ticket < self.capacity() as u64 => ticket as u32,
             _ => self.freed.try_pop().ok_or(Exhausted)?,
         };

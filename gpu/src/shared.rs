@@ -146,8 +146,11 @@ impl<T: Pod> Shared<T> {
         unsafe { arch::write_shared(self.span.at(index), value) }
     }
 
-    /// The same memory as elements of another type, as many as fit. A barrier must
-    /// lie between two accesses of different sizes to one place, even atomic ones.
+    /// Views the array as elements of another type, as many as fit.
+    ///
+    /// A barrier must lie between two threads' accesses of different sizes to one place,
+    /// even atomic ones. Otherwise they race: the results are undefined, and the checker
+    /// reports it.
     ///
     /// # Panics
     ///

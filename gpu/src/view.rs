@@ -296,6 +296,14 @@ impl AtomicView<'_, u64> {
         unsafe { arch::reduce(self.0.at(index), op, value) }
     }
 
+    /// A relaxed store that the checker reports if any other access races with it.
+    #[inline(always)]
+    #[track_caller]
+    pub(crate) fn store_exclusive(self, index: usize, value: u64) {
+        // SAFETY: the index is in bounds, and the view lies in global memory.
+        unsafe { arch::store_exclusive(self.0.at(index), value) }
+    }
+
     /// Two relaxed loads in one instruction. The view is aligned to 16 bytes.
     #[inline(always)]
     #[track_caller]

@@ -33,6 +33,16 @@ pub fn lane() -> u32 {
     arch::lane()
 }
 
+/// Ends the launch unless `mine` is what the leader of a collective call passed. A thread
+/// that went on would apply the leader's result to an object that it does not describe.
+#[inline(always)]
+#[track_caller]
+pub(crate) fn assert_agreed<T: PartialEq>(mine: T, leaders: T) {
+    if mine != leaders {
+        arch::trap("the members of a team pass different arguments");
+    }
+}
+
 /// A set of lanes.
 ///
 /// ```
@@ -216,12 +226,21 @@ impl Lanes {
         self.shuffle(value, self.mask.trailing_zeros())
     }
 
-    /// Adds 1 to `counter` for each member, with one relaxed atomic at device
-    /// scope, and returns a value of it that no other caller gets. It includes a
-    /// [`Self::sync`], so each member's later accesses follow the add.
+    /// Adds 1 to `counter`, and returns a value of it that no other caller gets. The
+    /// members that name one counter share one relaxed atomic at device scope. It includes
+    /// a [`Self::sync`], so each member's later accesses follow the adds.
     #[inline(always)]
     #[track_caller]
     pub fn tickets(self, counter: Atomic<'_, u64>) -> u64 {
+        let ticket = self.matching(counter.id()).tickets_of_one(counter);
+        self.sync();
+        ticket
+    }
+
+    /// [`Self::tickets`] for members that are known to name the same counter.
+    #[inline(always)]
+    #[track_caller]
+    pub(crate) fn tickets_of_one(self, counter: Atomic<'_, u64>) -> u64 {
         let mut first = 0;
         if self.rank() == 0 {
             first = counter.fetch_add(self.count().into(), Relaxed, Scope::Device);

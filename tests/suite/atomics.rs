@@ -22,6 +22,7 @@ pub fn register(suite: &mut Suite) {
             each_operation_is_atomic_in_each_place<u32, i32, u64, i64, f32, f64>,
             adds_at_full_occupancy_give_distinct_tickets,
             flags_publish_their_payloads,
+            only_f32_adds_in_global_memory_flush_subnormals,
         ],
     );
 }
@@ -186,6 +187,38 @@ fn adds_at_full_occupancy_give_distinct_tickets(case: &Case) -> Result<()> {
     assert_eq!(cells.to_vec()?[0], tickets.end);
     let olds = sorted(ones.to_vec()?.into_iter().map(|[old, _]| old));
     assert_same(&olds, &Vec::from_iter(tickets), "the tickets");
+    Ok(())
+}
+
+/// The bits of a cell that held `before`, once one thread has added `operand` to it.
+fn sum_bits<T: Contested>(case: &Case, place: Place, [before, operand]: [T; 2]) -> Result<u64> {
+    let (mut cells, mut operands) = (case.upload(&[before])?, case.upload(&[[operand; 2]])?);
+    let contest =
+        Contest { op: Op::Add, place, cells: cells.atomic_view(), operands: operands.output() };
+    case.device.launch_with(exactly(case.grid(T::kernel(), 1, 1)?), T::kernel(), (contest,))?;
+    Ok(cells.to_vec()?[0].bits())
+}
+
+fn only_f32_adds_in_global_memory_flush_subnormals(case: &Case) -> Result<()> {
+    // In units of the least normal number: a cell, an operand, their sum, and their flushed sum.
+    let sums: [[f32; 4]; 7] = [
+        [0.0, 0.5, 0.5, 0.0],
+        [0.5, 1.0, 1.5, 1.0],
+        [0.5, 0.5, 1.0, 0.0],
+        [1.5, -1.0, 0.5, 0.0],
+        [-1.5, 1.0, -0.5, -0.0],
+        [-0.5, -0.25, -0.75, -0.0],
+        [1.0, 1.0, 2.0, 2.0],
+    ];
+    for (place, units) in PLACES.into_iter().flat_map(|place| sums.map(|units| (place, units))) {
+        let is_global = matches!(place, Place::GlobalDevice | Place::GlobalBlock);
+        let [cell, operand, sum, flushed] = units.map(|unit| unit * f32::MIN_POSITIVE);
+        let expected = if is_global { flushed } else { sum };
+        assert_eq!(sum_bits(case, place, [cell, operand])?, expected.bits(), "{place:?} {units:?}");
+
+        let [cell, operand, sum, _] = units.map(|unit| f64::from(unit) * f64::MIN_POSITIVE);
+        assert_eq!(sum_bits(case, place, [cell, operand])?, sum.bits(), "{place:?} {units:?}");
+    }
     Ok(())
 }
 

@@ -39,6 +39,8 @@ mod soak;
 mod streams;
 mod support;
 mod sync;
+mod teams;
+mod unwinding;
 mod warp;
 mod workload;
 mod wraps;
@@ -79,6 +81,8 @@ fn main() -> ExitCode {
     workload::register(&mut suite);
     driver::register(&mut suite);
     simulator::register(&mut suite);
+    suite.also_checked(teams::register);
+    suite.also_checked(unwinding::register);
     checker::register(&mut suite);
     suite.run()
 }

@@ -45,7 +45,7 @@ pub enum FaultKind {
     OutOfBounds,
     /// A warp operation named a lane that does not take part in it.
     WarpMisuse,
-    /// The kernel panicked.
+    /// The kernel panicked, or threads that call together passed different arguments.
     Panic,
     /// The launch ran past [`Simulation::step_limit`](crate::Simulation::step_limit).
     StepLimit,

@@ -18,6 +18,11 @@ pub(crate) enum Request {
         len: u64,
         site: Site,
     },
+    /// The library has found a mistake of its caller's.
+    Trap {
+        reason: &'static str,
+        site: Site,
+    },
     Barrier(Site),
     Warp(WarpCall),
     /// Answered with the mask of the lanes that arrived here with the same key.

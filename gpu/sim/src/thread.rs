@@ -1,7 +1,7 @@
 //! The calls that a simulated thread makes. Each panics outside a launch.
 
 use std::cell::{Cell, RefCell};
-use std::panic::Location;
+use std::panic::{Location, resume_unwind};
 
 use corosensei::Yielder;
 
@@ -32,9 +32,13 @@ pub struct Place {
 
 /// Lives on a coroutine's own stack for as long as its body runs.
 struct Running<'a> {
-    yielder: &'a Yielder<u64, Request>,
+    yielder: &'a Yielder<Option<u64>, Request>,
     place: Place,
     checker: Option<(&'a RefCell<Checker>, Seat)>,
+    /// Whether the launch has failed, so that this thread only runs its destructors.
+    has_failed: Cell<bool>,
+    /// Whether the launch began during a panic, which hides this thread's own.
+    host_is_panicking: bool,
 }
 
 thread_local! {
@@ -44,7 +48,7 @@ thread_local! {
 
 /// Runs `body` as the simulated thread at `place`.
 pub(crate) fn enter(
-    yielder: &Yielder<u64, Request>,
+    yielder: &Yielder<Option<u64>, Request>,
     place: Place,
     checker: Option<(&RefCell<Checker>, Seat)>,
     body: &dyn Fn(),
@@ -55,7 +59,8 @@ pub(crate) fn enter(
             RUNNING.set(std::ptr::null());
         }
     }
-    let running = Running { yielder, place, checker };
+    let (has_failed, host_is_panicking) = (Cell::new(false), std::thread::panicking());
+    let running = Running { yielder, place, checker, has_failed, host_is_panicking };
     RUNNING.set((&raw const running).cast());
     let _leave = Leave;
     body();
@@ -68,13 +73,25 @@ fn with_running<R>(f: impl FnOnce(&Running<'_>) -> R) -> R {
     f(running.expect("device code was called outside a kernel launch"))
 }
 
+/// Hands `request` to the scheduler. If the launch fails meanwhile, the thread unwinds from here.
 #[track_caller]
 fn ask(request: Request) -> u64 {
     with_running(|running| {
         let this = RUNNING.replace(std::ptr::null());
         let answer = running.yielder.suspend(request);
         RUNNING.set(this);
-        answer
+        answer.unwrap_or_else(|| {
+            running.has_failed.set(true);
+            resume_unwind(Box::new("the launch has failed"))
+        })
+    })
+}
+
+/// Whether this thread is running destructors that a trap on the card would skip.
+#[track_caller]
+pub fn is_unwinding() -> bool {
+    with_running(|running| {
+        running.has_failed.get() || std::thread::panicking() && !running.host_is_panicking
     })
 }
 
@@ -95,12 +112,12 @@ pub fn access(address: usize, bytes: usize, align: usize, atomic: bool) {
 /// runs meanwhile, and it returns only if the checker has no objection.
 fn check<R>(event: impl FnOnce(&mut Checker, Seat) -> Result<R, Mistake>) -> Option<R> {
     with_running(|running| {
-        let (checker, seat) = running.checker?;
+        let (checker, seat) = running.checker.filter(|_| !running.has_failed.get())?;
         let outcome = event(&mut checker.borrow_mut(), seat);
         Some(outcome.unwrap_or_else(|mistake| {
             checker.borrow_mut().mistake = Some(mistake);
             ask(Request::Refused);
-            unreachable!("a faulting thread is never resumed")
+            unreachable!("a faulting thread gets no answer")
         }))
     })
 }
@@ -112,8 +129,8 @@ pub fn plain(address: usize, bytes: usize, writes: bool) {
     check(|checker, seat| checker.plain(seat, address..address + bytes, writes, site));
 }
 
-/// The same for an atomic access to memory that holds `newest`; `op` says what it
-/// does with a value. Returns the value that it reads, which under the checker
+/// Reports an atomic access that [`access`] has allowed, to memory that holds `newest`. `op`
+/// says what it does with a value. Returns the value that it reads, which under the checker
 /// may be an older one, and the value that memory must hold afterwards.
 #[track_caller]
 pub fn atomic(
@@ -149,7 +166,14 @@ pub fn out_of_bounds(index: u64, len: u64) -> ! {
         panic!("index {index} is out of bounds for a view of {len} elements");
     }
     ask(Request::OutOfBounds { index, len, site });
-    unreachable!("a faulting thread is never resumed")
+    unreachable!("a faulting thread gets no answer")
+}
+
+/// Ends the launch as a panic does, except that the kernel cannot catch it.
+#[track_caller]
+pub fn trap(reason: &'static str) -> ! {
+    ask(Request::Trap { reason, site: Location::caller() });
+    unreachable!("a faulting thread gets no answer")
 }
 
 /// Waits for the whole block.

@@ -16,7 +16,8 @@ pub use twin::*;
 /// The threads with which an atomic operation or a fence synchronises.
 ///
 /// Two accesses are atomic with each other only if each one's scope contains
-/// the other thread.
+/// the other thread. Accesses that race without being so have undefined results,
+/// and the checker reports them.
 ///
 /// ```
 /// use interwarp_gpu::atomic::{Atomic, Relaxed, Scope};
@@ -61,7 +62,6 @@ pub enum Reduction {
 
 /// The qualifiers of an atomic instruction. Always constants once inlined.
 #[derive(Clone, Copy)]
-#[allow(dead_code, reason = "the simulator tells the state space from the address")]
 pub struct How(pub Order, pub Scope, pub Space);
 
 /// The atomic instructions on one width. Each update returns the old value.

@@ -64,12 +64,26 @@ fn exchange<T: Pod + PartialEq>(expected: T, new: T) -> impl Fn(T) -> AtomicOp {
     move |old| AtomicOp::Update((old == expected).then(|| widen(new)))
 }
 
+/// `atom.add.f32`, on bits. In global memory it flushes subnormal operands and results to a
+/// zero of the same sign.
+fn add_f32(a: u32, b: u32, space: Space) -> u32 {
+    let flush = |number: f32| match space {
+        Space::Global if number.is_subnormal() => 0f32.copysign(number),
+        _ => number,
+    };
+    flush(flush(f32::from_bits(a)) + flush(f32::from_bits(b))).to_bits()
+}
+
+/// `atom.add.f64`, on bits. It keeps subnormals in both spaces.
+fn add_f64(a: u64, b: u64, _: Space) -> u64 {
+    (f64::from_bits(a) + f64::from_bits(b)).to_bits()
+}
+
 macro_rules! word {
-    ($word:ty, $signed:ty, $float:ty) => {
-        word!($word:
+    ($word:ty, $signed:ty, $add_floats:ident) => {
+        word!($word, $add_floats:
             swap |_, new| new,
             add <$word>::wrapping_add,
-            add_float |a, b| (<$float>::from_bits(a) + <$float>::from_bits(b)).to_bits(),
             and |a, b| a & b,
             or |a, b| a | b,
             xor |a, b| a ^ b,
@@ -78,7 +92,7 @@ macro_rules! word {
             min_signed |a, b| (a as $signed).min(b as $signed) as $word,
             max_signed |a, b| (a as $signed).max(b as $signed) as $word);
     };
-    ($word:ty: $($name:ident $op:expr),*) => {
+    ($word:ty, $add_floats:ident: $($name:ident $op:expr),*) => {
         impl Word for $word {
             #[track_caller]
             unsafe fn load(at: *mut Self, how: How) -> Self {
@@ -98,6 +112,13 @@ macro_rules! word {
                 unsafe { atomic(at, how, exchange(expected, new)) }
             }
 
+            #[track_caller]
+            unsafe fn add_float(at: *mut Self, value: Self, how: How) -> Self {
+                let sum = |old| widen($add_floats(old, value, how.2));
+                // SAFETY: the caller vouches for the address.
+                unsafe { atomic(at, how, |old| AtomicOp::Update(Some(sum(old)))) }
+            }
+
             $(
                 #[track_caller]
                 unsafe fn $name(at: *mut Self, value: Self, how: How) -> Self {
@@ -110,8 +131,8 @@ macro_rules! word {
     };
 }
 
-word!(u32, i32, f32);
-word!(u64, i64, f64);
+word!(u32, i32, add_f32);
+word!(u64, i64, add_f64);
 
 /// The high word is read first and other threads may run in between, so the
 /// pair can tear as the memory model allows.
@@ -194,6 +215,13 @@ pub unsafe fn reduce(at: *mut u64, op: Reduction, value: u64) {
 
 pub use self::{read as read_shared, write as write_shared};
 
+/// The checker takes it for a plain write, and so reports any access that races with it.
+#[track_caller]
+pub unsafe fn store_exclusive(at: *mut u64, value: u64) {
+    // SAFETY: the caller vouches for the address.
+    unsafe { write(at, value) }
+}
+
 #[track_caller]
 pub unsafe fn copy(from: *const u8, to: *mut u8, bytes: usize) {
     thread::access(from.addr(), bytes, 1, false);
@@ -246,7 +274,7 @@ pub fn sm90() -> bool {
     thread::place().sm90
 }
 
-pub use thread::count;
+pub use thread::{count, is_unwinding, trap};
 
 pub fn thread_index() -> [u32; 3] {
     thread::place().thread

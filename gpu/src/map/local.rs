@@ -43,7 +43,8 @@ impl<'a, K: Pod, V: Pod, O: KeyOps<K>> BlockMap<'a, K, V, O> {
     /// Makes an empty map in `words`, whatever they held. Every thread of the block
     /// calls it with the same arguments, and it is a barrier.
     ///
-    /// It panics if there are fewer words than [`Self::words_for`] one slot.
+    /// It panics if the threads pass different words or seeds, or if there are fewer
+    /// words than [`Self::words_for`] one slot.
     #[inline(always)]
     #[track_caller]
     pub fn new(words: Shared<u64>, ops: O, seed: u64, watchdog: WatchdogView<'a>) -> Self {
@@ -55,14 +56,15 @@ impl<'a, K: Pod, V: Pod, O: KeyOps<K>> BlockMap<'a, K, V, O> {
         map
     }
 
-    /// Removes all entries. Every thread of the block calls it, and it is a barrier.
+    /// Removes all entries. Every thread of the block calls it, and it is a barrier. It
+    /// panics if they hold different maps.
     #[inline(always)]
     #[track_caller]
     pub fn clear(self) {
         let words = self.raw.core.words;
-        block::sync();
+        block::agree_on_words(words, self.raw.core.salt);
         for word in (block::rank() as usize..words.len()).step_by(block::threads() as usize) {
-            // SAFETY: the two barriers part this from every other access.
+            // SAFETY: the barriers on both sides part this from every other access.
             unsafe { words.write(word, 0) };
         }
         block::sync();

@@ -161,12 +161,13 @@ impl<M: Memory, K: Pod, V: Pod, O: KeyOps<K>> Map<'_, M, K, V, O> {
 impl<K: Pod, V: Pod, O: KeyOps<K>> MapView<'_, K, V, O> {
     /// Does the share of thread `rank`, when `threads` threads empty the map together.
     /// Barriers, or the ends of the launch, must part it from all other calls on the map.
+    /// A call that races with it has undefined results, and the checker reports a data race.
     #[inline(always)]
     #[track_caller]
     pub fn clear_share(self, rank: usize, threads: usize) {
         let words = self.raw.core.words;
         for word in (rank..words.len()).step_by(threads) {
-            words.store(word, 0);
+            words.store_exclusive(word, 0);
         }
     }
 }

@@ -104,7 +104,7 @@ impl<'a> Ring<'a> {
             if lanes.count() > 1 {
                 arch::count("queue.push.shared_ticket");
             }
-            let ticket = lanes.tickets(self.tail);
+            let ticket = lanes.tickets_of_one(self.tail);
             let filled = self.fill(ticket, word);
             let alike = lanes.split(filled);
             if filled {

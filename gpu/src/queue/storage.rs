@@ -122,7 +122,7 @@ impl<'a> Storage<'a> {
     pub fn take_box(self) -> u32 {
         let used = self.counter(11);
         if used.load(Relaxed, Device) < self.layout.capacity {
-            let number = Lanes::converged(used.id()).tickets(used);
+            let number = Lanes::converged(used.id()).tickets_of_one(used);
             if number < self.layout.capacity {
                 return number as u32;
             }

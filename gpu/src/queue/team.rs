@@ -43,8 +43,8 @@ pub trait Members: Copy {
     #[doc(hidden)]
     fn lead<T: Pod>(self, work: impl FnOnce() -> T) -> T;
 
-    /// The same, and panics in each member whose `key` is not the leader's. Such a
-    /// member would apply the result to memory that it does not describe.
+    /// Runs `work` as [`Self::lead`] does, and then panics in each member whose `key` is not
+    /// the leader's. The key names both the object and the call.
     #[doc(hidden)]
     #[inline(always)]
     #[track_caller]
@@ -53,7 +53,7 @@ pub trait Members: Copy {
             let [first, second] = work();
             [first, second, key]
         });
-        assert!(key == leaders, "the members of a team pass different arguments");
+        warp::assert_agreed(key, leaders);
         [first, second]
     }
 

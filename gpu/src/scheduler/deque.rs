@@ -99,7 +99,7 @@ impl<'a, T: Item> DequesView<'a, T> {
         let deque = self.deque(index);
         // Pairs with the store in `Owner::drop`.
         let swap = || [deque.owned().swap(1, Acquire, Device), 0];
-        let [was_owned, _] = team.lead_on(deque.ends().id(), swap);
+        let [was_owned, _] = team.lead_on(deque.key(TeamCall::Own), swap);
         (was_owned == 0).then(|| Owner { deque, team })
     }
 
@@ -146,6 +146,17 @@ impl Ends {
     }
 }
 
+/// What a team does to a deque. A warp's operations pair up by their kind alone, so the
+/// members compare this too.
+#[derive(Clone, Copy)]
+enum TeamCall {
+    Own,
+    Push,
+    Pop,
+    Disown,
+    StealHalf,
+}
+
 #[derive(Clone, Copy, Debug)]
 struct Deque<'a, T> {
     words: AtomicView<'a, u64>,
@@ -162,6 +173,12 @@ impl<'a, T: Item> Deque<'a, T> {
     #[inline(always)]
     fn owned(self) -> Atomic<'a, u64> {
         self.words.at(SPACING)
+    }
+
+    /// What the members of a team must agree on. The call lies in the address's low bits.
+    #[inline(always)]
+    fn key(self, call: TeamCall) -> u64 {
+        self.ends().id() | call as u64
     }
 
     /// The slot `offset` places after `slot`, within one lap.
@@ -219,8 +236,10 @@ impl<'a, T: Item> Deque<'a, T> {
 
 /// The bottom of one deque, held by a team.
 ///
-/// Every member makes each call, and all drop it together. A pop may leave some
-/// members without an item, so a loop must end by a vote:
+/// Every member makes each call, and all drop it together. A call or a drop panics if
+/// the members hold owners of different deques.
+///
+/// A pop may leave some members without an item, so a loop must end by a vote:
 ///
 /// ```
 /// use interwarp_gpu::block;
@@ -252,12 +271,14 @@ impl<T: Item, G: Team> Owner<'_, T, G> {
     #[track_caller]
     pub fn push(&mut self, item: Option<T>) -> Result<(), Full> {
         let Self { deque, team } = *self;
+        // Thieves do not move the bottom, so any value since the owner's last update will do.
+        let look = || [deque.ends().load(Relaxed, Device), 0];
+        // The members must agree before the leader publishes what they are to write.
+        let ends = Ends(team.lead_on(deque.key(TeamCall::Push), look)[0]);
         let ([number], count) = team.number([item.is_some()]);
         if count > deque.capacity {
             return Err(Full);
         }
-        // Thieves do not move the bottom, so any value since the owner's last update will do.
-        let ends = Ends(deque.ends().load(Relaxed, Device));
         let slot = deque.after(deque.after(ends.top(), ends.len()), number);
         // Pairs with the store in `collect`.
         let is_blocked = item.is_some() && deque.mark(slot).load(Acquire, Device) != 0;
@@ -280,7 +301,8 @@ impl<T: Item, G: Team> Owner<'_, T, G> {
     #[track_caller]
     pub fn pop(&mut self) -> Option<T> {
         let Self { deque, team } = *self;
-        let [first, count] = team.lead(|| deque.claim(false, |len| len.min(team.members())));
+        let claim = || deque.claim(false, |len| len.min(team.members())).map(u64::from);
+        let [first, count] = team.lead_on(deque.key(TeamCall::Pop), claim).map(|word| word as u32);
         let offset = count.checked_sub(team.member() + 1)?;
         Some(deque.collect(deque.after(first, offset)))
     }
@@ -289,8 +311,15 @@ impl<T: Item, G: Team> Owner<'_, T, G> {
 impl<T: Item, G: Team> Drop for Owner<'_, T, G> {
     #[inline(always)]
     fn drop(&mut self) {
-        // Pairs with the swap in `DequesView::owner`.
-        self.team.lead(|| self.deque.owned().store(0, Release, Device));
+        // After a failure the other members may never come.
+        if arch::is_unwinding() {
+            return;
+        }
+        self.team.lead_on(self.deque.key(TeamCall::Disown), || {
+            // Pairs with the swap in `DequesView::owner`.
+            self.deque.owned().store(0, Release, Device);
+            [0; 2]
+        });
     }
 }
 
@@ -314,7 +343,8 @@ impl<T: Item> Thief<'_, T> {
     pub fn steal_half(self, team: impl Team) -> Option<T> {
         let half = |len: u32| len.div_ceil(2).min(team.members());
         let claim = || self.0.claim(true, half).map(u64::from);
-        let [first, count] = team.lead_on(self.0.ends().id(), claim).map(|word| word as u32);
+        let key = self.0.key(TeamCall::StealHalf);
+        let [first, count] = team.lead_on(key, claim).map(|word| word as u32);
         (team.member() < count).then(|| self.0.collect(self.0.after(first, team.member())))
     }
 }

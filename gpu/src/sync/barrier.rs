@@ -9,7 +9,7 @@ use super::watch::{For, WaitError, WatchdogView};
 use crate::__private::{FromParts, Stored};
 use crate::atomic::{AcqRel, Acquire, Atomic, Relaxed, Scope::Device};
 use crate::kernel::Region;
-use crate::{AtomicView, KernelArg, arch, block, grid};
+use crate::{AtomicView, KernelArg, arch, block, grid, warp};
 
 const ROUND: u32 = 1 << 18;
 const ARRIVAL: u32 = 1 << 2;
@@ -41,15 +41,20 @@ impl Meeting<'_> {
         // time on sharing the add among lanes.
         let word = self.word + block::thread_index()[0] as usize;
         let share = if self.is_first { ROUND - (self.blocks - 1) * ARRIVAL } else { ARRIVAL };
-        // It counts passes, from any start. A flag would say "passed" for ever once
-        // the first thread had returned.
-        let passes = arch::block_word();
+        // Each pass adds the number of blocks met, from any start. A flag would say "passed"
+        // for ever once the first thread had returned.
+        let before = arch::block_word();
         block::sync();
         if block::rank() == 0 && self.arrive(self.all.words.at(word), share) {
-            arch::set_block_word(passes.wrapping_add(1));
+            arch::set_block_word(before.wrapping_add(self.blocks));
         }
         block::sync();
-        if arch::block_word() == passes { Err(WaitError(self.what)) } else { Ok(()) }
+        let met = arch::block_word().wrapping_sub(before);
+        if met == 0 {
+            return Err(WaitError(self.what));
+        }
+        warp::assert_agreed(self.blocks, met);
+        Ok(())
     }
 
     #[inline(always)]
@@ -198,6 +203,10 @@ impl GroupBarrierView<'_> {
 
     /// Waits for every thread of this group, and orders their memory accesses.
     /// All get the same result. Blocking; each block's arrival is progress.
+    ///
+    /// # Panics
+    ///
+    /// If the threads of a block wait at barriers for groups of different sizes.
     #[inline(always)]
     #[track_caller]
     pub fn wait(self) -> Result<(), WaitError> {

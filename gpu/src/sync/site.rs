@@ -237,8 +237,7 @@ impl<'a, P: Sited<'a, Extent = BlockWide>> Many<P> {
         watchdog: WatchdogView<'a>,
     ) -> Self {
         assert!(words.start().addr().is_multiple_of(P::ALIGN), "the words are misaligned");
-        // Ends the earlier uses of the words.
-        block::sync();
+        block::agree_on_words(words, 0);
         let mut first = block::rank() as usize * P::WORDS;
         while first + P::WORDS <= words.len() {
             for index in 0..P::WORDS {
@@ -302,8 +301,8 @@ macro_rules! primitive {
             ///
             /// # Panics
             ///
-            /// If there are fewer than [`Self::WORDS`], or for a cell of 16 bytes, if they
-            /// are not aligned to that.
+            /// If the threads pass different words, if there are fewer than [`Self::WORDS`],
+            /// or for a cell of 16 bytes, if they are not aligned to that.
             #[inline(always)]
             #[track_caller]
             pub fn new(
@@ -314,7 +313,7 @@ macro_rules! primitive {
                 Self::many(words.slice(..Self::WORDS), $($initial,)? watchdog).at(0)
             }
 
-            /// The same for as many as fit in `words`.
+            /// Sets up as many as fit in `words`, under the rules of [`Self::new`].
             #[inline(always)]
             #[track_caller]
             #[allow(unused_parens, reason = "they make `()` where there is no argument")]

@@ -5,6 +5,7 @@ mod litmus;
 mod orderings;
 mod program;
 mod reports;
+mod safe_races;
 mod stress;
 
 use crate::harness::Suite;
@@ -13,5 +14,6 @@ pub fn register(suite: &mut Suite) {
     litmus::register(suite);
     orderings::register(suite);
     reports::register(suite);
+    safe_races::register(suite);
     stress::register(suite);
 }

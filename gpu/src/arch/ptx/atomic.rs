@@ -126,6 +126,13 @@ pub unsafe fn reduce(at: *mut u64, op: Reduction, value: u64) {
     }
 }
 
+/// A relaxed store to global memory, with which no other access should race.
+#[inline(always)]
+pub unsafe fn store_exclusive(at: *mut u64, value: u64) {
+    // SAFETY: the caller vouches for the address.
+    unsafe { Word::store(at, value, How(Order::Relaxed, Scope::Device, Space::Global)) }
+}
+
 /// Loads two words of global memory, relaxed. Each is atomic on its own.
 #[inline(always)]
 pub unsafe fn load_pair(at: *mut u64) -> [u64; 2] {

@@ -5,7 +5,9 @@ mod macros;
 mod memory;
 mod threads;
 
-pub use atomic::{cas_wide, fence, load_128, load_pair, load_wide, reduce, store_128};
+pub use atomic::{
+    cas_wide, fence, load_128, load_pair, load_wide, reduce, store_128, store_exclusive,
+};
 pub use memory::{
     block_word, copy, dynamic_shared, out_of_bounds, prefetch, read, read_constant, read_shared,
     set_block_word, shared_anchor, write, write_shared,
@@ -16,6 +18,18 @@ pub use threads::*;
 #[inline(always)]
 pub fn sm90() -> bool {
     cfg!(any(target_feature = "sm_90", target_feature = "compute_90"))
+}
+
+/// Ends the launch because of a caller's mistake. The simulator reports the reason.
+#[inline(always)]
+pub fn trap(_reason: &'static str) -> ! {
+    panic!("the library was called wrongly")
+}
+
+/// Whether a failure is running this thread's destructors. Only the simulator runs them.
+#[inline(always)]
+pub fn is_unwinding() -> bool {
+    false
 }
 
 /// Counts an event on the simulator, and costs nothing here.

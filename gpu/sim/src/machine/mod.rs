@@ -1,5 +1,7 @@
 //! The scheduler: picks a thread, runs it to its next request, and answers it.
 
+mod unwind;
+
 use std::cell::RefCell;
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BinaryHeap};
@@ -82,17 +84,21 @@ pub fn run(
         steps: 0,
         now: 0,
         idle_reads: 0,
+        host_is_panicking: std::thread::panicking(),
     };
     Ok(machine.run())
 }
 
 struct Thread {
-    coroutine: Coroutine<u64, Request, ()>,
+    /// Resuming it with no answer unwinds it.
+    coroutine: Coroutine<Option<u64>, Request, ()>,
     answer: u64,
     /// Whether the simulation's freeze applies to it.
     freezes: bool,
     /// The addresses that it touched last, to tell polling from working.
     recent: [usize; 8],
+    /// The requests that it has made while unwinding.
+    lone_requests: u32,
 }
 
 /// Threads are numbered by their block's place in `blocks`, then within the block.
@@ -121,6 +127,8 @@ struct Machine<'a> {
     /// The time in steps. It jumps ahead when every thread naps.
     now: u64,
     idle_reads: u64,
+    /// Whether the launch began during a panic, which hides those of its threads.
+    host_is_panicking: bool,
 }
 
 /// What becomes of a thread after a request.
@@ -195,7 +203,7 @@ impl Machine<'_> {
             let body = self.grid.body;
             let checker = self.checker.map(|checker| (checker, Seat { slot, rank }));
             let stack = self.lease.stacks.pop().expect("a stack for each thread");
-            // SAFETY: `body` and the checker outlive the machine, whose `Drop` ends every coroutine.
+            // SAFETY: `body` and the checker outlive the machine, and no coroutine runs after that.
             let coroutine = unsafe {
                 Coroutine::with_stack_unchecked(stack, move |yielder, _| {
                     thread::enter(yielder, place, checker, body);
@@ -207,6 +215,7 @@ impl Machine<'_> {
                 answer: 0,
                 freezes: freeze.is_some_and(|f| f.block == index && f.threads.contains(&rank)),
                 recent: [0; 8],
+                lone_requests: 0,
             });
             self.make_ready(id);
         }
@@ -278,18 +287,23 @@ impl Machine<'_> {
         thread.expect("the thread is live")
     }
 
+    /// Whether the thread whose turn it is has panicked, and is still unwinding.
+    fn has_panicked(&self) -> bool {
+        std::thread::panicking() && !self.host_is_panicking
+    }
+
     fn step(&mut self, id: u32, slot: usize, rank: u32) -> Result<Next, Mistake> {
         let freezes = self.thread(id).freezes;
-        if freezes && self.steps_to_freeze == Some(0) {
+        if freezes && self.steps_to_freeze == Some(0) && !self.has_panicked() {
             self.frozen.push(id);
             return Ok(Next::Leave);
         }
         let thread = self.thread(id);
         let request =
-            match catch_unwind(AssertUnwindSafe(|| thread.coroutine.resume(thread.answer))) {
+            match catch_unwind(AssertUnwindSafe(|| thread.coroutine.resume(Some(thread.answer)))) {
                 Ok(CoroutineResult::Yield(request)) => request,
                 Ok(CoroutineResult::Return(())) => {
-                    self.retire(id as usize);
+                    self.retire(id);
                     self.idle_reads = 0;
                     return self.blocks[slot].exit(rank).map(|()| Next::Leave);
                 }
@@ -299,6 +313,15 @@ impl Machine<'_> {
                     return Err(FaultKind::Panic.by(rank, text.unwrap_or("no message").to_owned()));
                 }
             };
+        if self.has_panicked() {
+            let Some(answer) = self.answer_alone(id, request) else {
+                self.abandon(id);
+                let detail = "a destructor then waited for another thread, or failed".to_owned();
+                return Err(FaultKind::Panic.by(rank, detail));
+            };
+            self.thread(id).answer = answer;
+            return Ok(Next::Continue);
+        }
         let block = &mut self.blocks[slot];
         let (warp, lane) = (rank as usize / 32, rank % 32);
         let (next, site) = match request {
@@ -326,6 +349,9 @@ impl Machine<'_> {
             Request::OutOfBounds { index, len, site } => {
                 let detail = format!("index {index} of a view of {len} elements, at {site}");
                 return Err(FaultKind::OutOfBounds.by(rank, detail));
+            }
+            Request::Trap { reason, site } => {
+                return Err(FaultKind::Panic.by(rank, format!("{reason}, at {site}")));
             }
             Request::Refused => {
                 let mistake = self.checker.and_then(|checker| checker.borrow_mut().mistake.take());
@@ -372,19 +398,23 @@ impl Machine<'_> {
         Ok(())
     }
 
-    fn access(&mut self, id: u32, slot: usize, rank: u32, access: Access) -> Result<Next, Mistake> {
-        let Access { address, bytes, site, .. } = access;
+    /// Fails, with the reason, unless the access is aligned and the block may make it.
+    fn check_bounds(&self, slot: usize, access: Access) -> Result<(), String> {
+        let Access { address, bytes, align, site, .. } = access;
         let mut ranges = self.grid.memory.iter().chain(self.blocks[slot].shared_ranges());
         if !ranges.any(|range| range.start <= address && address.saturating_add(bytes) <= range.end)
         {
-            let detail = format!("{bytes} bytes outside the launch's memory, at {site}");
-            return Err(FaultKind::OutOfBounds.by(rank, detail));
+            return Err(format!("{bytes} bytes outside the launch's memory, at {site}"));
         }
-        drop(ranges);
-        if !address.is_multiple_of(access.align) {
-            let detail = format!("an address not aligned to {} bytes, at {site}", access.align);
-            return Err(FaultKind::OutOfBounds.by(rank, detail));
+        if !address.is_multiple_of(align) {
+            return Err(format!("an address not aligned to {align} bytes, at {site}"));
         }
+        Ok(())
+    }
+
+    fn access(&mut self, id: u32, slot: usize, rank: u32, access: Access) -> Result<Next, Mistake> {
+        self.check_bounds(slot, access).map_err(|why| FaultKind::OutOfBounds.by(rank, why))?;
+        let Access { address, site, .. } = access;
         let recent = &mut self.thread(id).recent;
         if recent.contains(&address) {
             self.idle_reads += 1;
@@ -405,21 +435,10 @@ impl Machine<'_> {
         })
     }
 
-    /// Ends a thread where it stands, and takes its stack back.
-    fn retire(&mut self, id: usize) {
-        if let Some(Thread { mut coroutine, .. }) = self.threads[id].take() {
-            // SAFETY: device code owns nothing that must be dropped; a trap on
-            // the card skips its destructors too.
-            unsafe { coroutine.force_reset() };
+    /// Takes back the stack of a thread that has ended.
+    fn retire(&mut self, id: u32) {
+        if let Some(Thread { coroutine, .. }) = self.threads[id as usize].take() {
             self.lease.stacks.push(coroutine.into_stack());
-        }
-    }
-}
-
-impl Drop for Machine<'_> {
-    fn drop(&mut self) {
-        for id in 0..self.threads.len() {
-            self.retire(id);
         }
     }
 }
