@@ -86,7 +86,7 @@ impl<T: Item> Buffer<T> {
         Self::wrap(device, allocation, len)
     }
 
-    /// No element may be read before it is written.
+    /// Allocates `len` elements, of which none may be read before it is written.
     pub(crate) unsafe fn uninit(device: &Device, len: usize) -> Result<Self> {
         const { assert!(align_of::<T>() <= 256) };
         let limit = isize::MAX as usize / size_of::<T>().max(1);
@@ -180,7 +180,8 @@ impl<T: Item> Buffer<T> {
         self.read(..)
     }
 
-    /// The same for a part of it. [`Self::write`] has an example.
+    /// Copies a part of it to the host, after the queued work that writes it.
+    /// [`Self::write`] has an example.
     ///
     /// # Panics
     ///
@@ -220,7 +221,7 @@ impl<T: Item> Buffer<T> {
         unsafe { self.shared_atomic_view() }
     }
 
-    /// No view of another kind is used in the same launch.
+    /// An atomic view from a shared borrow. No launch may take it with a view of another kind.
     pub(crate) unsafe fn shared_atomic_view(&self) -> AtomicView<'_, T> {
         // SAFETY: the buffer is this long, and the caller vouches for its other views.
         unsafe { AtomicView::from_raw_parts(self.start(), self.len) }
@@ -232,7 +233,7 @@ impl<T: Item> Buffer<T> {
         unsafe { Output::from_raw_parts(self.start(), self.len) }
     }
 
-    /// The same over a sub-range.
+    /// A view of the elements in `range`, of which each thread writes its own part.
     ///
     /// # Panics
     ///

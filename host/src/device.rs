@@ -31,7 +31,8 @@ pub struct Device {
 
 impl Device {
     /// Opens a GPU by its number, in its primary context. Opening one twice
-    /// gives handles that share their buffers.
+    /// gives handles that share their buffers. Neither this call nor any other
+    /// changes which context is current on the calling thread.
     ///
     /// # Errors
     ///
@@ -59,7 +60,7 @@ impl Device {
         Self::simulated_with(Simulation::new())
     }
 
-    /// The same with a chosen seed or schedule.
+    /// A device that runs kernels on the CPU, with a chosen seed, schedule or checker.
     ///
     /// ```
     /// use interwarp::{Device, Simulation};
@@ -203,4 +204,10 @@ pub fn open_smaller(ordinal: u32, most_shared_bytes: u32) -> Result<Device> {
 /// The device memory that the library holds, and the most that it has held since the last call.
 pub fn take_usage(device: &Device) -> Usage {
     device.stream.memory().take_usage()
+}
+
+/// The PTX that this device would load for a kernel, so that another library can launch it.
+#[cfg(feature = "cuda")]
+pub fn ptx_of<A, K: Kernel<A>>(device: &Device, _kernel: K) -> Result<String> {
+    crate::backend::cuda::ptx_of(device.stream.entry::<A, K>())
 }

@@ -181,6 +181,15 @@ pub enum Error {
         name: String,
     },
 
+    /// The system ended a kernel that ran too long on a card that drives a display.
+    /// The process cannot use CUDA again.
+    #[error(
+        "the system ended a kernel that ran too long on a GPU that drives a display (code 702); \
+         this process cannot use the GPU again; give each launch less work and each wait a \
+         shorter deadline, or use a GPU with no display"
+    )]
+    KernelTimedOut,
+
     /// The simulator found a bug in a kernel. The device works on.
     #[error("the simulator stopped the kernel `{kernel}`: {fault}")]
     #[non_exhaustive]

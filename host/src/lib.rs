@@ -49,6 +49,7 @@ mod memory;
 mod partition;
 mod pool;
 mod queue;
+mod ranges;
 mod reduce;
 mod scheduler;
 mod seeds;
@@ -106,6 +107,8 @@ pub use sync::{
 /// What the project's own tests need. It is no part of the API, and may change in any release.
 #[doc(hidden)]
 pub mod __private {
+    #[cfg(feature = "cuda")]
+    pub use crate::device::ptx_of;
     pub use crate::device::{open_smaller, take_usage};
     pub use crate::group::Planning;
     pub use crate::partition::*;

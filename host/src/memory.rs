@@ -4,13 +4,19 @@
 //! allocation remembers the work that last used it: a conflicting use on another
 //! stream follows that work, and freeing it waits for it. Forgetting a
 //! completion therefore breaks nothing.
+//!
+//! Borrowed allocations may overlap any other, and a view does not say which one it
+//! came from. So a use counts as a use of every allocation with which it shares a byte.
+//! Two uses of one byte then meet in each record that holds it, and those records stay
+//! right when any other is removed. An empty view uses nothing.
 
-use std::collections::BTreeMap;
+use std::ops::Range;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 
 use interwarp_gpu::__private::{Access, Region};
 
 use crate::backend::{Backend, StreamId};
+use crate::ranges::{RangeId, Ranges};
 use crate::sync::watch::Alarm;
 use crate::work::{Tails, Work};
 use crate::{Error, Result};
@@ -44,7 +50,6 @@ impl Phase {
 
 #[derive(Default)]
 struct Record {
-    bytes: usize,
     /// Whether it holds a container, which a launch that is cut short leaves broken.
     is_fragile: bool,
     is_poisoned: bool,
@@ -80,22 +85,15 @@ impl Record {
     }
 }
 
-type Records = BTreeMap<usize, Record>;
-
-fn owner<'a>(records: &'a mut Records, region: &Region) -> Result<&'a mut Record> {
-    let (start, record) =
-        records.range_mut(..=region.address).next_back().ok_or(Error::WrongDevice)?;
-    if region.address + region.bytes > start + record.bytes {
-        return Err(Error::WrongDevice);
-    }
-    Ok(record)
+fn addresses(region: &Region) -> Range<usize> {
+    region.address..region.address + region.bytes
 }
 
 /// One device's memory. Every handle on the device shares it.
 pub(crate) struct Memory {
     pub backend: Arc<dyn Backend>,
     pub tails: Tails,
-    records: Mutex<Records>,
+    records: Mutex<Ranges<Record>>,
     usage: Mutex<Usage>,
 }
 
@@ -125,7 +123,9 @@ impl Memory {
     /// many blocks, and check an alarm afterwards.
     pub fn demands(&self, region: &Region) -> (Option<u32>, Option<Arc<Alarm>>) {
         let records = &mut *lock(&self.records);
-        owner(records, region).map_or((None, None), |record| (record.group, record.alarm.upgrade()))
+        records.sharing(addresses(region)).fold((None, None), |(group, alarm), record| {
+            (group.or(record.group), alarm.or_else(|| record.alarm.upgrade()))
+        })
     }
 
     /// Orders `stream` after the conflicting uses of `regions`, and then runs
@@ -141,29 +141,36 @@ impl Memory {
         // A null region is empty, and has no owner.
         let regions = || regions.iter().filter(|region| region.address != 0);
         for region in regions() {
-            let record = owner(records, region)?;
-            if record.is_poisoned {
-                return Err(Error::Poisoned);
+            if !records.covers(addresses(region)) {
+                return Err(Error::WrongDevice);
             }
-            for earlier in record.conflicts(Phase::of(region, baseline)) {
-                if earlier.stream != stream
-                    && let Some(end) = earlier.end()
-                {
-                    self.tails.seal(stream);
-                    self.backend.follow(stream, end)?;
+            for record in records.sharing(addresses(region)) {
+                if record.is_poisoned {
+                    return Err(Error::Poisoned);
+                }
+                for earlier in record.conflicts(Phase::of(region, baseline)) {
+                    if earlier.stream != stream
+                        && let Some(end) = earlier.end()
+                    {
+                        self.tails.seal(stream);
+                        self.backend.follow(stream, end)?;
+                    }
                 }
             }
         }
         let queued = self.tails.append(stream, queue);
         if let Err(Error::Simulator { .. }) = queued {
             for region in regions().filter(|region| region.access != Access::Read) {
-                let record = owner(records, region)?;
-                record.is_poisoned = record.is_fragile;
+                for record in records.sharing(addresses(region)) {
+                    record.is_poisoned = record.is_fragile;
+                }
             }
         }
         let work = queued?;
         for region in regions() {
-            owner(records, region)?.add(Phase::of(region, baseline), &work);
+            for record in records.sharing(addresses(region)) {
+                record.add(Phase::of(region, baseline), &work);
+            }
         }
         Ok(())
     }
@@ -176,6 +183,7 @@ pub(crate) struct Allocation {
     bytes: usize,
     /// Whether to free it, rather than leave that to another library.
     owned: bool,
+    record: RangeId,
 }
 
 impl Allocation {
@@ -189,19 +197,24 @@ impl Allocation {
         Ok(Self::record(memory, address, bytes, true))
     }
 
-    /// The bytes are valid until this is dropped, and overlap no other allocation.
+    /// Takes bytes that another library owns. They may overlap any other allocation.
+    ///
+    /// # Safety
+    ///
+    /// They are valid until this is dropped.
     pub unsafe fn borrowed(memory: &Arc<Memory>, address: usize, bytes: usize) -> Self {
-        // An empty range could start inside another allocation, and hide its record.
+        // Other libraries give empty arrays any address, even a misaligned one.
         Self::record(memory, if bytes == 0 { 0 } else { address }, bytes, false)
     }
 
     fn record(memory: &Arc<Memory>, address: usize, bytes: usize, owned: bool) -> Self {
-        lock(&memory.records).insert(address, Record { bytes, ..Record::default() });
-        Self { memory: memory.clone(), address, bytes, owned }
+        let record =
+            lock(&memory.records).insert(address..address + bytes, owned, Record::default());
+        Self { memory: memory.clone(), address, bytes, owned, record }
     }
 
-    fn with_record<T: Default>(&self, f: impl FnOnce(&mut Record) -> T) -> T {
-        lock(&self.memory.records).get_mut(&self.address).map(f).unwrap_or_default()
+    fn with_record<T>(&self, f: impl FnOnce(&mut Record) -> T) -> T {
+        f(lock(&self.memory.records).get(self.record))
     }
 
     /// Lets a launch that is cut short poison it, until `settle_for_overwrite`.
@@ -225,7 +238,11 @@ impl Allocation {
     }
 
     fn wait_for_conflicts(&self, phase: Phase) -> Result<()> {
-        let conflicts = self.with_record(|record| record.conflicts(phase).to_vec());
+        // Work that was queued before this was borrowed is only in the other records.
+        let conflicts: Vec<_> = lock(&self.memory.records)
+            .sharing(self.address..self.address + self.bytes)
+            .flat_map(|record| record.conflicts(phase).iter().cloned())
+            .collect();
         conflicts.iter().try_for_each(|work| work.wait())
     }
 
@@ -248,9 +265,10 @@ impl Allocation {
 
 impl Drop for Allocation {
     fn drop(&mut self) {
+        let uses = self.with_record(|record| record.conflicts(Phase::Exclusive).to_vec());
         // It fails only in a spoilt context, where nothing runs any more.
-        let _ = self.wait_for_conflicts(Phase::Exclusive);
-        lock(&self.memory.records).remove(&self.address);
+        let _ = uses.iter().try_for_each(|work| work.wait());
+        lock(&self.memory.records).remove(self.record);
         if self.owned {
             // SAFETY: the work that used it is over, and no view of it is left.
             unsafe { self.memory.backend.free(self.address, self.bytes) };

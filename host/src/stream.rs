@@ -215,7 +215,11 @@ impl Stream {
         unsafe { self.backend().download(self.id(), from, to, bytes) }
     }
 
-    /// The same from the host, to a range that no other stream uses meanwhile.
+    /// Copies from the host after all work queued so far, and waits.
+    ///
+    /// # Safety
+    ///
+    /// Both ranges are this long, and no other stream uses the second meanwhile.
     pub(crate) unsafe fn upload(&self, from: *const u8, to: usize, bytes: usize) -> Result<()> {
         self.memory().tails.seal(self.id());
         // SAFETY: the caller vouches for the ranges.
@@ -256,7 +260,7 @@ impl Stream {
         Entry { module: K::module(), name: K::entry(), baseline: self.baseline, is_lean: false }
     }
 
-    /// The same, compiled as `options` ask.
+    /// The kernel's entry for this stream's target, to be compiled as `options` ask.
     pub(crate) fn entry_with<A, K: Kernel<A>>(&self, options: LaunchOptions) -> Entry {
         Entry { is_lean: options.is_lean, ..self.entry::<A, K>() }
     }

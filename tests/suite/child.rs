@@ -7,7 +7,7 @@ use anyhow::{Result, bail, ensure};
 use interwarp_test_kernels::faults::Bug;
 
 use crate::harness::{REQUIRE_GPU, SEED};
-use crate::{driver, errors};
+use crate::{contexts, driver, errors};
 
 const ROLE: &str = "INTERWARP_SUITE_ROLE";
 
@@ -30,6 +30,8 @@ pub fn output_of(command: &mut Command, role: &str) -> Result<String> {
 pub fn play_role() -> Option<ExitCode> {
     let play = |role: &str| match role {
         "open" => driver::open_and_use(),
+        "empty_slice" => driver::launch_on_an_empty_slice(),
+        "contexts" => contexts::keep_contexts(),
         "panic" => errors::trap(Bug::Panic, false),
         "panic_baseline" => errors::trap(Bug::Panic, true),
         "overrun" => errors::trap(Bug::GlobalOverrun, false),

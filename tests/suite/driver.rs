@@ -6,7 +6,8 @@ use std::process::Command;
 use std::{env, fs};
 
 use anyhow::{Result, bail, ensure};
-use interwarp::Device;
+use interwarp::{Buffer, Device, GridBarrier, LaunchOptions, Watchdog};
+use interwarp_tour::all_zero;
 use tempfile::TempDir;
 
 use crate::child;
@@ -19,6 +20,9 @@ pub fn register(suite: &mut Suite) {
         an_old_driver_is_an_error,
         an_old_gpu_is_an_error,
         a_failing_gpu_is_an_error,
+        every_status_keeps_its_code,
+        a_card_with_a_display_gets_a_shorter_deadline,
+        an_empty_slice_is_no_part_of_the_next_allocation,
         the_target_suits_the_gpu_and_the_driver,
         the_harness_never_passes_a_test_without_its_gpu,
     ]);
@@ -29,6 +33,7 @@ pub fn open_and_use() -> Result<()> {
     let program = || {
         let device = Device::open_or_simulate(|why| println!("explained {why:?}: {why}"))?;
         println!("opened {device}");
+        println!("made {:?}", Watchdog::new(&device)?);
         device.sum(&[1u32, 2])
     };
     match program() {
@@ -38,14 +43,28 @@ pub fn open_and_use() -> Result<()> {
     Ok(())
 }
 
-const LIBRARY: &str = "libcuda.so.1";
+/// The child's part: launches on the empty end of a buffer, which a barrier follows in memory.
+pub fn launch_on_an_empty_slice() -> Result<()> {
+    let device = Device::open(0)?;
+    let mut out = Buffer::<u32>::zeroed(&device, 0)?;
+    let input = Buffer::<i32>::zeroed(&device, 64)?;
+    let _barrier = GridBarrier::new(&device)?;
+    // A launch that took the barrier would be cooperative, and this grid too large for it.
+    let options = LaunchOptions::new().blocks(1 << 20);
+    let grid =
+        device.launch_with(options, all_zero, (input.view().slice(64..), out.atomic_view()))?;
+    println!("launched {grid}");
+    Ok(())
+}
+
+pub const LIBRARY: &str = "libcuda.so.1";
 const SIMULATED: &str = "opened interwarp simulator";
 
 /// A folder that holds a `libcuda.so.1`.
-struct Mock(TempDir);
+pub struct Mock(TempDir);
 
 impl Mock {
-    fn build() -> Result<Self> {
+    pub fn build() -> Result<Self> {
         let folder = TempDir::new()?;
         fs::write(folder.path().join("mock.c"), include_str!("mock_driver.c"))?;
         let mut cc = Command::new("cc");
@@ -79,7 +98,13 @@ impl Mock {
 
     #[track_caller]
     fn expect(&self, settings: &[(&str, u32)], phrases: &[&str]) -> Result<()> {
-        let output = child::output_of(&mut self.child(settings)?, "open")?;
+        self.expect_of("open", settings, phrases)
+    }
+
+    /// Asserts that a child in this `role`, with these variables, prints each of `phrases`.
+    #[track_caller]
+    pub fn expect_of(&self, role: &str, settings: &[(&str, u32)], phrases: &[&str]) -> Result<()> {
+        let output = child::output_of(&mut self.child(settings)?, role)?;
         for phrase in phrases {
             assert!(output.contains(phrase), "{settings:?} gave no `{phrase}`, but:\n{output}");
         }
@@ -91,13 +116,13 @@ fn no_driver_is_explained_and_simulated() -> Result<()> {
     let phrases = ["explained NoDriver", "install the driver", SIMULATED, "summed 3"];
     Mock::unloadable()?.expect(&[], &phrases)?;
     // The toolkit's stub library answers every call with this status.
-    Mock::build()?.expect(&[("MOCK_INIT_STATUS", 34)], &phrases)
+    Mock::build()?.expect(&[("cuInit", 34)], &phrases)
 }
 
 fn no_device_is_explained_and_simulated() -> Result<()> {
     let phrases = ["explained NoDevice", "CUDA_VISIBLE_DEVICES", SIMULATED, "summed 3"];
     let mock = Mock::build()?;
-    mock.expect(&[("MOCK_INIT_STATUS", 100)], &phrases)?;
+    mock.expect(&[("cuInit", 100)], &phrases)?;
     mock.expect(&[("MOCK_DEVICES", 0)], &phrases)
 }
 
@@ -105,7 +130,7 @@ fn an_old_driver_is_an_error() -> Result<()> {
     let mock = Mock::build()?;
     mock.expect(&[("MOCK_VERSION", 10020)], &["failed DriverTooOld", "CUDA 10.2", "update it"])?;
     // This one opens, but then finds the PTX too new.
-    let settings = [("MOCK_VERSION", 11040), ("MOCK_LOAD_STATUS", 222)];
+    let settings = [("MOCK_VERSION", 11040), ("cuModuleLoadDataEx", 222)];
     mock.expect(&settings, &["opened Mock GPU", "failed DriverTooOld", "CUDA 11.4", "PTX"])
 }
 
@@ -116,12 +141,46 @@ fn an_old_gpu_is_an_error() -> Result<()> {
 
 fn a_failing_gpu_is_an_error() -> Result<()> {
     let mock = Mock::build()?;
-    mock.expect(
-        &[("MOCK_INIT_STATUS", 803)],
-        &["failed Driver", "cuInit", "CUDA_ERROR_MOCK", "803"],
-    )?;
-    mock.expect(&[("MOCK_ALLOC_STATUS", 2)], &["failed OutOfMemory"])?;
-    mock.expect(&[("MOCK_LOAD_STATUS", 218)], &["opened Mock GPU", "failed Driver", "218"])
+    mock.expect(&[("cuInit", 803)], &["failed Driver", "cuInit", "CUDA_ERROR_MOCK", "803"])?;
+    mock.expect(&[("cuMemAlloc_v2", 2)], &["failed OutOfMemory"])?;
+    mock.expect(&[("cuModuleLoadDataEx", 218)], &["opened Mock GPU", "failed Driver", "218"])
+}
+
+/// cust's enums lack the last three codes, and have no way to say that 2 is out of memory.
+fn every_status_keeps_its_code() -> Result<()> {
+    let mock = Mock::build()?;
+    for call in [
+        "cuInit",
+        "cuDriverGetVersion",
+        "cuDeviceGetCount",
+        "cuDeviceGet",
+        "cuDeviceGetName",
+        "cuDeviceGetAttribute",
+        "cuDevicePrimaryCtxRetain",
+        "cuStreamCreate",
+        "cuMemsetD8Async",
+        "cuModuleGetFunction",
+        "cuLaunchKernel",
+        "cuStreamSynchronize",
+    ] {
+        mock.expect(&[(call, 2)], &["failed OutOfMemory"])?;
+        for code in [46, 805, 810] {
+            let message = format!("failed in {call} with CUDA_ERROR_MOCK (code {code})");
+            mock.expect(&[(call, code)], &["failed Driver", &message])?;
+        }
+    }
+    Ok(())
+}
+
+fn a_card_with_a_display_gets_a_shorter_deadline() -> Result<()> {
+    let mock = Mock::build()?;
+    mock.expect(&[], &["deadline: Some(10s)"])?;
+    mock.expect(&[("MOCK_DISPLAY", 1)], &["deadline: Some(1s)"])?;
+    mock.expect(&[("cuStreamSynchronize", 702)], &["failed KernelTimedOut", "display"])
+}
+
+fn an_empty_slice_is_no_part_of_the_next_allocation() -> Result<()> {
+    Mock::build()?.expect_of("empty_slice", &[], &["launched 1048576 blocks"])
 }
 
 fn the_target_suits_the_gpu_and_the_driver() -> Result<()> {
@@ -149,6 +208,6 @@ fn the_harness_never_passes_a_test_without_its_gpu() -> Result<()> {
     };
     assert_eq!(verdict(&[("MOCK_DEVICES", 0)])?, (true, true));
     assert_eq!(verdict(&[("MOCK_DEVICES", 0), (REQUIRE_GPU, 1)])?, (false, false));
-    assert_eq!(verdict(&[("MOCK_INIT_STATUS", 803)])?, (false, false));
+    assert_eq!(verdict(&[("cuInit", 803)])?, (false, false));
     Ok(())
 }

@@ -1,44 +1,89 @@
-/* A stand-in for libcuda.so.1. It runs nothing, and answers as its environment says. */
+/* A stand-in for libcuda.so.1. It runs no kernel, and answers as its environment says.
+   A variable that is named after a function gives the status with which that one fails. */
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
+
+enum { OUT_OF_MEMORY = 2, INVALID_CONTEXT = 201 };
 
 static int setting(const char *name, int otherwise) {
     const char *text = getenv(name);
     return text ? atoi(text) : otherwise;
 }
 
-#define SUCCEEDS(name) int name(void) { return 0; }
-#define MAKES_HANDLE(name) int name(void **handle) { *handle = malloc(1); return 0; }
+/* Each thread has a stack of contexts, whose top is the current one. */
+static char primary;
+static _Thread_local void *contexts[16];
+static _Thread_local int depth;
 
-int cuInit(void) { return setting("MOCK_INIT_STATUS", 0); }
-int cuModuleLoadDataEx(void) { return setting("MOCK_LOAD_STATUS", 999); }
-int cuDriverGetVersion(int *version) { *version = setting("MOCK_VERSION", 13000); return 0; }
-int cuDeviceGetCount(int *count) { *count = setting("MOCK_DEVICES", 1); return 0; }
-int cuDeviceGet(int *device, int ordinal) { *device = ordinal; return 0; }
-int cuDeviceGetName(char *name, int len) { snprintf(name, len, "Mock GPU"); return 0; }
+#define STATUS setting(__func__, 0)
+#define STATUS_IN_CONTEXT (contexts[depth] == &primary ? STATUS : INVALID_CONTEXT)
+#define DOES_NOTHING(name) int name(void) { return STATUS_IN_CONTEXT; }
+#define MAKES_HANDLE(name) int name(void **handle) { *handle = malloc(1); return STATUS_IN_CONTEXT; }
+
+int cuInit(void) { return STATUS; }
+int cuDriverGetVersion(int *version) { *version = setting("MOCK_VERSION", 13000); return STATUS; }
+int cuDeviceGetCount(int *count) { *count = setting("MOCK_DEVICES", 1); return STATUS; }
+int cuDeviceGet(int *device, int ordinal) { *device = ordinal; return STATUS; }
+int cuDeviceGetName(char *name, int len) { snprintf(name, len, "Mock GPU"); return STATUS; }
 int cuGetErrorName(int code, const char **name) { *name = "CUDA_ERROR_MOCK"; return 0; }
 
 int cuDeviceGetAttribute(int *value, int attribute) {
-    enum { MAJOR = 75, MINOR = 76 };
+    enum { KERNEL_EXEC_TIMEOUT = 17, MAJOR = 75, MINOR = 76, SHARED_PER_SM = 81, SHARED_OPT_IN = 97 };
     int capability = setting("MOCK_CAPABILITY", 90);
-    *value = attribute == MAJOR ? capability / 10 : attribute == MINOR ? capability % 10 : 1;
-    return 0;
+    switch (attribute) {
+    case KERNEL_EXEC_TIMEOUT: *value = setting("MOCK_DISPLAY", 0); break;
+    case MAJOR: *value = capability / 10; break;
+    case MINOR: *value = capability % 10; break;
+    case SHARED_PER_SM: case SHARED_OPT_IN: *value = 64 << 10; break;
+    default: *value = 1;
+    }
+    return STATUS;
 }
 
+static int retained;
+
+int mock_retained(void) { return retained; }
+int cuDevicePrimaryCtxRetain(void **context) { *context = &primary; retained += !STATUS; return STATUS; }
+int cuDevicePrimaryCtxRelease_v2(void) { retained--; return STATUS; }
+int cuCtxCreate_v2(void **context) { *context = contexts[++depth] = malloc(1); return 0; }
+int cuCtxGetCurrent(void **context) { *context = contexts[depth]; return 0; }
+int cuCtxSetCurrent(void *context) { contexts[depth ? depth : ++depth] = context; return 0; }
+int cuCtxPushCurrent_v2(void *context) { contexts[++depth] = context; return 0; }
+int cuCtxPopCurrent_v2(void **context) { *context = contexts[depth--]; return 0; }
+
+/* Allocations abut, as they do on a card. */
 int cuMemAlloc_v2(void **address, size_t bytes) {
-    *address = aligned_alloc(256, (bytes + 255) / 256 * 256);
-    return setting("MOCK_ALLOC_STATUS", 0);
+    static _Alignas(256) char memory[16 << 20];
+    static size_t used;
+    if (bytes > sizeof memory - used) return OUT_OF_MEMORY;
+    *address = memory + used;
+    used += (bytes + 255) / 256 * 256;
+    return STATUS_IN_CONTEXT;
 }
 
-MAKES_HANDLE(cuDevicePrimaryCtxRetain)
+int cuMemsetD8Async(void *to, char value, size_t bytes) { memset(to, value, bytes); return STATUS_IN_CONTEXT; }
+int cuMemcpyHtoDAsync_v2(void *to, void *from, size_t bytes) { memcpy(to, from, bytes); return STATUS_IN_CONTEXT; }
+int cuMemcpyDtoHAsync_v2(void *to, void *from, size_t bytes) { memcpy(to, from, bytes); return STATUS_IN_CONTEXT; }
+int cuFuncGetAttribute(int *value) { *value = 0; return STATUS_IN_CONTEXT; }
+int cuOccupancyMaxActiveBlocksPerMultiprocessor(int *blocks) { *blocks = 4; return STATUS_IN_CONTEXT; }
+int cuEventElapsedTime(float *milliseconds) { *milliseconds = 1; return STATUS_IN_CONTEXT; }
+
 MAKES_HANDLE(cuStreamCreate)
-SUCCEEDS(cuDevicePrimaryCtxRelease_v2)
-SUCCEEDS(cuCtxSetCurrent)
-SUCCEEDS(cuCtxPushCurrent_v2)
-SUCCEEDS(cuCtxPopCurrent_v2)
-SUCCEEDS(cuMemFree_v2)
-SUCCEEDS(cuMemsetD8Async)
-SUCCEEDS(cuMemcpyHtoDAsync_v2)
-SUCCEEDS(cuStreamSynchronize)
-SUCCEEDS(cuStreamDestroy_v2)
+MAKES_HANDLE(cuEventCreate)
+MAKES_HANDLE(cuModuleLoadDataEx)
+MAKES_HANDLE(cuModuleGetFunction)
+DOES_NOTHING(cuFuncSetAttribute)
+DOES_NOTHING(cuLaunchKernel)
+DOES_NOTHING(cuLaunchCooperativeKernel)
+DOES_NOTHING(cuModuleUnload)
+DOES_NOTHING(cuMemFree_v2)
+DOES_NOTHING(cuStreamSynchronize)
+DOES_NOTHING(cuStreamQuery)
+DOES_NOTHING(cuStreamWaitEvent)
+DOES_NOTHING(cuStreamDestroy_v2)
+DOES_NOTHING(cuEventRecord)
+DOES_NOTHING(cuEventQuery)
+DOES_NOTHING(cuEventSynchronize)
+DOES_NOTHING(cuEventDestroy_v2)

@@ -56,6 +56,8 @@ pub(crate) struct Properties {
     pub default_block: u32,
     /// Its `CUcontext`, or zero.
     pub context: usize,
+    /// Whether the system ends long kernels, as it does on a card that drives a display.
+    pub limits_kernel_time: bool,
 }
 
 /// Addresses given to it lie in live allocations, and streams and marks are live.

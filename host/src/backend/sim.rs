@@ -37,6 +37,7 @@ impl Simulator {
             max_shared_bytes: 227 << 10,
             default_block: 64,
             context: 0,
+            limits_kernel_time: false,
         };
         let failing = Mutex::new(simulation.failing_allocation().filter(|&nth| nth > 0));
         Self { simulation, properties, history: Mutex::default(), failing }

@@ -72,7 +72,8 @@ impl GroupBarrier {
         let groups = groups.ok_or_else(|| Error::InvalidLaunch {
             reason: "a group needs at least one block".to_owned(),
         })?;
-        Ok(Self { all: GridBarrier::for_groups(device, groups, blocks)?, blocks })
+        // Even a group that is too large needs words, through which a launch learns its size.
+        Ok(Self { all: GridBarrier::for_groups(device, groups.max(1), blocks)?, blocks })
     }
 
     /// The argument for a kernel. Launches that take it never overlap.

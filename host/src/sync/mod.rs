@@ -13,15 +13,16 @@ pub use self::watch::Watchdog;
 macro_rules! watched {
     ($(#[$progress:meta])* $($field:ident).+) => {
         /// Sets how long a wait may go without progress in later launches. It starts as
-        /// ten seconds, and `None` is for ever. [`Watchdog`](crate::Watchdog) says what
-        /// happens past it.
+        /// ten seconds, or one on a card that drives a display, and `None` is for ever.
+        /// [`Watchdog`](crate::Watchdog) says what happens past it.
         ///
         $(#[$progress])*
         pub fn set_deadline(&mut self, deadline: Option<std::time::Duration>) {
             self.$($field).+.set_deadline(deadline);
         }
 
-        /// Does what [`Watchdog::check`](crate::Watchdog::check) does.
+        /// Asks whether a wait on it has given up. A launch reports that by itself, so this
+        /// is for one whose completion was dropped, or that another library made.
         ///
         /// # Errors
         ///

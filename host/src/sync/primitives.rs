@@ -52,7 +52,7 @@ macro_rules! owner {
     (@reset_to $name:ident $view:ident [$($item:ident)?]) => {};
     (@reset_to $name:ident $view:ident [$($item:ident)?] $initial:ident: $type:ty) => {
         impl$(<$item: Pod>)? $name$(<$item>)? {
-            /// A [`Self::reset`] to another start, which later resets keep.
+            /// Resets it to another starting state, to which each later [`Self::reset`] returns.
             pub fn reset_to(&mut self, $initial: $type) -> Result<()> {
                 self.row.reset_to::<$view<'_ $(, $item)?>>($initial)
             }
@@ -70,20 +70,20 @@ macro_rules! owner {
         }
 
         impl$(<$item: Pod>)? $name$(<$item>)? {
-            /// Makes one.
+            /// Makes a single primitive on the device.
             pub fn new(device: &Device $(, $initial: $type)?) -> Result<Self> {
                 Self::many(device, 1 $(, $initial)?)
             }
 
-            /// Makes `len` alike, for [`Self::views`] and [`Self::to_vec`].
+            /// Makes `len` primitives that start alike, for [`Self::views`] and [`Self::to_vec`].
             #[allow(unused_parens, reason = "they make `()` where there is no argument")]
             pub fn many(device: &Device, len: usize $(, $initial: $type)?) -> Result<Self> {
                 let row = Row::new::<$view<'_ $(, $item)?>>(device, len, ($($initial)?))?;
                 Ok(Self { row, _value: std::marker::PhantomData })
             }
 
-            /// The argument for a kernel: the first. Copies of it may be in use on several
-            /// streams at once.
+            /// The argument for a kernel. If there are many primitives, it is the first.
+            /// Copies of it may be in use on several streams at once.
             ///
             /// # Panics
             ///
@@ -93,7 +93,7 @@ macro_rules! owner {
                 self.views().at(0)
             }
 
-            /// The same for all of them.
+            /// The argument for a kernel that uses all the primitives that [`Self::many`] made.
             pub fn views(&mut self) -> Many<$view<'_ $(, $item)?>> {
                 let words = self.row.words.atomic_view();
                 // SAFETY: a buffer is global memory, aligned to 256 bytes.
@@ -101,13 +101,13 @@ macro_rules! owner {
             }
 
             $(#[$state_doc])*
-            /// It is that of the first, once the queued work on it is done.
+            /// It waits for the queued work. If there are many primitives, it reads the first.
             pub fn $state(&self) -> Result<$state_type> {
                 crate::error::check_len("the row", 1, self.len().min(1))?;
                 Ok(self.row.states::<$view<'_ $(, $item)?>>(1)?.remove(0))
             }
 
-            #[doc = concat!("[`Self::", stringify!($state), "`] for each of them.")]
+            #[doc = concat!("[`Self::", stringify!($state), "`] for each of the primitives that [`Self::many`] made.")]
             pub fn to_vec(&self) -> Result<Vec<$state_type>> {
                 self.row.states::<$view<'_ $(, $item)?>>(self.len())
             }

@@ -65,9 +65,11 @@ pub struct Watchdog {
 }
 
 impl Watchdog {
-    /// One with a deadline of ten seconds.
+    /// Makes a watchdog with a deadline of ten seconds. On a card that drives a display the
+    /// deadline is one second, since the system may end a kernel there after two.
     pub fn new(device: &Device) -> Result<Self> {
-        let (alarm, deadline) = (Alarm::new(&device.stream)?, Some(Duration::from_secs(10)));
+        let seconds = if device.properties().limits_kernel_time { 1 } else { 10 };
+        let (alarm, deadline) = (Alarm::new(&device.stream)?, Some(Duration::from_secs(seconds)));
         Ok(Self { alarm, deadline, device: device.clone() })
     }
 

@@ -19,6 +19,7 @@ pub mod map;
 pub mod queue;
 pub mod scheduler;
 pub mod soak;
+pub mod survey;
 pub mod sync;
 pub mod tables;
 

@@ -1,8 +1,8 @@
 //! Calls into the driver, and the meaning of its status codes.
 //!
-//! cust's `CUresult` is a closed enum from CUDA 11.4, and its `CudaError` folds
-//! many codes into one. So calls that can fail in earnest go through `cust::sys`
-//! with their status read as an integer.
+//! cust's `CUresult` is a closed enum from CUDA 11.4, for which a newer code is undefined
+//! behaviour, and its `CudaError` folds many codes into one. So no wrapper of cust is used:
+//! every call goes through `cust::sys`, with its status read as an integer.
 
 use std::ffi::{CStr, c_char};
 
@@ -13,6 +13,7 @@ pub(super) const STUB_LIBRARY: u32 = 34;
 pub(super) const NO_DEVICE: u32 = 100;
 pub(super) const PTX_TOO_NEW: u32 = 222;
 pub(super) const NOT_READY: u32 = 600;
+const LAUNCH_TIMEOUT: u32 = 702;
 
 /// A driver function, as one that returns a plain integer.
 pub(super) trait Untyped {
@@ -45,7 +46,7 @@ macro_rules! status {
     (@infer $argument:expr) => { _ };
 }
 
-/// The same, with the status as a `Result`.
+/// Calls a function of `cust::sys`, and turns its status into a `Result`. Needs `unsafe`.
 macro_rules! call {
     ($function:ident($($argument:expr),*)) => {
         $crate::backend::cuda::driver::check(stringify!($function), status!($function($($argument),*)))
@@ -59,15 +60,11 @@ pub(super) fn check(call: &'static str, code: u32) -> Result<()> {
         0 => return Ok(()),
         OUT_OF_MEMORY => Error::OutOfMemory { what: call.to_owned() },
         STUB_LIBRARY => Error::NoDriver,
+        LAUNCH_TIMEOUT => Error::KernelTimedOut,
         // An illegal address, instruction or alignment, or a trap.
         700 | 714..=719 => Error::KernelFailed { name: name(code) },
         _ => Error::Driver { call, code, name: name(code) },
     })
-}
-
-/// Converts a failure of one of cust's own wrappers.
-pub(super) fn wrapped<T>(call: &'static str, result: cust::error::CudaResult<T>) -> Result<T> {
-    result.map_err(|error| Error::Driver { call, code: error as u32, name: format!("{error:?}") })
 }
 
 pub(super) fn name(code: u32) -> String {

@@ -43,7 +43,6 @@ forward! {
     cuDeviceGetAttribute(value: Wide, attribute: Int, device: Int);
     cuDevicePrimaryCtxRetain(context: Wide, device: Int);
     cuDevicePrimaryCtxRelease_v2(device: Int);
-    cuCtxSetCurrent(context: Wide);
     cuCtxPushCurrent_v2(context: Wide);
     cuCtxPopCurrent_v2(context: Wide);
     cuMemAlloc_v2(address: Wide, bytes: Wide);
@@ -76,4 +75,11 @@ forward! {
         function: Wide, grid_x: Int, grid_y: Int, grid_z: Int, block_x: Int, block_y: Int, block_z: Int,
         shared: Int, stream: Wide, parameters: Wide, extra: Wide
     );
+
+    // Only cust's own wrappers call these, in the manual's recipes.
+    cuCtxSetCurrent(context: Wide);
+    cuGetErrorString(code: Int, text: Wide);
+    cuMemcpyHtoD_v2(to: Wide, from: Wide, bytes: Wide);
+    cuMemcpyDtoH_v2(to: Wide, from: Wide, bytes: Wide);
+    cuStreamCreateWithPriority(stream: Wide, flags: Int, priority: Int);
 }
