@@ -156,7 +156,7 @@ impl Backend for Simulator {
             ordinal: *launches,
             body: launch.body,
         };
-        let is_bulk_call = std::ptr::eq(launch.entry.module, queue_len::module());
+        let is_bulk_call = launch.entry.module.name == queue_len::module().name;
         let simulation =
             if is_bulk_call { &self.simulation.without_freeze() } else { &self.simulation };
         let outcome = interwarp_sim::run(simulation, &grid, counters).map_err(|error| {
