@@ -25,7 +25,7 @@ use core::marker::PhantomData;
 use bytemuck::{Pod, cast};
 
 pub use crate::arch::Scope;
-use crate::arch::{self, How, Order, Space, Word};
+use crate::arch::{self, Order, Qualifiers, Space, Word};
 
 mod sealed {
     pub trait Ordering: Copy {
@@ -135,19 +135,6 @@ impl<T> fmt::Debug for Atomic<'_, T> {
     }
 }
 
-/// Defines updates that return the old value.
-macro_rules! updates {
-    ($($(#[$doc:meta])* $name:ident => $op:expr;)*) => {$(
-        $(#[$doc])*
-        #[inline(always)]
-        #[track_caller]
-        pub fn $name<O: UpdateOrdering>(self, value: T, _order: O, scope: Scope) -> T {
-            // SAFETY: `new` vouches for the address.
-            cast::<T::Word, T>(unsafe { ($op)(self.word(), cast(value), How(O::ORDER, scope, self.space)) })
-        }
-    )*};
-}
-
 impl<T: Addable> Atomic<'_, T> {
     /// # Safety
     ///
@@ -162,6 +149,11 @@ impl<T: Addable> Atomic<'_, T> {
         self.at.cast()
     }
 
+    #[inline(always)]
+    fn qualifiers<O: sealed::Ordering>(self, _order: O, scope: Scope) -> Qualifiers {
+        Qualifiers(O::ORDER, scope, self.space)
+    }
+
     /// Tells this number apart from all others that the block can reach.
     #[inline(always)]
     pub(crate) fn id(self) -> u64 {
@@ -171,49 +163,38 @@ impl<T: Addable> Atomic<'_, T> {
     /// Reads the value.
     #[inline(always)]
     #[track_caller]
-    pub fn load<O: LoadOrdering>(self, _order: O, scope: Scope) -> T {
+    pub fn load<O: LoadOrdering>(self, order: O, scope: Scope) -> T {
         // SAFETY: `new` vouches for the address.
-        cast(unsafe { Word::load(self.word(), How(O::ORDER, scope, self.space)) })
+        cast(unsafe { Word::load(self.word(), self.qualifiers(order, scope)) })
     }
 
     /// Writes the value.
     #[inline(always)]
     #[track_caller]
-    pub fn store<O: StoreOrdering>(self, value: T, _order: O, scope: Scope) {
+    pub fn store<O: StoreOrdering>(self, value: T, order: O, scope: Scope) {
         // SAFETY: `new` vouches for the address.
-        unsafe { Word::store(self.word(), cast(value), How(O::ORDER, scope, self.space)) }
+        unsafe { Word::store(self.word(), cast(value), self.qualifiers(order, scope)) }
     }
 
-    updates! {
-        /// Writes the value, and returns the old one.
-        swap => Word::swap;
+    /// Writes the value, and returns the old one.
+    #[inline(always)]
+    #[track_caller]
+    pub fn swap<O: UpdateOrdering>(self, value: T, order: O, scope: Scope) -> T {
+        // SAFETY: `new` vouches for the address.
+        cast(unsafe { Word::swap(self.word(), cast(value), self.qualifiers(order, scope)) })
     }
 
     /// Adds, and returns the old value. Integers wrap. In global memory the card
     /// flushes subnormal `f32` operands and results to zero.
     #[inline(always)]
     #[track_caller]
-    pub fn fetch_add<O: UpdateOrdering>(self, value: T, _order: O, scope: Scope) -> T {
-        let (at, value, how) = (self.word(), cast(value), How(O::ORDER, scope, self.space));
+    pub fn fetch_add<O: UpdateOrdering>(self, value: T, order: O, scope: Scope) -> T {
+        let (at, value, how) = (self.word(), cast(value), self.qualifiers(order, scope));
         // SAFETY: `new` vouches for the address.
         cast(unsafe {
             if T::FLOAT { Word::add_float(at, value, how) } else { Word::add(at, value, how) }
         })
     }
-}
-
-/// Defines updates that depend on the sign.
-macro_rules! extremes {
-    ($($(#[$doc:meta])* $name:ident => $signed:ident, $unsigned:ident;)*) => {$(
-        $(#[$doc])*
-        #[inline(always)]
-        #[track_caller]
-        pub fn $name<O: UpdateOrdering>(self, value: T, _order: O, scope: Scope) -> T {
-            let (at, value, how) = (self.word(), cast(value), How(O::ORDER, scope, self.space));
-            // SAFETY: `new` vouches for the address.
-            cast(unsafe { if T::SIGNED { Word::$signed(at, value, how) } else { Word::$unsigned(at, value, how) } })
-        }
-    )*};
 }
 
 impl<T: Integer> Atomic<'_, T> {
@@ -225,10 +206,10 @@ impl<T: Integer> Atomic<'_, T> {
         self,
         expected: T,
         new: T,
-        _order: O,
+        order: O,
         scope: Scope,
     ) -> Result<T, T> {
-        let how = How(O::ORDER, scope, self.space);
+        let how = self.qualifiers(order, scope);
         // SAFETY: `new` vouches for the address.
         let old = cast(unsafe { Word::cas(self.word(), cast(expected), cast(new), how) });
         if old == expected { Ok(old) } else { Err(old) }
@@ -242,19 +223,57 @@ impl<T: Integer> Atomic<'_, T> {
         self.fetch_add(crate::item::from_bits(negated), order, scope)
     }
 
-    updates! {
-        /// Bitwise and. Returns the old value.
-        fetch_and => Word::and;
-        /// Bitwise or. Returns the old value.
-        fetch_or => Word::or;
-        /// Bitwise exclusive or. Returns the old value.
-        fetch_xor => Word::xor;
+    /// Bitwise and. Returns the old value.
+    #[inline(always)]
+    #[track_caller]
+    pub fn fetch_and<O: UpdateOrdering>(self, value: T, order: O, scope: Scope) -> T {
+        // SAFETY: `new` vouches for the address.
+        cast(unsafe { Word::and(self.word(), cast(value), self.qualifiers(order, scope)) })
     }
 
-    extremes! {
-        /// Keeps the smaller value, and returns the old one.
-        fetch_min => min_signed, min_unsigned;
-        /// Keeps the larger value, and returns the old one.
-        fetch_max => max_signed, max_unsigned;
+    /// Bitwise or. Returns the old value.
+    #[inline(always)]
+    #[track_caller]
+    pub fn fetch_or<O: UpdateOrdering>(self, value: T, order: O, scope: Scope) -> T {
+        // SAFETY: `new` vouches for the address.
+        cast(unsafe { Word::or(self.word(), cast(value), self.qualifiers(order, scope)) })
+    }
+
+    /// Bitwise exclusive or. Returns the old value.
+    #[inline(always)]
+    #[track_caller]
+    pub fn fetch_xor<O: UpdateOrdering>(self, value: T, order: O, scope: Scope) -> T {
+        // SAFETY: `new` vouches for the address.
+        cast(unsafe { Word::xor(self.word(), cast(value), self.qualifiers(order, scope)) })
+    }
+
+    /// Keeps the smaller value, and returns the old one.
+    #[inline(always)]
+    #[track_caller]
+    pub fn fetch_min<O: UpdateOrdering>(self, value: T, order: O, scope: Scope) -> T {
+        let (at, value, how) = (self.word(), cast(value), self.qualifiers(order, scope));
+        // SAFETY: `new` vouches for the address.
+        cast(unsafe {
+            if T::SIGNED {
+                Word::min_signed(at, value, how)
+            } else {
+                Word::min_unsigned(at, value, how)
+            }
+        })
+    }
+
+    /// Keeps the larger value, and returns the old one.
+    #[inline(always)]
+    #[track_caller]
+    pub fn fetch_max<O: UpdateOrdering>(self, value: T, order: O, scope: Scope) -> T {
+        let (at, value, how) = (self.word(), cast(value), self.qualifiers(order, scope));
+        // SAFETY: `new` vouches for the address.
+        cast(unsafe {
+            if T::SIGNED {
+                Word::max_signed(at, value, how)
+            } else {
+                Word::max_unsigned(at, value, how)
+            }
+        })
     }
 }

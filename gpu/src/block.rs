@@ -18,7 +18,7 @@
 use bytemuck::Pod;
 
 use crate::warp::{self, Lanes, Scan};
-use crate::{Shared, arch, shared};
+use crate::{Shared, arch, position, shared};
 
 /// This thread's position in its block: `threadIdx`.
 ///
@@ -49,15 +49,13 @@ pub fn shape() -> [u32; 3] {
 /// ```
 #[inline(always)]
 pub fn rank() -> u32 {
-    let ([x, y, z], [width, height, _]) = (thread_index(), shape());
-    x + width * (y + height * z)
+    position::rank_in_block()
 }
 
 /// The number of threads in the block. [`rank`] has an example.
 #[inline(always)]
 pub fn threads() -> u32 {
-    let [width, height, depth] = shape();
-    width * height * depth
+    position::block_threads()
 }
 
 /// Waits for every thread of the block. [`shared!`] has an example.

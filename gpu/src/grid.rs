@@ -17,7 +17,7 @@ use crate::__private::{FromParts, Stored};
 use crate::atomic::{AcqRel, Relaxed, Scope::Device};
 use crate::item::{set_word, word, words};
 use crate::kernel::Region;
-use crate::{AtomicView, KernelArg, arch, block, warp};
+use crate::{AtomicView, KernelArg, arch, block, position, warp};
 
 /// This block's position in the grid: `blockIdx`.
 ///
@@ -48,15 +48,13 @@ pub fn shape() -> [u32; 3] {
 /// ```
 #[inline(always)]
 pub fn block_rank() -> usize {
-    let ([x, y, z], [width, height, _]) = (block_index(), shape());
-    x as usize + width as usize * (y + height * z) as usize
+    position::block_rank()
 }
 
 /// The number of blocks. [`block_rank`] has an example.
 #[inline(always)]
 pub fn blocks() -> usize {
-    let [width, height, depth] = shape();
-    width as usize * (height * depth) as usize
+    position::blocks()
 }
 
 /// The multiprocessor that runs this block: `%smid`. The numbers may have gaps.
@@ -81,25 +79,20 @@ pub fn multiprocessor() -> u32 {
 /// ```
 #[inline(always)]
 pub fn rank() -> usize {
-    block_rank() * block::threads() as usize + block::rank() as usize
+    position::rank_in_grid()
 }
 
 /// The number of threads in the grid. [`rank`] has an example.
 #[inline(always)]
 pub fn threads() -> usize {
-    blocks() * block::threads() as usize
+    position::grid_threads()
 }
 
 /// This thread's share of `0..len`: its rank, then steps of the grid's size. The
 /// [module](self) has an example.
 #[inline(always)]
 pub fn indices(len: usize) -> impl Iterator<Item = usize> {
-    let (mut next, step) = (rank(), threads());
-    core::iter::from_fn(move || {
-        let index = next;
-        next = next.saturating_add(step);
-        (index < len).then_some(index)
-    })
+    position::share_of(len)
 }
 
 /// Where the blocks of one launch meet to reduce. The host's `Reducer` owns it;
@@ -120,7 +113,7 @@ unsafe impl KernelArg for ReducerView<'_> {
 }
 
 impl<'a> FromParts for ReducerView<'a> {
-    /// They start zeroed.
+    /// The words of the view, which start zeroed.
     type Parts = AtomicView<'a, u32>;
 
     unsafe fn from_parts(words: Self::Parts) -> Self {

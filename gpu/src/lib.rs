@@ -53,6 +53,7 @@ pub mod map;
 mod number;
 mod partition;
 pub mod pool;
+mod position;
 pub mod queue;
 pub mod scheduler;
 mod shared;

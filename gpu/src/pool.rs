@@ -17,7 +17,7 @@ use core::fmt;
 use bytemuck::Pod;
 
 use crate::__private::FromParts;
-use crate::kernel::Region;
+use crate::kernel::{Access, Region};
 use crate::queue::QueueView;
 use crate::view::Span;
 use crate::warp::Lanes;
@@ -51,8 +51,8 @@ pub struct PoolView<'a, T> {
 // SAFETY: the layout is `repr(C)`, and it reports all its fields.
 unsafe impl<T: Pod> KernelArg for PoolView<'_, T> {
     fn regions(&self, visit: &mut dyn FnMut(Region)) {
-        // SAFETY: the view only describes the nodes, which launches may share as they do atomics.
-        unsafe { AtomicView::from_raw_parts(self.nodes.start, self.nodes.len) }.regions(visit);
+        // Launches may share the nodes as they do atomics.
+        visit(self.nodes.region(Access::Atomic));
         self.fresh.regions(visit);
         self.freed.regions(visit);
     }
@@ -105,7 +105,7 @@ impl<'a, T: Pod> PoolView<'a, T> {
         unsafe { arch::read(self.nodes.at(index as usize)) }
     }
 
-    /// Writes such a node.
+    /// Writes a node that was given up with [`Node::into_index`].
     ///
     /// # Safety
     ///
@@ -117,7 +117,8 @@ impl<'a, T: Pod> PoolView<'a, T> {
         unsafe { arch::write(self.nodes.at(index as usize), value) }
     }
 
-    /// Owns such a node again, so that dropping the result frees it.
+    /// Owns a node that was given up with [`Node::into_index`] again, so that dropping the result
+    /// frees it.
     ///
     /// # Safety
     ///
@@ -137,19 +138,19 @@ pub struct Node<'a, T: Pod> {
 }
 
 impl<T: Pod> Node<'_, T> {
-    /// Its place in the pool.
+    /// The node's place in the pool.
     #[inline(always)]
     pub fn index(&self) -> u32 {
         self.index
     }
 
-    /// Keeps it allocated, past the launch too, and returns its place.
+    /// Keeps the node allocated, past the launch too, and returns its place.
     #[inline(always)]
     pub fn into_index(self) -> u32 {
         core::mem::ManuallyDrop::new(self).index
     }
 
-    /// Reads it.
+    /// Reads the node's value.
     #[inline(always)]
     #[track_caller]
     pub fn get(&self) -> T {
@@ -157,7 +158,7 @@ impl<T: Pod> Node<'_, T> {
         unsafe { self.pool.read(self.index) }
     }
 
-    /// Writes it.
+    /// Writes the node's value.
     #[inline(always)]
     #[track_caller]
     pub fn set(&mut self, value: T) {

@@ -55,7 +55,7 @@ macro_rules! shared {
 #[derive(Clone, Copy, Debug)]
 pub struct Shared<T: 'static> {
     span: Span<'static, T>,
-    /// It means nothing to another block.
+    /// The array means nothing to another block.
     _not_send: core::marker::PhantomData<*mut T>,
 }
 

@@ -17,9 +17,9 @@ use core::marker::PhantomData;
 
 use bytemuck::Pod;
 
-use crate::arch;
 use crate::atomic::{Atomic, Relaxed, Scope};
 use crate::item::{set_word, word, words};
+use crate::{arch, position};
 
 /// This thread's lane, from 0 to 31.
 ///
@@ -93,7 +93,7 @@ impl LaneMask {
 pub struct Scan<T> {
     /// The values of all earlier threads, combined. The first thread has none.
     pub exclusive: Option<T>,
-    /// The same with this thread's value.
+    /// The values of all earlier threads and of this one, combined.
     pub inclusive: T,
     /// The values of all threads, combined.
     pub total: T,
@@ -104,7 +104,7 @@ pub struct Scan<T> {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Lanes {
     mask: u32,
-    /// It means nothing to a lane outside it.
+    /// A group means nothing to a lane outside it.
     _not_send: PhantomData<*const ()>,
 }
 
@@ -127,9 +127,7 @@ impl Lanes {
     /// All lanes of this warp: 32, or fewer in the last warp of a block.
     #[inline(always)]
     pub fn warp() -> Self {
-        let ([x, y, z], [width, height, depth]) = (arch::thread_index(), arch::block_size());
-        let rank = x + width * (y + height * z);
-        let threads = width * height * depth;
+        let (rank, threads) = (position::rank_in_block(), position::block_threads());
         // The first arm folds away where the compiler knows the block's shape.
         if threads.is_multiple_of(32) { Self::FULL } else { Self::first(threads - rank / 32 * 32) }
     }
@@ -237,7 +235,7 @@ impl Lanes {
         ticket
     }
 
-    /// [`Self::tickets`] for members that are known to name the same counter.
+    /// Gives each member a ticket with one atomic. The members must name the same counter.
     #[inline(always)]
     #[track_caller]
     pub(crate) fn tickets_of_one(self, counter: Atomic<'_, u64>) -> u64 {

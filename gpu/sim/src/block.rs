@@ -5,7 +5,7 @@ use std::ops::Range;
 use fastrand::Rng;
 
 use crate::fault::{FaultKind, Mistake};
-use crate::request::Site;
+use crate::request::CallSite;
 use crate::warp::{Wakes, Warp};
 
 pub(crate) struct Block {
@@ -20,7 +20,7 @@ pub(crate) struct Block {
 }
 
 struct Barrier {
-    site: Site,
+    site: CallSite,
     first: u32,
     arrived: u32,
 }
@@ -48,7 +48,12 @@ impl Block {
         self.live == 0
     }
 
-    pub fn arrive(&mut self, thread: u32, site: Site, wakes: &mut Wakes) -> Result<(), Mistake> {
+    pub fn arrive(
+        &mut self,
+        thread: u32,
+        site: CallSite,
+        wakes: &mut Wakes,
+    ) -> Result<(), Mistake> {
         let barrier = self.barrier.get_or_insert(Barrier { site, first: thread, arrived: 0 });
         if barrier.site != site {
             let detail = format!(

@@ -18,7 +18,7 @@ pub struct Fault {
     pub kind: FaultKind,
     /// The block's index, counted along x, then y, then z.
     pub block: u64,
-    /// The thread's index in its block, counted the same way.
+    /// The thread's index in its block, counted along x, then y, then z.
     pub thread: u32,
     /// The seed under which the same program fails in the same way.
     pub seed: u64,

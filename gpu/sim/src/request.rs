@@ -2,12 +2,12 @@
 
 use std::panic::Location;
 
-pub(crate) type Site = &'static Location<'static>;
+pub(crate) type CallSite = &'static Location<'static>;
 
 #[derive(Clone, Copy)]
 pub(crate) enum Request {
     /// About to touch memory.
-    Access(Access),
+    Access(MemoryAccess),
     /// The last access changed memory.
     Changed,
     /// The checker refused an access, and holds the reason.
@@ -16,19 +16,19 @@ pub(crate) enum Request {
     OutOfBounds {
         index: u64,
         len: u64,
-        site: Site,
+        site: CallSite,
     },
     /// The library has found a mistake of its caller's.
     Trap {
         reason: &'static str,
-        site: Site,
+        site: CallSite,
     },
-    Barrier(Site),
+    Barrier(CallSite),
     Warp(WarpCall),
     /// Answered with the mask of the lanes that arrived here with the same key.
     Converge {
         key: u64,
-        site: Site,
+        site: CallSite,
     },
     /// Answered with the address of this block's copy of a shared array.
     Shared {
@@ -42,12 +42,12 @@ pub(crate) enum Request {
 }
 
 #[derive(Clone, Copy)]
-pub(crate) struct Access {
+pub(crate) struct MemoryAccess {
     pub address: usize,
     pub bytes: usize,
     pub align: usize,
     pub atomic: bool,
-    pub site: Site,
+    pub site: CallSite,
 }
 
 #[derive(Clone, Copy)]
@@ -57,7 +57,7 @@ pub(crate) struct WarpCall {
     pub value: u64,
     /// The source lane of a shuffle.
     pub from: u32,
-    pub site: Site,
+    pub site: CallSite,
 }
 
 /// A warp operation. As on the card, calls pair up by kind and mask, not by

@@ -100,7 +100,7 @@ impl Simulation {
 pub trait Settings {
     /// What [`Simulation::fail_allocation`] was given.
     fn failing_allocation(&self) -> Option<u64>;
-    /// The same with no thread frozen.
+    /// A copy of the settings that freezes no thread.
     #[must_use]
     fn without_freeze(&self) -> Self;
     /// How many blocks run at a time.

@@ -11,12 +11,12 @@ use corosensei::stack::DefaultStack;
 const STACK_BYTES: usize = 256 << 10;
 const MAX_STACKS: usize = 16 << 10;
 
-struct Pool {
+struct StackPool {
     idle: Vec<DefaultStack>,
     leased: usize,
 }
 
-static POOL: Mutex<Pool> = Mutex::new(Pool { idle: Vec::new(), leased: 0 });
+static POOL: Mutex<StackPool> = Mutex::new(StackPool { idle: Vec::new(), leased: 0 });
 static RETURNED: Condvar = Condvar::new();
 
 /// The stacks of one launch.

@@ -9,11 +9,11 @@ pub use crate::check::{AtomicOp, Scope, Semantics};
 use crate::check::{Checker, Seat};
 use crate::fault::Mistake;
 pub use crate::request::WarpOp;
-use crate::request::{Access, Request, WarpCall};
+use crate::request::{MemoryAccess, Request, WarpCall};
 
 /// A thread's place in its grid.
 #[derive(Clone, Copy, Debug)]
-pub struct Place {
+pub struct ThreadPlace {
     /// `threadIdx`
     pub thread: [u32; 3],
     /// `blockIdx`
@@ -33,7 +33,7 @@ pub struct Place {
 /// Lives on a coroutine's own stack for as long as its body runs.
 struct Running<'a> {
     yielder: &'a Yielder<Option<u64>, Request>,
-    place: Place,
+    place: ThreadPlace,
     checker: Option<(&'a RefCell<Checker>, Seat)>,
     /// Whether the launch has failed, so that this thread only runs its destructors.
     has_failed: Cell<bool>,
@@ -49,7 +49,7 @@ thread_local! {
 /// Runs `body` as the simulated thread at `place`.
 pub(crate) fn enter(
     yielder: &Yielder<Option<u64>, Request>,
-    place: Place,
+    place: ThreadPlace,
     checker: Option<(&RefCell<Checker>, Seat)>,
     body: &dyn Fn(),
 ) {
@@ -97,7 +97,7 @@ pub fn is_unwinding() -> bool {
 
 /// Where this thread is in its grid.
 #[track_caller]
-pub fn place() -> Place {
+pub fn place() -> ThreadPlace {
     with_running(|running| running.place)
 }
 
@@ -105,7 +105,7 @@ pub fn place() -> Place {
 /// bytes lie in the launch's arguments or in this block's shared memory.
 #[track_caller]
 pub fn access(address: usize, bytes: usize, align: usize, atomic: bool) {
-    ask(Request::Access(Access { address, bytes, align, atomic, site: Location::caller() }));
+    ask(Request::Access(MemoryAccess { address, bytes, align, atomic, site: Location::caller() }));
 }
 
 /// Shows the checker, if there is one, an event of this thread. No other thread

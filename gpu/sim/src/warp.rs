@@ -3,7 +3,7 @@
 use fastrand::Rng;
 
 use crate::fault::{FaultKind, Mistake};
-use crate::request::{Site, WarpCall, WarpOp};
+use crate::request::{CallSite, WarpCall, WarpOp};
 
 /// Lanes to resume, each with its answer.
 pub(crate) type Wakes = Vec<(u32, u64)>;
@@ -18,7 +18,7 @@ pub(crate) struct Warp {
     calling: u32,
     calls: [Option<WarpCall>; 32],
     /// Lanes that wait to learn their active mask.
-    converging: Vec<(u32, u64, Site)>,
+    converging: Vec<(u32, u64, CallSite)>,
     /// How many more steps the other lanes get to join them.
     patience: u32,
 }
@@ -74,7 +74,7 @@ impl Warp {
         Ok(())
     }
 
-    pub fn converge(&mut self, lane: u32, key: u64, site: Site, rng: &mut Rng) {
+    pub fn converge(&mut self, lane: u32, key: u64, site: CallSite, rng: &mut Rng) {
         if self.converging.is_empty() {
             let hasty = rng.u32(..8) == 0;
             self.patience = if hasty { rng.u32(..64) } else { 4096 };
@@ -94,7 +94,7 @@ impl Warp {
         }
         // Now and then the warp runs as two halves.
         let half = if rng.u32(..4) == 0 { rng.u32(..) } else { 0 };
-        let group = |&(lane, key, site): &(u32, u64, Site)| (half >> lane & 1, key, site);
+        let group = |&(lane, key, site): &(u32, u64, CallSite)| (half >> lane & 1, key, site);
         while let Some(leader) = self.converging.first().map(group) {
             let members = self.converging.extract_if(.., |one| group(one) == leader);
             let mask = members.map(|(lane, ..)| 1 << lane).sum();

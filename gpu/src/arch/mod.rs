@@ -52,32 +52,32 @@ pub enum Space {
 /// How two 64-bit words combine. Zero bits are the identity of each.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Reduction {
-    /// As integers, wrapping.
+    /// Adds them as integers, wrapping.
     Add,
-    /// As floats.
+    /// Adds them as floats.
     AddFloat,
-    /// As unsigned integers.
+    /// Keeps the larger, as an unsigned integer.
     Max,
 }
 
 /// The qualifiers of an atomic instruction. Always constants once inlined.
 #[derive(Clone, Copy)]
-pub struct How(pub Order, pub Scope, pub Space);
+pub struct Qualifiers(pub Order, pub Scope, pub Space);
 
 /// The atomic instructions on one width. Each update returns the old value.
 #[allow(clippy::missing_safety_doc, reason = "the module states the contract")]
 pub trait Word: bytemuck::Pod + PartialEq {
-    unsafe fn load(at: *mut Self, how: How) -> Self;
-    unsafe fn store(at: *mut Self, value: Self, how: How);
-    unsafe fn cas(at: *mut Self, expected: Self, new: Self, how: How) -> Self;
-    unsafe fn swap(at: *mut Self, value: Self, how: How) -> Self;
-    unsafe fn add(at: *mut Self, value: Self, how: How) -> Self;
-    unsafe fn add_float(at: *mut Self, value: Self, how: How) -> Self;
-    unsafe fn and(at: *mut Self, value: Self, how: How) -> Self;
-    unsafe fn or(at: *mut Self, value: Self, how: How) -> Self;
-    unsafe fn xor(at: *mut Self, value: Self, how: How) -> Self;
-    unsafe fn min_unsigned(at: *mut Self, value: Self, how: How) -> Self;
-    unsafe fn max_unsigned(at: *mut Self, value: Self, how: How) -> Self;
-    unsafe fn min_signed(at: *mut Self, value: Self, how: How) -> Self;
-    unsafe fn max_signed(at: *mut Self, value: Self, how: How) -> Self;
+    unsafe fn load(at: *mut Self, how: Qualifiers) -> Self;
+    unsafe fn store(at: *mut Self, value: Self, how: Qualifiers);
+    unsafe fn cas(at: *mut Self, expected: Self, new: Self, how: Qualifiers) -> Self;
+    unsafe fn swap(at: *mut Self, value: Self, how: Qualifiers) -> Self;
+    unsafe fn add(at: *mut Self, value: Self, how: Qualifiers) -> Self;
+    unsafe fn add_float(at: *mut Self, value: Self, how: Qualifiers) -> Self;
+    unsafe fn and(at: *mut Self, value: Self, how: Qualifiers) -> Self;
+    unsafe fn or(at: *mut Self, value: Self, how: Qualifiers) -> Self;
+    unsafe fn xor(at: *mut Self, value: Self, how: Qualifiers) -> Self;
+    unsafe fn min_unsigned(at: *mut Self, value: Self, how: Qualifiers) -> Self;
+    unsafe fn max_unsigned(at: *mut Self, value: Self, how: Qualifiers) -> Self;
+    unsafe fn min_signed(at: *mut Self, value: Self, how: Qualifiers) -> Self;
+    unsafe fn max_signed(at: *mut Self, value: Self, how: Qualifiers) -> Self;
 }

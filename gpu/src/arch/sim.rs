@@ -4,10 +4,10 @@
 use bytemuck::{Pod, bytes_of, pod_read_unaligned};
 use interwarp_sim::thread::{self, AtomicOp, Semantics, WarpOp};
 
-use super::{How, Order, Reduction, Scope, Space, Word};
+use super::{Order, Qualifiers, Reduction, Scope, Space, Word};
 
 /// The qualifiers of the 16-byte instructions.
-const RELAXED: How = How(Order::Relaxed, Scope::Device, Space::Global);
+const RELAXED: Qualifiers = Qualifiers(Order::Relaxed, Scope::Device, Space::Global);
 
 #[track_caller]
 fn announce<T>(at: *const T, atomic: bool) {
@@ -40,7 +40,7 @@ fn narrow<T: Pod>(value: u128) -> T {
 /// Does what `op` makes of the value read, and returns that value. The access
 /// has been announced.
 #[track_caller]
-unsafe fn perform<T: Pod>(at: *mut T, how: How, op: impl Fn(T) -> AtomicOp) -> T {
+unsafe fn perform<T: Pod>(at: *mut T, how: Qualifiers, op: impl Fn(T) -> AtomicOp) -> T {
     // SAFETY: the caller vouches for the address, and the simulator has checked it.
     let newest = widen(unsafe { at.read() });
     let (op, how) = (|value| op(narrow(value)), semantics(how.0, how.1));
@@ -54,7 +54,7 @@ unsafe fn perform<T: Pod>(at: *mut T, how: How, op: impl Fn(T) -> AtomicOp) -> T
 }
 
 #[track_caller]
-unsafe fn atomic<T: Pod>(at: *mut T, how: How, op: impl Fn(T) -> AtomicOp) -> T {
+unsafe fn atomic<T: Pod>(at: *mut T, how: Qualifiers, op: impl Fn(T) -> AtomicOp) -> T {
     announce(at, true);
     // SAFETY: the caller vouches for the address.
     unsafe { perform(at, how, op) }
@@ -95,25 +95,25 @@ macro_rules! word {
     ($word:ty, $add_floats:ident: $($name:ident $op:expr),*) => {
         impl Word for $word {
             #[track_caller]
-            unsafe fn load(at: *mut Self, how: How) -> Self {
+            unsafe fn load(at: *mut Self, how: Qualifiers) -> Self {
                 // SAFETY: the caller vouches for the address.
                 unsafe { atomic(at, how, |_| AtomicOp::Load) }
             }
 
             #[track_caller]
-            unsafe fn store(at: *mut Self, value: Self, how: How) {
+            unsafe fn store(at: *mut Self, value: Self, how: Qualifiers) {
                 // SAFETY: the caller vouches for the address.
                 unsafe { atomic(at, how, |_| AtomicOp::Store(widen(value))) };
             }
 
             #[track_caller]
-            unsafe fn cas(at: *mut Self, expected: Self, new: Self, how: How) -> Self {
+            unsafe fn cas(at: *mut Self, expected: Self, new: Self, how: Qualifiers) -> Self {
                 // SAFETY: the caller vouches for the address.
                 unsafe { atomic(at, how, exchange(expected, new)) }
             }
 
             #[track_caller]
-            unsafe fn add_float(at: *mut Self, value: Self, how: How) -> Self {
+            unsafe fn add_float(at: *mut Self, value: Self, how: Qualifiers) -> Self {
                 let sum = |old| widen($add_floats(old, value, how.2));
                 // SAFETY: the caller vouches for the address.
                 unsafe { atomic(at, how, |old| AtomicOp::Update(Some(sum(old)))) }
@@ -121,7 +121,7 @@ macro_rules! word {
 
             $(
                 #[track_caller]
-                unsafe fn $name(at: *mut Self, value: Self, how: How) -> Self {
+                unsafe fn $name(at: *mut Self, value: Self, how: Qualifiers) -> Self {
                     let op: fn(Self, Self) -> Self = $op;
                     // SAFETY: the caller vouches for the address.
                     unsafe { atomic(at, how, |old| AtomicOp::Update(Some(widen(op(old, value))))) }
@@ -147,13 +147,13 @@ pub unsafe fn load_pair(at: *mut u64) -> [u64; 2] {
 }
 
 #[track_caller]
-pub unsafe fn load_128(at: *mut u64, how: How) -> [u64; 2] {
+pub unsafe fn load_128(at: *mut u64, how: Qualifiers) -> [u64; 2] {
     // SAFETY: the caller vouches for the address.
     unsafe { atomic(at.cast(), how, |_| AtomicOp::Load) }
 }
 
 #[track_caller]
-pub unsafe fn store_128(at: *mut u64, value: [u64; 2], how: How) {
+pub unsafe fn store_128(at: *mut u64, value: [u64; 2], how: Qualifiers) {
     // SAFETY: the caller vouches for the address.
     unsafe { atomic(at.cast::<[u64; 2]>(), how, |_| AtomicOp::Store(widen(value))) };
 }
@@ -257,7 +257,7 @@ fn block_word_address() -> *mut u32 {
     core::ptr::with_exposed_provenance_mut(thread::shared(1, 4))
 }
 
-/// It may be read unwritten, so the checker must not see that.
+/// Reads the block's word. It may be unwritten, so the checker does not see the read.
 #[track_caller]
 pub fn block_word() -> u32 {
     // SAFETY: the simulator has just supplied the word.

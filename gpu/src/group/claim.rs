@@ -7,7 +7,7 @@
 use super::column::Keys;
 use crate::map::probe::UNMARKED_SLOTS;
 use crate::map::slot::{EMPTY, Format, LINE_PAIRS, LINE_WORDS, Slot};
-use crate::map::table::{Table, Tally};
+use crate::map::table::{GlobalTable, Tally};
 use crate::partition::each_row;
 use crate::warp::{self, Lanes};
 use crate::{AtomicView, arch};
@@ -24,7 +24,7 @@ pub(super) enum Pace {
 }
 
 /// One lane's way through one line.
-struct Search<'a> {
+struct LineSearch<'a> {
     line: AtomicView<'a, u64>,
     code: u64,
     /// The `n`th slot that it tries is this `^ n`.
@@ -35,7 +35,7 @@ struct Search<'a> {
     is_new: bool,
 }
 
-impl Search<'_> {
+impl LineSearch<'_> {
     #[inline(always)]
     fn slot(&self, nth: u32) -> usize {
         (self.first ^ nth) as usize % LINE_WORDS
@@ -106,7 +106,7 @@ impl Keys<'_> {
             table.words.slice(table.word(FORMAT, line * LINE_WORDS)..).slice(..LINE_WORDS)
         };
         let (line, code, first) = (line_at(probe.line), probe.code, 2 * probe.pair(0) as u32);
-        let mut search = Search { line, code, first, nth: 0, is_found: false, is_new: false };
+        let mut search = LineSearch { line, code, first, nth: 0, is_found: false, is_new: false };
         let mut is_searching = key.is_some() && probe.line != table.lines;
         if pace == Pace::Hasty {
             arch::count("group.hasty");
@@ -155,8 +155,8 @@ impl Keys<'_> {
 fn claim_further(words: *mut u64, lines: usize, key: u64, salted: u64) -> usize {
     // SAFETY: these are the words of a table with that many lines, up to its arrays.
     let view = |len| unsafe { AtomicView::from_raw_parts(words, len) };
-    let empty = Table { words: view(0), lines, salt: key ^ salted };
-    let table = Table { words: view(empty.extra_start()), ..empty };
+    let empty = GlobalTable { words: view(0), lines, salt: key ^ salted };
+    let table = GlobalTable { words: view(empty.extra_start()), ..empty };
     let claim = table.claim_if::<1>(FORMAT, table.probe(FORMAT, key), 0, |_, old| Ok(Some(old)));
     claim.map_or(0, |claim| claim.index + 1)
 }

@@ -5,7 +5,7 @@ use super::terms::{Term, Terms};
 use crate::atomic::{Atomic, Relaxed, Scope::Device};
 use crate::kernel::Region;
 use crate::map::slot::Format;
-use crate::map::table::Table;
+use crate::map::table::GlobalTable;
 use crate::map::{InsertError, Shape};
 use crate::{AtomicView, KernelArg, arch};
 
@@ -13,7 +13,7 @@ use crate::{AtomicView, KernelArg, arch};
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
 pub struct Keys<'a> {
-    pub(super) table: Table<'a>,
+    pub(super) table: GlobalTable<'a>,
     arrays: AtomicView<'a, u64>,
 }
 
@@ -34,7 +34,7 @@ impl<'a> Keys<'a> {
     ///
     /// `words` is aligned to 128 bytes, and as long as `shape` says.
     pub unsafe fn new(words: AtomicView<'a, u64>, shape: Shape) -> Self {
-        let table = Table::new(words, shape);
+        let table = GlobalTable::new(words, shape);
         Self { table, arrays: table.extra() }
     }
 

@@ -30,7 +30,7 @@ impl Backlog {
         threads / 32 * (32 + Self::ROOM) * Self::entry_words(format)
     }
 
-    /// It lies after `recent`.
+    /// This warp's empty backlog, in the dynamic shared memory after `recent`.
     ///
     /// # Safety
     ///
@@ -43,7 +43,7 @@ impl Backlog {
         Self { format, words: unsafe { shared_at(8 * first) }, len: 0 }
     }
 
-    /// How many entries it has, the same for every lane.
+    /// The number of entries, which is the same in every lane.
     #[inline(always)]
     pub fn count(&self) -> u32 {
         self.len

@@ -10,10 +10,11 @@ use super::memory::{Memory, Place};
 use super::{InsertError, Mode};
 use crate::atomic::{AcqRel, Acquire, Release};
 use crate::sync::WatchdogView;
-use crate::sync::watch::For;
+use crate::sync::watch::WaitKind;
 
 pub(super) const LOCKED: u64 = 1;
-/// It equals the code of a key in the side line, so a split slot there is a cell.
+/// The value is there. This bit equals the code of a key in the side line, so a split slot there
+/// can serve as a head.
 pub(super) const PRESENT: u64 = super::slot::FIRST_CODE;
 /// The key that lies beside the value has been written. It is never cleared.
 pub(super) const KEYED: u64 = 4;
@@ -27,7 +28,7 @@ pub(super) const fn room(words: usize) -> usize {
 }
 
 #[derive(Clone, Copy)]
-pub(super) struct Cell<M> {
+pub(super) struct Guarded<M> {
     pub memory: M,
     pub head: usize,
     /// The first word of the value, and how many it has.
@@ -35,7 +36,7 @@ pub(super) struct Cell<M> {
     pub words: usize,
 }
 
-impl<M: Memory> Cell<M> {
+impl<M: Memory> Guarded<M> {
     /// The head. Its fence pairs with the release in [`Self::publish`].
     #[inline(always)]
     #[track_caller]
@@ -88,7 +89,7 @@ impl<M: Memory> Cell<M> {
         old: &mut impl FnMut(usize, u64),
         watchdog: WatchdogView<'_>,
     ) -> Result<bool, InsertError> {
-        let mut wait = watchdog.begin(For::Entry);
+        let mut wait = watchdog.begin(WaitKind::Entry);
         let mut is_overtaken = false;
         loop {
             if head & PRESENT != 0 && mode != Mode::Assign {
@@ -120,7 +121,7 @@ impl<M: Memory> Cell<M> {
     #[inline(always)]
     #[track_caller]
     pub fn publish(self, held: u64, flags: u64, value: impl Fn(usize) -> u64) {
-        // It shows progress to those who wait. A side cell's head must stay a code.
+        // It shows progress to those who wait. A side slot's head must stay a code.
         let has_version = (held | flags) & KEYED != 0;
         let version = if has_version { held.wrapping_add(FIRST_VERSION) & VERSION } else { 0 };
         for word in 0..self.words {

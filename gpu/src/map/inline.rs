@@ -6,17 +6,17 @@
 //! The baseline splits a wide slot. The insert that claims the code then writes the
 //! value, which is complemented so that zero means "not yet". The one value that is
 //! stored as zero also sets the slot's extra bit, which says that the word is final.
-//! A split slot of the side line must be emptied and refilled, so it is a [`Cell`].
+//! A split slot of the side line must be emptied and refilled, so it is a [`Guarded`] value.
 
-use super::guarded::Cell;
+use super::guarded::Guarded;
 use super::memory::Memory;
-use super::raw::Raw;
+use super::raw::RawMap;
 use super::slot::{EMPTY, ERASED, Format, Slot};
 use super::table::Tally;
 use super::{InsertError, Mode};
 use crate::arch;
 use crate::atomic::{Acquire, Relaxed, Release, Scope::Device};
-use crate::sync::watch::For;
+use crate::sync::watch::WaitKind;
 
 /// Turns a value into what its slot holds, and back.
 #[inline(always)]
@@ -24,26 +24,26 @@ pub(super) fn flip(format: Format, value: u64) -> u64 {
     if format == Format::Wide { !value } else { value }
 }
 
-impl<M: Memory> Raw<'_, M> {
-    /// The cell of the slot `index`, if that is a split one of the side line.
+impl<M: Memory> RawMap<'_, M> {
+    /// The guarded value in the slot `index`, if that is a split slot of the side line.
     #[inline(always)]
-    fn side_cell(self, format: Format, index: usize) -> Option<Cell<M>> {
-        let (memory, head) = (self.core.words, self.core.word(format, index));
-        let is_cell = format.is_split::<M>() && index >= self.core.slots(format);
-        is_cell.then_some(Cell { memory, head, value: head + 1, words: 1 })
+    fn side_value(self, format: Format, index: usize) -> Option<Guarded<M>> {
+        let (memory, head) = (self.table.words, self.table.word(format, index));
+        let is_guarded = format.is_split::<M>() && index >= self.table.slots(format);
+        is_guarded.then_some(Guarded { memory, head, value: head + 1, words: 1 })
     }
 
     #[inline(always)]
-    fn side_cell_of(self, format: Format, key: u64) -> Option<Cell<M>> {
-        self.side_cell(format, self.core.probe(format, key).index(format))
+    fn side_value_of(self, format: Format, key: u64) -> Option<Guarded<M>> {
+        self.side_value(format, self.table.probe(format, key).index(format))
     }
 
     /// Notes that a value word of zero in this wide slot is final.
     #[inline(always)]
     pub(super) fn allow_zero(self, index: usize) {
         arch::count("map.zero_word");
-        let word = self.core.extra_start() + index / 64;
-        self.core.words.global().at(word).fetch_or(1 << (index % 64), Relaxed, Device);
+        let word = self.table.extra_start() + index / 64;
+        self.table.words.global().at(word).fetch_or(1 << (index % 64), Relaxed, Device);
     }
 
     /// What a slot's value word holds, unless its insert has yet to write it.
@@ -52,21 +52,21 @@ impl<M: Memory> Raw<'_, M> {
         if !format.is_split::<M>() || seen != 0 {
             return Some(seen);
         }
-        let words = self.core.words;
+        let words = self.table.words;
         // Each of these pairs with one of the two releases in `assign`.
         words.fence(Acquire);
-        if words.load(self.core.extra_start() + index / 64) >> (index % 64) & 1 == 0 {
+        if words.load(self.table.extra_start() + index / 64) >> (index % 64) & 1 == 0 {
             return None;
         }
         words.fence(Acquire);
-        Some(words.load(self.core.word(format, index) + 1))
+        Some(words.load(self.table.word(format, index) + 1))
     }
 
     /// Replaces the value of a slot that held `old`.
     #[inline(always)]
     #[track_caller]
     fn assign(self, format: Format, index: usize, old: Slot, value: u64) {
-        let (words, word) = (self.core.words, self.core.word(format, index));
+        let (words, word) = (self.table.words, self.table.word(format, index));
         if value == old.value {
             return;
         }
@@ -94,18 +94,18 @@ impl<M: Memory> Raw<'_, M> {
         value: u64,
     ) -> Result<Option<u64>, InsertError> {
         let value = flip(format, value);
-        if let Some(cell) = self.side_cell_of(format, key) {
+        if let Some(guarded) = self.side_value_of(format, key) {
             let mut old = 0;
             let keep = &mut |_, word| old = word;
-            if !cell.put(cell.look(), mode, |_| value, keep, self.watchdog)? {
+            if !guarded.put(guarded.look(), mode, |_| value, keep, self.watchdog)? {
                 return Ok(Some(flip(format, old)));
             }
-            self.core.add(Tally::Balance, 1);
+            self.table.add(Tally::Balance, 1);
             return Ok(None);
         }
-        let claim = self.core.claim(format, key, value)?;
-        let (words, index) = (self.core.words, claim.index);
-        let value_word = self.core.word(format, index) + 1;
+        let claim = self.table.claim(format, key, value)?;
+        let (words, index) = (self.table.words, claim.index);
+        let value_word = self.table.word(format, index) + 1;
         if claim.is_new {
             if format == Format::Wide && value == 0 {
                 self.allow_zero(index);
@@ -116,7 +116,7 @@ impl<M: Memory> Raw<'_, M> {
         }
         let mut old = Slot { code: claim.code, value: claim.value };
         if format.is_split::<M>() && old.value == 0 {
-            let mut wait = self.watchdog.begin(For::Entry);
+            let mut wait = self.watchdog.begin(WaitKind::Entry);
             old.value = loop {
                 match self.settled(format, index, words.load(value_word)) {
                     Some(value) => break value,
@@ -134,8 +134,8 @@ impl<M: Memory> Raw<'_, M> {
     #[inline(always)]
     #[track_caller]
     fn value_at(self, format: Format, index: usize, seen: u64) -> Option<u64> {
-        let stored = match self.side_cell(format, index) {
-            Some(cell) => read(cell),
+        let stored = match self.side_value(format, index) {
+            Some(guarded) => read(guarded),
             None => self.settled(format, index, seen),
         };
         stored.map(|stored| flip(format, stored))
@@ -144,10 +144,10 @@ impl<M: Memory> Raw<'_, M> {
     #[inline(always)]
     #[track_caller]
     pub(super) fn get_inline(self, format: Format, key: u64) -> Option<u64> {
-        let probe = self.core.probe(format, key);
-        let (index, seen) = match self.side_cell_of(format, key) {
+        let probe = self.table.probe(format, key);
+        let (index, seen) = match self.side_value_of(format, key) {
             Some(_) => (probe.index(format), 0),
-            None => self.core.find_if(format, probe, |_, _| true)?,
+            None => self.table.find_if(format, probe, |_, _| true)?,
         };
         self.value_at(format, index, seen)
     }
@@ -155,22 +155,22 @@ impl<M: Memory> Raw<'_, M> {
     #[inline(always)]
     #[track_caller]
     pub(super) fn remove_inline(self, format: Format, key: u64) -> bool {
-        if let Some(cell) = self.side_cell_of(format, key) {
-            return cell.remove(cell.look());
+        if let Some(guarded) = self.side_value_of(format, key) {
+            return guarded.remove(guarded.look());
         }
-        let probe = self.core.probe(format, key);
-        let Some((index, value)) = self.core.find_if(format, probe, |_, _| true) else {
+        let probe = self.table.probe(format, key);
+        let Some((index, value)) = self.table.find_if(format, probe, |_, _| true) else {
             return false;
         };
         if self.settled(format, index, value).is_none() {
             return false;
         }
-        let code = if index < self.core.slots(format) { ERASED } else { EMPTY };
+        let code = if index < self.table.slots(format) { ERASED } else { EMPTY };
         let value = if format.is_split::<M>() { 0 } else { value };
         let (word, mut expected) =
-            (self.core.word(format, index), Slot { code: probe.code, value });
+            (self.table.word(format, index), Slot { code: probe.code, value });
         loop {
-            let seen = format.replace(self.core.words, word, expected, Slot { code, value: 0 });
+            let seen = format.replace(self.table.words, word, expected, Slot { code, value: 0 });
             if seen == expected || seen.code != expected.code {
                 return seen == expected;
             }
@@ -182,14 +182,14 @@ impl<M: Memory> Raw<'_, M> {
     #[inline(always)]
     #[track_caller]
     pub(super) fn inline_entry_at(self, format: Format, index: usize) -> Option<(u64, u64)> {
-        let (key, seen) = self.core.entry_at(format, index)?;
+        let (key, seen) = self.table.entry_at(format, index)?;
         Some((key, self.value_at(format, index, seen)?))
     }
 }
 
 #[inline(always)]
 #[track_caller]
-fn read(cell: Cell<impl Memory>) -> Option<u64> {
+fn read(guarded: Guarded<impl Memory>) -> Option<u64> {
     let mut value = 0;
-    cell.read(cell.look(), &mut |_, word| value = word).then_some(value)
+    guarded.read(guarded.look(), &mut |_, word| value = word).then_some(value)
 }

@@ -2,10 +2,10 @@
 
 use bytemuck::Pod;
 
-use super::raw::Raw;
+use super::raw::RawMap;
 use super::shape::salt;
 use super::slot::LINE_WORDS;
-use super::table::Core;
+use super::table::Table;
 use super::{Bitwise, InsertError, KeyOps, Map, MapView};
 use crate::__private::FromParts;
 use crate::sync::WatchdogView;
@@ -49,9 +49,10 @@ impl<'a, K: Pod, V: Pod, O: KeyOps<K>> BlockMap<'a, K, V, O> {
     #[track_caller]
     pub fn new(words: Shared<u64>, ops: O, seed: u64, watchdog: WatchdogView<'a>) -> Self {
         assert!(words.len() >= Self::words_for(1), "too little shared memory for a map");
-        let core = Core { words, lines: (words.len() - LINE_WORDS) / Self::LINE, salt: salt(seed) };
+        let table =
+            Table { words, lines: (words.len() - LINE_WORDS) / Self::LINE, salt: salt(seed) };
         // SAFETY: the lines were counted for this layout.
-        let map = unsafe { Self::from_parts((Raw { core, watchdog }, ops)) };
+        let map = unsafe { Self::from_parts((RawMap { table, watchdog }, ops)) };
         map.clear();
         map
     }
@@ -61,8 +62,8 @@ impl<'a, K: Pod, V: Pod, O: KeyOps<K>> BlockMap<'a, K, V, O> {
     #[inline(always)]
     #[track_caller]
     pub fn clear(self) {
-        let words = self.raw.core.words;
-        block::agree_on_words(words, self.raw.core.salt);
+        let words = self.raw.table.words;
+        block::agree_on_words(words, self.raw.table.salt);
         for word in (block::rank() as usize..words.len()).step_by(block::threads() as usize) {
             // SAFETY: the barriers on both sides part this from every other access.
             unsafe { words.write(word, 0) };
@@ -79,8 +80,9 @@ impl<'a, K: Pod, V: Pod, O: KeyOps<K>> BlockMap<'a, K, V, O> {
         self.flush_with(|key, value| global.insert(key, value).map(drop))
     }
 
-    /// The same, where one thread calls `put` on each entry. It could assign the
-    /// value, or add it to an aggregator.
+    /// Hands each entry to `put` in one thread, and keeps only those that it refuses. `put` could
+    /// assign the value, or add it to an aggregator. Every thread of the block calls this and gets
+    /// the same result, and it is a barrier.
     #[inline(always)]
     #[track_caller]
     pub fn flush_with(
@@ -112,6 +114,6 @@ impl<'a, K: Pod, V: Pod, O: KeyOps<K>> MapView<'a, K, V, O> {
     #[inline(always)]
     #[track_caller]
     pub fn block_local(self, words: Shared<u64>) -> BlockMap<'a, K, V, O> {
-        BlockMap::new(words, self.ops, self.raw.core.salt, self.raw.watchdog)
+        BlockMap::new(words, self.ops, self.raw.table.salt, self.raw.watchdog)
     }
 }

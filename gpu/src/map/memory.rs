@@ -17,22 +17,22 @@ pub enum Place {
 
 /// A table's words.
 pub trait Memory: Copy {
-    /// Where they lie.
+    /// Where the words lie.
     const PLACE: Place;
 
-    /// How many there are.
+    /// The number of words.
     fn words(self) -> usize;
-    /// `len` of them, from `first` on.
+    /// The `len` words from `first` on.
     fn part(self, first: usize, len: usize) -> Self;
-    /// Reads one.
+    /// Reads one word.
     fn load(self, word: usize) -> u64;
     /// Reads words `2 * pair` and `2 * pair + 1`, each atomically by itself.
     fn load_pair(self, pair: usize) -> [u64; 2];
-    /// Writes one.
+    /// Writes one word.
     fn store(self, word: usize, value: u64);
     /// Writes `new` if the word is `expected`, and returns what it held.
     fn cas(self, word: usize, expected: u64, new: u64) -> u64;
-    /// The same words, for what only a table in global memory does.
+    /// The words as an atomic view, for what only a table in global memory does.
     fn global(&self) -> AtomicView<'_, u64>;
 
     /// Orders accesses for all the threads that can change the words.
@@ -92,7 +92,7 @@ impl Memory for AtomicView<'_, u64> {
     }
 }
 
-/// The view is aligned to 16 bytes.
+/// A table that nobody changes. The view is aligned to 16 bytes.
 impl Memory for View<'_, u64> {
     const PLACE: Place = Place::Frozen;
 

@@ -14,7 +14,7 @@
 //! ```
 
 mod backlog;
-mod glance;
+mod first_pair;
 mod guarded;
 mod inline;
 mod keys;
@@ -49,9 +49,9 @@ use crate::sync::WaitError;
 pub(crate) mod bulk {
     pub use super::backlog::Backlog;
     pub use super::memory::{Memory, Place};
-    pub use super::raw::{Layout, Mode, Raw};
+    pub use super::raw::{Layout, Mode, RawMap};
     pub use super::recent::Recent;
-    pub use super::sector::{Pending, Step, hide};
+    pub use super::sector::{Pending, SectorResult, hide};
     pub use super::shape::Shape;
     pub use super::slot::Format;
     pub use super::survey::{SURVEY_WORDS, has_few_keys};

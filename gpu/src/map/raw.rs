@@ -2,31 +2,31 @@
 //! at compile time, and the bulk calls only at run time.
 //!
 //! An entry too long for its slot lies among the extra bits: its key, then its value.
-//! The slot is the head of a [`Cell`]. It keeps its key after a removal, so that key
-//! can come back without using up another slot.
+//! The slot is the head of a [`Guarded`] value. It keeps its key after a removal, so
+//! that key can come back without using up another slot.
 
 use super::InsertError;
-use super::guarded::{self, Cell, KEYED, LOCKED};
+use super::guarded::{self, Guarded, KEYED, LOCKED};
 use super::memory::{Memory, Place};
 use super::probe::{Probe, mix};
 use super::shape::{Shape, TALLIES, TALLY_SPACING};
 use super::slot::Format;
-use super::table::{Core, Tally};
+use super::table::{Table, Tally};
 use crate::atomic::Acquire;
 use crate::kernel::Region;
 use crate::sync::WatchdogView;
-use crate::sync::watch::For;
+use crate::sync::watch::WaitKind;
 use crate::{KernelArg, arch};
 
 /// What an insert does if the key is there.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(u32)]
 pub enum Mode {
-    /// Nothing.
+    /// It keeps the old value.
     Insert,
     /// It replaces the value.
     Assign,
-    /// It gives the value.
+    /// It keeps the old value, and returns it.
     Fetch,
 }
 
@@ -75,16 +75,16 @@ impl Layout {
 
 /// A key to look for. By default it is hashed and compared by its bits.
 pub trait Sought: Copy {
-    /// Its bytes from `8 * index` on, extended with zeros.
+    /// The key's bytes from `8 * index` on, extended with zeros.
     fn word(self, index: usize) -> u64;
 
-    /// Its hash in a table with this salt.
+    /// The key's hash in a table with this salt.
     #[inline(always)]
     fn hash(self, words: usize, salt: u64) -> u64 {
         hash_words(words, salt, |index| self.word(index))
     }
 
-    /// Whether it equals the key with the words `stored`.
+    /// Whether this key equals the one with the words `stored`.
     #[inline(always)]
     fn matches(self, words: usize, stored: impl Fn(usize) -> u64) -> bool {
         (0..words).fold(0, |differs, index| differs | stored(index) ^ self.word(index)) == 0
@@ -107,60 +107,60 @@ pub(super) fn hash_words(words: usize, salt: u64, word: impl Fn(usize) -> u64) -
 /// A table, and the deadline of its waits. Each call takes the table's one [`Layout`].
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
-pub struct Raw<'a, M> {
-    pub(super) core: Core<M>,
+pub struct RawMap<'a, M> {
+    pub(super) table: Table<M>,
     pub(super) watchdog: WatchdogView<'a>,
 }
 
 // SAFETY: it is `repr(C)`, and reaches only its words and the watchdog's.
-unsafe impl<M: KernelArg> KernelArg for Raw<'_, M> {
+unsafe impl<M: KernelArg> KernelArg for RawMap<'_, M> {
     fn regions(&self, visit: &mut dyn FnMut(Region)) {
-        self.core.words.regions(visit);
+        self.table.words.regions(visit);
         self.watchdog.regions(visit);
     }
 }
 
-impl<'a, M: Memory> Raw<'a, M> {
+impl<'a, M: Memory> RawMap<'a, M> {
     /// # Safety
     ///
     /// `words` is aligned to 128 bytes, and as long as `shape` says.
     pub unsafe fn new(words: M, shape: Shape, watchdog: WatchdogView<'a>) -> Self {
-        Self { core: Core::new(words, shape), watchdog }
+        Self { table: Table::new(words, shape), watchdog }
     }
 
-    /// The first word of the key of slot `index`, and the cell of its value.
+    /// The first word of the key of slot `index`, and its value.
     #[inline(always)]
-    fn entry(self, layout: Layout, index: usize) -> (usize, Cell<M>) {
-        let key = self.core.extra_start() + index * layout.entry_words();
-        let (memory, head) = (self.core.words, self.core.word(Format::Tagged, index));
-        (key, Cell { memory, head, value: key + layout.key_words, words: layout.value_words })
+    fn entry(self, layout: Layout, index: usize) -> (usize, Guarded<M>) {
+        let key = self.table.extra_start() + index * layout.entry_words();
+        let (memory, head) = (self.table.words, self.table.word(Format::Tagged, index));
+        (key, Guarded { memory, head, value: key + layout.key_words, words: layout.value_words })
     }
 
     #[inline(always)]
     fn probe(self, layout: Layout, key: impl Sought) -> Probe {
-        Probe::of_hash(key.hash(layout.key_words, self.core.salt), self.core.lines)
+        Probe::of_hash(key.hash(layout.key_words, self.table.salt), self.table.lines)
     }
 
     /// Whether the slot `index`, whose head was just seen to be keyed, is that of `key`.
     #[inline(always)]
     #[track_caller]
     fn holds(self, layout: Layout, index: usize, key: impl Sought) -> bool {
-        // Pairs with the release in `Cell::publish`.
-        self.core.words.fence(Acquire);
+        // Pairs with the release in `Guarded::publish`.
+        self.table.words.fence(Acquire);
         let (stored, _) = self.entry(layout, index);
-        let matches = key.matches(layout.key_words, |word| self.core.words.load(stored + word));
+        let matches = key.matches(layout.key_words, |word| self.table.words.load(stored + word));
         if !matches {
             arch::count("map.same_tag");
         }
         matches
     }
 
-    /// The cell of `key`, and its head. A key that is still being written is not in yet.
+    /// The value of `key`, and its head. A key that is still being written is not in yet.
     #[inline(always)]
     #[track_caller]
-    fn find(self, layout: Layout, key: impl Sought) -> Option<(Cell<M>, u64)> {
+    fn find(self, layout: Layout, key: impl Sought) -> Option<(Guarded<M>, u64)> {
         let confirm = |index, head| head & KEYED != 0 && self.holds(layout, index, key);
-        let (index, head) = self.core.find_if(Format::Tagged, self.probe(layout, key), confirm)?;
+        let (index, head) = self.table.find_if(Format::Tagged, self.probe(layout, key), confirm)?;
         Some((self.entry(layout, index).1, head))
     }
 
@@ -184,28 +184,28 @@ impl<'a, M: Memory> Raw<'a, M> {
             }
             return Ok(found.is_none());
         }
-        let words = self.core.words;
+        let words = self.table.words;
         let confirm = |index, mut head| {
-            let mut wait = self.watchdog.begin(For::Entry);
+            let mut wait = self.watchdog.begin(WaitKind::Entry);
             while head & KEYED == 0 {
                 wait.pause(0)?;
-                head = words.load(self.core.word(Format::Tagged, index));
+                head = words.load(self.table.word(Format::Tagged, index));
             }
             Ok(self.holds(layout, index, key).then_some(head))
         };
         let probe = self.probe(layout, key);
-        let claim = self.core.claim_if::<1>(Format::Tagged, probe, LOCKED, confirm)?;
-        let (stored, cell) = self.entry(layout, claim.index);
+        let claim = self.table.claim_if::<1>(Format::Tagged, probe, LOCKED, confirm)?;
+        let (stored, guarded) = self.entry(layout, claim.index);
         if claim.is_new {
             for word in 0..layout.key_words {
                 words.store(stored + word, key.word(word));
             }
-            cell.publish(claim.code << 32 | LOCKED, KEYED, value);
+            guarded.publish(claim.code << 32 | LOCKED, KEYED, value);
             return Ok(true);
         }
-        let is_back = cell.put(claim.value, mode, value, &mut old, self.watchdog)?;
+        let is_back = guarded.put(claim.value, mode, value, &mut old, self.watchdog)?;
         if is_back {
-            self.core.count(Tally::Balance, 1);
+            self.table.count(Tally::Balance, 1);
         }
         Ok(is_back)
     }
@@ -217,7 +217,7 @@ impl<'a, M: Memory> Raw<'a, M> {
     pub fn get(self, layout: Layout, key: impl Sought, mut value: impl FnMut(usize, u64)) -> bool {
         match layout.format {
             Format::Tagged => {
-                self.find(layout, key).is_some_and(|(cell, head)| cell.read(head, &mut value))
+                self.find(layout, key).is_some_and(|(guarded, head)| guarded.read(head, &mut value))
             }
             format => self.get_inline(format, key.word(0)).map(|found| value(0, found)).is_some(),
         }
@@ -240,11 +240,13 @@ impl<'a, M: Memory> Raw<'a, M> {
     #[track_caller]
     pub fn remove(self, layout: Layout, key: impl Sought) -> bool {
         let was_there = match layout.format {
-            Format::Tagged => self.find(layout, key).is_some_and(|(cell, head)| cell.remove(head)),
+            Format::Tagged => {
+                self.find(layout, key).is_some_and(|(guarded, head)| guarded.remove(head))
+            }
             format => self.remove_inline(format, key.word(0)),
         };
         if was_there {
-            self.core.count(Tally::Balance, -1);
+            self.table.count(Tally::Balance, -1);
         }
         was_there
     }
@@ -255,7 +257,7 @@ impl<'a, M: Memory> Raw<'a, M> {
     pub fn census(self, rank: usize, threads: usize) -> [u64; 2] {
         let tallies = (rank..TALLIES).step_by(threads);
         tallies.fold([0; 2], |[len, used]: [u64; 2], index| {
-            let [filled, balance] = self.core.words.load_pair(index * TALLY_SPACING / 2);
+            let [filled, balance] = self.table.words.load_pair(index * TALLY_SPACING / 2);
             [len.wrapping_add(filled).wrapping_add(balance), used + filled]
         })
     }
@@ -264,8 +266,8 @@ impl<'a, M: Memory> Raw<'a, M> {
     #[inline(always)]
     pub fn indices(self, layout: Layout) -> usize {
         match layout.format {
-            Format::Tagged => self.core.slots(Format::Tagged),
-            format => self.core.indices(format),
+            Format::Tagged => self.table.slots(Format::Tagged),
+            format => self.table.indices(format),
         }
     }
 
@@ -283,10 +285,10 @@ impl<'a, M: Memory> Raw<'a, M> {
             let entry = self.inline_entry_at(layout.format, index);
             return entry.map(|entry| (key(0, entry.0), value(0, entry.1))).is_some();
         }
-        let (stored, cell) = self.entry(layout, index);
-        let is_there = cell.read(cell.look(), &mut value);
+        let (stored, guarded) = self.entry(layout, index);
+        let is_there = guarded.read(guarded.look(), &mut value);
         for word in 0..if is_there { layout.key_words } else { 0 } {
-            key(word, self.core.words.load(stored + word));
+            key(word, self.table.words.load(stored + word));
         }
         is_there
     }
@@ -298,7 +300,7 @@ impl<'a, M: Memory> Raw<'a, M> {
         self,
         layout: Layout,
         index: usize,
-        to: Raw<'_, impl Memory>,
+        to: RawMap<'_, impl Memory>,
     ) -> Result<bool, InsertError> {
         const { assert!(matches!(M::PLACE, Place::Frozen)) };
         if layout.format != Format::Tagged {
@@ -306,12 +308,12 @@ impl<'a, M: Memory> Raw<'a, M> {
                 Ok(to.put_inline(layout.format, Mode::Insert, key, value)?.is_none())
             });
         }
-        let (words, (stored, cell)) = (self.core.words, self.entry(layout, index));
-        let head = cell.look();
+        let (words, (stored, guarded)) = (self.table.words, self.entry(layout, index));
+        let head = guarded.look();
         if head & guarded::PRESENT == 0 {
             return Ok(false);
         }
-        let value = |word| words.load(cell.copy(head) + word);
+        let value = |word| words.load(guarded.copy(head) + word);
         to.put(layout, Mode::Insert, |word| words.load(stored + word), value, |_, _| {})
     }
 }

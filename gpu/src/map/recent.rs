@@ -11,8 +11,9 @@ pub struct Recent {
 }
 
 impl Recent {
-    /// It takes the dynamic shared memory but for its last `spare` words, or is `None` if there is
-    /// no more. Every thread of a one-dimensional block calls it, before a barrier.
+    /// Makes an empty one in the dynamic shared memory, but for its last `spare` words. It is
+    /// `None` if that leaves no room. Every thread of a one-dimensional block calls it, before a
+    /// barrier.
     #[inline(always)]
     pub fn new(spare: u32) -> Option<Self> {
         let all = Shared::<u64>::dynamic();
@@ -30,14 +31,14 @@ impl Recent {
         unsafe { shared_at(0) }.at(place as usize)
     }
 
-    /// Whether it is known to be in the table.
+    /// Whether `key` is known to be in the table.
     #[inline(always)]
     #[track_caller]
     pub fn has(self, key: u64) -> bool {
         (!key != 0) & (self.place(key).load(Relaxed, Scope::Block) == !key)
     }
 
-    /// Notes that it is. racecheck would take a store for a plain write.
+    /// Notes that `key` is in the table. racecheck would take a store for a plain write.
     #[inline(always)]
     #[track_caller]
     pub fn add(self, key: u64) {

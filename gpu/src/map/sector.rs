@@ -5,9 +5,9 @@
 
 use super::inline::flip;
 use super::probe::{NEAR, Probe, UNMARKED_SLOTS, mix};
-use super::raw::Raw;
+use super::raw::RawMap;
 use super::slot::{EMPTY, ERASED, FIRST_CODE, Format, Slot};
-use super::table::{Core, Tally};
+use super::table::{Table, Tally};
 use super::{Mode, Outcome};
 use crate::warp::{self, Lanes};
 use crate::{AtomicView, arch};
@@ -31,18 +31,18 @@ pub struct Pending {
 
 /// What became of one try.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Step {
+pub enum SectorResult {
     /// The key was added.
     New,
     /// It was there.
     Present,
     /// The entry has moved on, and should try again.
     Again,
-    /// It is for [`Raw::put`].
+    /// It is for [`RawMap::put`].
     Stuck,
 }
 
-impl Raw<'_, AtomicView<'_, u64>> {
+impl RawMap<'_, AtomicView<'_, u64>> {
     /// The pair at `word` and the other of its sector, for each lane that `wants` them. A whole
     /// warp calls it. Neighbours load each sector together, so the L2 cache gets one request.
     #[inline(always)]
@@ -51,7 +51,7 @@ impl Raw<'_, AtomicView<'_, u64>> {
         let load = |wants: bool, word: usize| {
             // SAFETY: it is a pair of the table.
             let pair = unsafe {
-                AtomicView::from_raw_parts(self.core.words.as_ptr().wrapping_add(word), 2)
+                AtomicView::from_raw_parts(self.table.words.as_ptr().wrapping_add(word), 2)
             };
             match format {
                 _ if !wants => [0; 2],
@@ -68,30 +68,36 @@ impl Raw<'_, AtomicView<'_, u64>> {
         [mine, Lanes::FULL.shuffle(theirs, neighbour)]
     }
 
-    /// [`Self::put`] for an entry that is [`Step::Stuck`].
+    /// [`Self::put`] for an entry that is [`SectorResult::Stuck`].
     #[inline(always)]
     #[track_caller]
     pub fn put_stuck(mut self, format: Format, mode: Mode, entry: Pending) -> Outcome {
         // The compiler would otherwise prepare for this rare case before the caller's loop.
-        let words = self.core.words;
+        let words = self.table.words;
         // SAFETY: they are the same words.
-        self.core.words = unsafe { AtomicView::from_raw_parts(words.as_ptr(), hide(words.len())) };
-        self.core.lines = hide(self.core.lines);
+        self.table.words = unsafe { AtomicView::from_raw_parts(words.as_ptr(), hide(words.len())) };
+        self.table.lines = hide(self.table.lines);
         self.put_inline(format, mode, entry.key, entry.value).map(|old| old.is_none()).into()
     }
 
     /// Tries to insert or assign an entry in its next sector, for each lane that `has` one. A whole
-    /// warp calls it, in a launch that only inserts. A lane with no entry gets [`Step::Present`].
+    /// warp calls it, in a launch that only inserts. A lane with no entry gets [`SectorResult::Present`].
     ///
     /// It tries each slot that was empty in turn. Unlike `put` it does not load again after
     /// losing one, which halves the trips of a batch that starts all at once.
     #[inline(always)]
     #[track_caller]
-    pub fn try_sector(self, format: Format, mode: Mode, has: bool, entry: &mut Pending) -> Step {
+    pub fn try_sector(
+        self,
+        format: Format,
+        mode: Mode,
+        has: bool,
+        entry: &mut Pending,
+    ) -> SectorResult {
         if format.is_split::<AtomicView<'_, u64>>() {
-            return if has { Step::Stuck } else { Step::Present };
+            return if has { SectorResult::Stuck } else { SectorResult::Present };
         }
-        let Core { lines, salt, .. } = self.core;
+        let Table { lines, salt, .. } = self.table;
         let (per_line, per_pair) = (format.slots_per_line() as u32, format.slots_per_pair() as u32);
         let probe = Probe::of_hash(mix(entry.key ^ salt), lines);
         let line = probe.line + (entry.passed / per_line * probe.hop(lines) as u32) as usize;
@@ -101,7 +107,7 @@ impl Raw<'_, AtomicView<'_, u64>> {
         let tries = has & is_plain & (line < lines) & (entry.passed < NEAR as u32 * per_line);
         let first = (probe.index(format) as u32 ^ entry.passed) % per_line;
         let word =
-            |nth: u32| self.core.word(format, line * per_line as usize + (first ^ nth) as usize);
+            |nth: u32| self.table.word(format, line * per_line as usize + (first ^ nth) as usize);
 
         let [[a, b], [c, d]] = self.load_sector(format, tries, word(0));
         let (mut old, mut at, mut empty) = (Slot { code: ERASED, value: 0 }, 0, 0u32);
@@ -123,9 +129,9 @@ impl Raw<'_, AtomicView<'_, u64>> {
         }
         empty = if tries { empty } else { 0 };
         let replace = |at: u32, expected: Slot| {
-            // SAFETY: the slot is in a line below the count, which `Raw::new` promises to fit the words.
+            // SAFETY: the slot is in a line below the count, which `RawMap::new` promises to fit the words.
             let words = unsafe {
-                AtomicView::from_raw_parts(self.core.words.as_ptr().add(word(at)), format.word(1))
+                AtomicView::from_raw_parts(self.table.words.as_ptr().add(word(at)), format.word(1))
             };
             format.replace(words, 0, expected, new)
         };
@@ -143,11 +149,11 @@ impl Raw<'_, AtomicView<'_, u64>> {
         let added = Lanes::FULL.ballot(is_new).count();
         if added != 0 && warp::lane() == 0 {
             arch::count("map.sector");
-            self.core.add(Tally::Used, added.into());
+            self.table.add(Tally::Used, added.into());
         }
         // Nothing is looked up until the launch is over, so the mark may come after the key.
         if is_new & (entry.passed >= UNMARKED_SLOTS as u32) {
-            self.core.set_mark(probe);
+            self.table.set_mark(probe);
         }
         if is_there & (mode == Mode::Assign) & (old.value != new.value) {
             // As in `assign`, a lost CAS counts as having come just before the winner.
@@ -155,10 +161,10 @@ impl Raw<'_, AtomicView<'_, u64>> {
         }
         entry.passed += 2 * per_pair;
         match () {
-            _ if is_new => Step::New,
-            _ if is_there | !has => Step::Present,
-            _ if tries => Step::Again,
-            _ => Step::Stuck,
+            _ if is_new => SectorResult::New,
+            _ if is_there | !has => SectorResult::Present,
+            _ if tries => SectorResult::Again,
+            _ => SectorResult::Stuck,
         }
     }
 }

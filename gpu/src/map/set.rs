@@ -42,7 +42,7 @@ impl<'a, M, K, O> From<Map<'a, M, K, (), O>> for Set<'a, M, K, O> {
 }
 
 impl<'a, M: Memory, K: Pod, O: KeyOps<K>> Set<'a, M, K, O> {
-    /// The same table as a map.
+    /// Views the set as a map whose values are `()`.
     #[inline(always)]
     pub fn as_map(self) -> Map<'a, M, K, (), O> {
         self.0
@@ -71,7 +71,8 @@ impl<'a, M: Memory, K: Pod, O: KeyOps<K>> Set<'a, M, K, O> {
 }
 
 impl<'a, K: Pod, O: KeyOps<K>> SetView<'a, K, O> {
-    /// See [`MapView::block_local`].
+    /// Makes an empty set in `words` with this set's equality and deadline, as
+    /// [`MapView::block_local`] does. Every thread of the block calls it.
     #[inline(always)]
     #[track_caller]
     pub fn block_local(self, words: Shared<u64>) -> BlockSet<'a, K, O> {
@@ -80,12 +81,13 @@ impl<'a, K: Pod, O: KeyOps<K>> SetView<'a, K, O> {
 }
 
 impl<K: Pod, O: KeyOps<K>> BlockSet<'_, K, O> {
-    /// See [`BlockMap::words_for`].
+    /// The words of shared memory that give at least `slots` slots.
     pub const fn words_for(slots: usize) -> usize {
         BlockMap::<K, (), O>::words_for(slots)
     }
 
-    /// See [`BlockMap::flush`].
+    /// Moves the keys into `global`, as [`BlockMap::flush`] does. Every thread of the block calls
+    /// it.
     #[inline(always)]
     #[track_caller]
     pub fn flush(self, global: SetView<'_, K, O>) -> Result<(), InsertError> {

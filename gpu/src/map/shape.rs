@@ -42,13 +42,13 @@ impl Shape {
         Some(Self { lines, salt: 0, slots: lines * per_line, words })
     }
 
-    /// The same with another hash function.
+    /// A shape of these dimensions whose hash function follows from `seed`.
     #[must_use]
     pub fn seeded(self, seed: u64) -> Self {
         Self { salt: salt(seed), ..self }
     }
 
-    /// What its hash function mixes into the keys.
+    /// What the table's hash function mixes into the keys.
     pub fn salt(self) -> u64 {
         self.salt
     }
@@ -86,7 +86,7 @@ pub(crate) const fn lines_start(place: Place) -> usize {
     if matches!(place, Place::Block) { 0 } else { TALLIES * TALLY_SPACING }
 }
 
-/// Each line has half a word of marks.
+/// The first word of the marks, of which each line has half a word.
 #[inline(always)]
 pub(crate) const fn marks_start(lines: usize) -> usize {
     lines_start(Place::Global) + (lines + 1) * LINE_WORDS

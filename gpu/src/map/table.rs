@@ -40,16 +40,16 @@ pub(crate) enum Tally {
 
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
-pub(crate) struct Core<M> {
+pub(crate) struct Table<M> {
     pub words: M,
     pub lines: usize,
     pub salt: u64,
 }
 
 /// A table in global memory.
-pub(crate) type Table<'a> = Core<AtomicView<'a, u64>>;
+pub(crate) type GlobalTable<'a> = Table<AtomicView<'a, u64>>;
 
-impl<'a> Table<'a> {
+impl<'a> GlobalTable<'a> {
     /// The owner's extra bits.
     #[inline(always)]
     pub fn extra(self) -> AtomicView<'a, u64> {
@@ -57,7 +57,7 @@ impl<'a> Table<'a> {
     }
 }
 
-impl<M: Memory> Core<M> {
+impl<M: Memory> Table<M> {
     const HAS_HINTS: bool = !matches!(M::PLACE, Place::Block);
 
     pub fn new(words: M, Shape { lines, salt, .. }: Shape) -> Self {
@@ -214,9 +214,9 @@ impl<M: Memory> Core<M> {
         }
     }
 
-    /// The same where a slot with the right code may hold another key. `confirm`
-    /// takes its index and value, and gives a newer value if it is the right one.
-    /// It may reject a slot only if `PAIRS` is 1.
+    /// Finds or fills a slot as [`Self::claim`] does, where a slot with the right code may hold
+    /// another key. `confirm` takes that slot's index and value, and gives a newer value if it is
+    /// the right one. It may reject a slot only if `PAIRS` is 1.
     #[inline(always)]
     #[track_caller]
     pub fn claim_if<const PAIRS: usize>(
@@ -294,7 +294,7 @@ impl<M: Memory> Core<M> {
         self.find_if(format, self.probe(format, key), |_, _| true)
     }
 
-    /// The same where `confirm` must accept a slot's index and value.
+    /// The index and the value of the first slot with the probe's code that `confirm` accepts.
     #[inline(always)]
     #[track_caller]
     pub fn find_if(

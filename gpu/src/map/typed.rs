@@ -6,7 +6,7 @@ use bytemuck::Pod;
 
 use super::keys::{Typed, filling, word_of};
 use super::memory::{Memory, Place};
-use super::raw::{Layout, Raw};
+use super::raw::{Layout, RawMap};
 use super::{Bitwise, InsertError, KeyOps, Mode};
 use crate::__private::FromParts;
 use crate::kernel::Region;
@@ -29,7 +29,7 @@ pub type MapView<'a, K, V, O = Bitwise> = Map<'a, AtomicView<'a, u64>, K, V, O>;
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
 pub struct Map<'a, M, K, V, O = Bitwise> {
-    pub(super) raw: Raw<'a, M>,
+    pub(super) raw: RawMap<'a, M>,
     pub(super) ops: O,
     _entries: PhantomData<(K, V)>,
 }
@@ -44,7 +44,7 @@ unsafe impl<K: Pod, V: Pod, O: KernelArg> KernelArg for MapView<'_, K, V, O> {
 
 impl<'a, M, K, V, O> FromParts for Map<'a, M, K, V, O> {
     /// The table has the layout of these types.
-    type Parts = (Raw<'a, M>, O);
+    type Parts = (RawMap<'a, M>, O);
 
     #[inline(always)]
     unsafe fn from_parts((raw, ops): Self::Parts) -> Self {
@@ -78,14 +78,16 @@ impl<M: Memory, K: Pod, V: Pod, O: KeyOps<K>> Map<'_, M, K, V, O> {
         Ok(self.put(Mode::Insert, key, value)?.1)
     }
 
-    /// As [`Self::insert`], but replaces the value of a key that is there.
+    /// Adds the entry and returns true, or replaces the value and returns false if the key is there
+    /// already. Its progress is that of [`Self::insert`].
     #[inline(always)]
     #[track_caller]
     pub fn insert_or_assign(self, key: K, value: V) -> Result<bool, InsertError> {
         Ok(self.put(Mode::Assign, key, value)?.1)
     }
 
-    /// As [`Self::insert`], and also returns the value that the key then has.
+    /// Adds the entry unless the key is there. Returns the value that the key then has, and whether
+    /// it is new. Its progress is that of [`Self::insert`].
     #[inline(always)]
     #[track_caller]
     pub fn get_or_insert(self, key: K, value: V) -> Result<(V, bool), InsertError> {
@@ -118,7 +120,7 @@ impl<M: Memory, K: Pod, V: Pod, O: KeyOps<K>> Map<'_, M, K, V, O> {
     /// The number of slots. Every one can be filled.
     #[inline(always)]
     pub fn slots(self) -> usize {
-        self.raw.core.slots(Self::LAYOUT.format)
+        self.raw.table.slots(Self::LAYOUT.format)
     }
 
     /// The number of entries, which is exact if every change happened before the
@@ -165,7 +167,7 @@ impl<K: Pod, V: Pod, O: KeyOps<K>> MapView<'_, K, V, O> {
     #[inline(always)]
     #[track_caller]
     pub fn clear_share(self, rank: usize, threads: usize) {
-        let words = self.raw.core.words;
+        let words = self.raw.table.words;
         for word in (rank..words.len()).step_by(threads) {
             words.store_exclusive(word, 0);
         }

@@ -10,7 +10,7 @@ use super::Mode;
 use super::bulk::hash;
 use super::inline::flip;
 use super::probe::{NEAR, UNMARKED_SLOTS};
-use super::raw::Raw;
+use super::raw::RawMap;
 use super::slot::{EMPTY, ERASED, Format, LINE_PAIRS, LINE_WORDS, Slot};
 use super::table::Tally;
 use crate::atomic::{Relaxed, Scope};
@@ -21,9 +21,9 @@ use crate::{AtomicView, Output, arch, block};
 /// One block's part of a table.
 #[derive(Clone, Copy)]
 pub struct Window {
-    /// Which it is.
+    /// The window's number, counted from the table's start.
     pub number: u32,
-    /// How many the table has.
+    /// How many windows the table has.
     pub of: u32,
     /// Whether the rows include other windows', which it must pass over.
     pub shares_rows: bool,
@@ -50,7 +50,7 @@ pub fn flag_rows(flags: AtomicView<'_, u32>, rows: Range<u32>) {
     });
 }
 
-impl Raw<'_, AtomicView<'_, u64>> {
+impl RawMap<'_, AtomicView<'_, u64>> {
     /// Inserts or assigns the window's share of `rows`, and returns how many keys
     /// were new. Every thread of a block of whole warps calls it. The slots hold their entries.
     ///
@@ -68,11 +68,11 @@ impl Raw<'_, AtomicView<'_, u64>> {
         entry: impl Fn(u32) -> (u64, u64),
         spills: AtomicView<'_, u32>,
     ) -> u32 {
-        let edge = |number: u32| self.core.lines * number as usize / window.of as usize;
+        let edge = |number: u32| self.table.lines * number as usize / window.of as usize;
         let first = edge(window.number);
         let lines = (edge(window.number + 1) - first) as u32;
-        let start = self.core.word(Format::Key, first * LINE_WORDS);
-        let part = self.core.words.slice(start..start + lines as usize * LINE_WORDS);
+        let start = self.table.word(Format::Key, first * LINE_WORDS);
+        let part = self.table.words.slice(start..start + lines as usize * LINE_WORDS);
         let pairs = lines * LINE_PAIRS as u32;
         // SAFETY: lines are aligned, these are this block's alone, and it has room for them.
         let (original, copy, words) = unsafe {
@@ -89,8 +89,8 @@ impl Raw<'_, AtomicView<'_, u64>> {
         // The warp meets after every few slots. Left to themselves, its lanes would drift apart
         // in a loop with a CAS, and each few would then run the rest alone.
         let put = |row: u32, (key, value): (u64, u64)| {
-            let probe = self.core.probe(format, key);
-            let is_mine = || bin(hash(key, self.core.salt), window.of) == window.number;
+            let probe = self.table.probe(format, key);
+            let is_mine = || bin(hash(key, self.table.salt), window.of) == window.number;
             let is_mine = row < rows.end && (!window.shares_rows || is_mine());
             let new = Slot { code: probe.code, value: flip(format, value) };
             let home = probe.index(format) as u32 % per_line;
@@ -113,7 +113,7 @@ impl Raw<'_, AtomicView<'_, u64>> {
                 }
                 passed += 4;
                 if passed % per_line == 0 {
-                    line += probe.hop(self.core.lines) as u32;
+                    line += probe.hop(self.table.lines) as u32;
                     is_seeking &= (line < lines) & (passed < NEAR as u32 * per_line);
                 }
             }
@@ -128,7 +128,7 @@ impl Raw<'_, AtomicView<'_, u64>> {
                 return false;
             }
             if index ^ ((probe.line - first) as u32 * per_line + home) >= UNMARKED_SLOTS as u32 {
-                self.core.set_mark(probe);
+                self.table.set_mark(probe);
             }
             let index = index as usize;
             // Nobody reads a value before the barrier, so any of a key's rows may write last.
@@ -160,7 +160,7 @@ impl Raw<'_, AtomicView<'_, u64>> {
         // SAFETY: the reduction is a barrier, and each pair belongs to one thread again.
         across_block(pairs, |pair| unsafe { original.write(pair, copy.read(pair)) });
         if block::thread_index()[0] == 0 {
-            self.core.add(Tally::Used, new.into());
+            self.table.add(Tally::Used, new.into());
         }
         new
     }

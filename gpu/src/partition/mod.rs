@@ -48,7 +48,7 @@ impl Share {
         block::shape()[0] as usize * ROWS
     }
 
-    /// Of the tile at `start`, which may be cut short by `end`.
+    /// This thread's share of the tile at `start`, which may be cut short by `end`.
     #[inline(always)]
     pub fn new(start: usize, end: usize) -> Self {
         let me = block::thread_index()[0];
@@ -67,7 +67,7 @@ impl Share {
         self.first + 32 * nth
     }
 
-    /// Its elements of `column`, with zero for the rows that it does not have.
+    /// The share's elements of `column`, with zero for the rows that it does not have.
     #[inline(always)]
     #[track_caller]
     pub fn load<T: Pod>(self, column: View<'_, T>) -> [T; ROWS] {

@@ -6,7 +6,7 @@
 use core::{array, iter};
 
 use super::ring::{Cell, Ring};
-use super::storage::Layout;
+use super::storage::QueueLayout;
 use super::{Full, QueueView, Team};
 use crate::atomic::{Acquire, Relaxed, Release, Scope::Device, fence};
 use crate::{Item, arch};
@@ -49,7 +49,7 @@ impl<T: Item> QueueView<'_, T> {
         for index in 0..N {
             words[index] = items[index].take_if(|_| numbers[index] < places).map(|i| self.pack(i));
         }
-        if !Layout::is_inline::<T>() {
+        if !QueueLayout::is_inline::<T>() {
             // Releases the boxes. Pairs with the acquires in `Ring::drain` and `drain_batch`.
             fence(Release, Device);
         }
@@ -228,7 +228,7 @@ fn members(mut mask: u32) -> impl Iterator<Item = usize> {
     })
 }
 
-/// Unlike an index, this keeps the array in registers.
+/// The element at `index`. Unlike indexing, this keeps the array in registers.
 #[inline(always)]
 fn pick<const N: usize>(values: [u32; N], index: usize) -> u32 {
     (0..N).fold(0, |picked, at| if at == index { values[at] } else { picked })

@@ -10,7 +10,7 @@
 
 use super::QueueView;
 use super::ring::Cell;
-use super::storage::Storage;
+use super::storage::QueueStorage;
 use crate::atomic::{Relaxed, Scope::Device};
 use crate::grid::{self, ReducerView};
 use crate::kernel::Region;
@@ -19,7 +19,7 @@ use crate::{AtomicView, Item, KernelArg, Output, View, arch, block};
 /// A queue of any item type, which no other launch uses meanwhile.
 #[derive(Clone, Copy, Debug)]
 #[repr(transparent)]
-pub struct BulkQueue<'a>(Storage<'a>);
+pub struct BulkQueue<'a>(QueueStorage<'a>);
 
 // SAFETY: the storage is `repr(C)`, and its words are all that it reaches.
 unsafe impl KernelArg for BulkQueue<'_> {

@@ -40,7 +40,7 @@ pub(crate) mod team;
 use core::fmt;
 use core::marker::PhantomData;
 
-use self::storage::{Layout, Storage};
+use self::storage::{QueueLayout, QueueStorage};
 pub use self::team::{Team, WholeBlock};
 use crate::__private::FromParts;
 use crate::kernel::Region;
@@ -63,7 +63,7 @@ impl core::error::Error for Full {}
 #[derive(Clone, Copy, Debug)]
 #[repr(transparent)]
 pub struct QueueView<'a, T> {
-    storage: Storage<'a>,
+    storage: QueueStorage<'a>,
     _items: PhantomData<T>,
 }
 
@@ -77,15 +77,15 @@ unsafe impl<T: Item> KernelArg for QueueView<'_, T> {
 impl<'a, T: Item> FromParts for QueueView<'a, T> {
     /// `layout` is for `T`. `words` is as long as it says and aligned to 256
     /// bytes. It started zeroed, and only this queue has changed it.
-    type Parts = (AtomicView<'a, u64>, Layout);
+    type Parts = (AtomicView<'a, u64>, QueueLayout);
 
     unsafe fn from_parts((words, layout): Self::Parts) -> Self {
-        Self { storage: Storage { words, layout }, _items: PhantomData }
+        Self { storage: QueueStorage { words, layout }, _items: PhantomData }
     }
 }
 
 impl<T: Item> QueueView<'_, T> {
-    /// The most items that it holds.
+    /// The most items that the queue holds.
     #[inline(always)]
     pub fn capacity(self) -> usize {
         self.storage.layout.capacity as usize
@@ -101,7 +101,7 @@ impl<T: Item> QueueView<'_, T> {
     pub fn try_push(self, item: T) -> Result<(), Full> {
         let lanes = self.storage.admission().admit().ok_or(Full)?;
         let (ring, word) = (self.storage.ready(), self.pack(item));
-        if Layout::is_inline::<T>() {
+        if QueueLayout::is_inline::<T>() {
             ring.put(lanes, word);
         } else {
             ring.release_and_put(word);
@@ -125,7 +125,7 @@ impl<T: Item> QueueView<'_, T> {
     #[track_caller]
     fn pack(self, item: T) -> u32 {
         let mut word = 0u32;
-        if Layout::is_inline::<T>() {
+        if QueueLayout::is_inline::<T>() {
             // SAFETY: an inline item is at most 4 bytes, all initialised.
             unsafe { (&raw mut word).cast::<T>().write_unaligned(item) };
         } else {
@@ -140,7 +140,7 @@ impl<T: Item> QueueView<'_, T> {
     #[inline(always)]
     #[track_caller]
     fn unpack(self, word: u32) -> T {
-        if Layout::is_inline::<T>() {
+        if QueueLayout::is_inline::<T>() {
             // SAFETY: the word holds the bytes of a `T` that was pushed.
             return unsafe { (&raw const word).cast::<T>().read_unaligned() };
         }

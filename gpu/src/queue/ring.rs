@@ -186,7 +186,7 @@ impl<'a> Ring<'a> {
         }
     }
 
-    /// Follows pops that found nothing at some of the tickets before `end`.
+    /// Pulls the tail along, after pops that found nothing at some of the tickets before `end`.
     #[inline(always)]
     pub fn after_spoiling(self, end: u64) {
         if self.deep.load(Relaxed, Device) != 0 {

@@ -15,7 +15,7 @@ const COUNTERS: usize = 12;
 /// A queue's dimensions.
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
-pub struct Layout {
+pub struct QueueLayout {
     pub(super) capacity: u64,
     pub(super) item_bytes: usize,
     /// A ring has `1 << shift` cells: at least twice the capacity.
@@ -24,7 +24,7 @@ pub struct Layout {
     boxed: u32,
 }
 
-impl Layout {
+impl QueueLayout {
     #[inline(always)]
     pub(super) const fn is_inline<T: Item>() -> bool {
         T::NO_PADDING && size_of::<T>() <= 4
@@ -76,12 +76,12 @@ impl Layout {
 /// A queue of any item type.
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
-pub(super) struct Storage<'a> {
+pub(super) struct QueueStorage<'a> {
     pub words: AtomicView<'a, u64>,
-    pub layout: Layout,
+    pub layout: QueueLayout,
 }
 
-impl<'a> Storage<'a> {
+impl<'a> QueueStorage<'a> {
     #[inline(always)]
     fn counter(self, index: usize) -> Atomic<'a, u64> {
         self.words.slice(..COUNTERS * SPACING).at(index * SPACING)
@@ -99,7 +99,7 @@ impl<'a> Storage<'a> {
 
     #[inline(always)]
     fn ring(self, ring: usize) -> Ring<'a> {
-        let Layout { shift, .. } = self.layout;
+        let QueueLayout { shift, .. } = self.layout;
         Ring {
             tail: self.counter(3 + 4 * ring),
             published: self.counter(4 + 4 * ring),
@@ -139,7 +139,7 @@ impl<'a> Storage<'a> {
         self.ring(1).release_and_put(number);
     }
 
-    /// Aligned to 16 bytes if the item's size is a multiple of that.
+    /// The address of a box. It is aligned to 16 bytes if the item's size is a multiple of that.
     #[inline(always)]
     pub fn box_at(self, number: u32) -> *mut u8 {
         let boxes = self.words.as_ptr().wrapping_add(self.layout.ring_start(2));

@@ -2,7 +2,7 @@
 
 use core::fmt;
 
-use super::local::Local;
+use super::local::WarpDeque;
 use super::overflow::Overflow;
 use crate::Item;
 use crate::queue::Full;
@@ -11,7 +11,7 @@ use crate::warp::{self, Lanes};
 
 /// A handler's access to the scheduler. The [module](super) has an example.
 pub struct Context<'a, T> {
-    local: Local<T>,
+    local: WarpDeque<T>,
     /// Whether the warp shares the task.
     is_shared: bool,
     /// Claimed places of the deque that are still unused.
@@ -22,7 +22,7 @@ pub struct Context<'a, T> {
 
 impl<'a, T: Item> Context<'a, T> {
     #[inline(always)]
-    pub(super) fn new(local: Local<T>, is_shared: bool, overflow: &'a mut Overflow<T>) -> Self {
+    pub(super) fn new(local: WarpDeque<T>, is_shared: bool, overflow: &'a mut Overflow<T>) -> Self {
         Self { local, is_shared, spare: 0, overflow, uses_overflow: false }
     }
 

@@ -1,6 +1,6 @@
 //! A warp's private deque: a ring in shared memory.
 
-use super::pool::{CHUNK, Pool};
+use super::pool::{CHUNK, TaskPool};
 use crate::atomic::{Atomic, Relaxed, Scope::Block};
 use crate::warp::{self, Lanes};
 use crate::{Item, arch, block, shared};
@@ -23,14 +23,14 @@ shared! {
 /// How many of a block's warps get a deque, and its capacity. A partial warp gets
 /// one only if it is the whole block.
 #[inline(always)]
-pub(super) fn shares<T>(pool: Pool<'_>, threads: u32) -> (u32, u32) {
+pub(super) fn shares<T>(pool: TaskPool<'_>, threads: u32) -> (u32, u32) {
     let tasks = (BYTES / size_of::<T>()) as u32;
     let warps = (threads / 32).clamp(1, tasks / LEAST_TASKS);
     // A small pool makes the deques small too, and so keeps their save area small.
     (warps, (tasks / warps).min(pool.slots.saturating_mul(CHUNK).max(LEAST_TASKS)))
 }
 
-impl Pool<'_> {
+impl TaskPool<'_> {
     /// The most tasks that the deques of one block hold.
     pub fn tasks_per_block<T>(self, threads: u32) -> usize {
         let (warps, capacity) = shares::<T>(self, threads);
@@ -40,7 +40,7 @@ impl Pool<'_> {
 
 /// Every lane has a copy, and keeps it equal to the others'.
 #[derive(Clone, Copy)]
-pub(super) struct Local<T> {
+pub(super) struct WarpDeque<T> {
     pub lanes: Lanes,
     tasks: *mut T,
     pub capacity: u32,
@@ -53,10 +53,10 @@ pub(super) struct Local<T> {
     counted: u32,
 }
 
-impl<T: Item> Local<T> {
+impl<T: Item> WarpDeque<T> {
     /// This warp's deque, if it has one. It touches no memory.
     #[inline(always)]
-    pub fn new(pool: Pool<'_>) -> Option<Self> {
+    pub fn new(pool: TaskPool<'_>) -> Option<Self> {
         let ((warps, capacity), warp) = (shares::<T>(pool, block::threads()), block::rank() / 32);
         if warp >= warps {
             return None;
@@ -78,7 +78,7 @@ impl<T: Item> Local<T> {
         })
     }
 
-    /// One lane calls it, before the first round.
+    /// Starts the count of spawns. One lane calls it, before the first round.
     #[inline(always)]
     pub fn reset(&self) {
         self.spawned.store(FIRST_SPAWN, Relaxed, Block);

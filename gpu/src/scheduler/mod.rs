@@ -34,8 +34,8 @@ mod worker;
 
 pub use self::context::{Context, Room};
 pub use self::deque::{DequesView, Owner, Thief};
-use self::pool::Pool;
-use self::worker::Warp;
+use self::pool::TaskPool;
+use self::worker::Worker;
 use crate::__private::FromParts;
 use crate::kernel::Region;
 use crate::sync::WaitError;
@@ -76,7 +76,7 @@ impl Workers {
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
 pub struct SchedulerView<'a, T> {
-    pool: Pool<'a>,
+    pool: TaskPool<'a>,
     /// Where the warps leave their deques when the run pauses.
     saved: Output<'a, T>,
     /// The blocks for which `saved` has room. Any others do no work.
@@ -93,7 +93,7 @@ unsafe impl<T: Item> KernelArg for SchedulerView<'_, T> {
 
 impl<'a, T: Item> FromParts for SchedulerView<'a, T> {
     /// `pool` is at rest, and holds tasks of type `T`. The view serves one launch.
-    type Parts = (Pool<'a>, Output<'a, T>, usize);
+    type Parts = (TaskPool<'a>, Output<'a, T>, usize);
 
     unsafe fn from_parts((pool, saved, blocks): Self::Parts) -> Self {
         Self { pool, saved, blocks }
@@ -136,8 +136,8 @@ impl<T: Item> SchedulerView<'_, T> {
         mut state: S,
         mut handle: impl FnMut(T, &mut S, &mut Context<'_, T>) -> Option<T>,
     ) -> Result<S, WaitError> {
-        if let Some(warp) = Warp::new(self, workers) {
-            warp.work(|task, context| handle(task, &mut state, context))?;
+        if let Some(worker) = Worker::new(self, workers) {
+            worker.work(|task, context| handle(task, &mut state, context))?;
         }
         Ok(state)
     }

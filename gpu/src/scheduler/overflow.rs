@@ -6,13 +6,13 @@
 
 use core::mem::{MaybeUninit, take, transmute};
 
-use super::pool::{CHUNK, Flag, Pool, Word};
+use super::pool::{CHUNK, Counter, Flag, TaskPool};
 use crate::atomic::{Relaxed, Release, Scope::Device, fence};
 use crate::queue::team::steps;
 use crate::{Item, arch};
 
 pub(super) struct Overflow<T> {
-    pool: Pool<'static>,
+    pool: TaskPool<'static>,
     /// The warp's name in the chunks that it gives.
     giver: u32,
     /// Reserved chunks that are not yet in the pool. The first has `filled` tasks.
@@ -27,9 +27,9 @@ impl<T: Item> Overflow<T> {
     ///
     /// It does not outlive `pool`. Hiding that lifetime leaves a `Context` with only one.
     #[inline(always)]
-    pub unsafe fn new(pool: Pool<'_>, giver: u32) -> Self {
+    pub unsafe fn new(pool: TaskPool<'_>, giver: u32) -> Self {
         // SAFETY: the caller vouches for the lifetime.
-        let pool = unsafe { transmute::<Pool<'_>, Pool<'static>>(pool) };
+        let pool = unsafe { transmute::<TaskPool<'_>, TaskPool<'static>>(pool) };
         let tasks = [const { MaybeUninit::uninit() }; CHUNK as usize];
         Self { pool, giver, chunks: 0, filled: 0, must_stop: false, tasks }
     }
@@ -74,7 +74,8 @@ impl<T: Item> Overflow<T> {
         self.pool.flags() & Flag::Cancelled as u64 != 0
     }
 
-    /// Follows a handler that has used it. Returns whether the warp must stop.
+    /// Gives the pool a handler's last tasks and its unused chunks. Returns whether the warp must
+    /// stop.
     #[cold]
     #[inline(never)]
     pub fn finish(&mut self) -> bool {
@@ -82,7 +83,11 @@ impl<T: Item> Overflow<T> {
             self.flush();
         }
         if self.chunks != 0 {
-            self.pool.word(Word::Load).fetch_sub(take(&mut self.chunks).into(), Relaxed, Device);
+            self.pool.counter(Counter::Load).fetch_sub(
+                take(&mut self.chunks).into(),
+                Relaxed,
+                Device,
+            );
         }
         self.must_stop
     }
@@ -104,7 +109,7 @@ impl<T: Item> Overflow<T> {
                 arch::write(chunk.add(index), self.tasks[index % CHUNK as usize].assume_init())
             };
         }
-        // Pairs with the acquire in `Pool::await_chunk`.
+        // Pairs with the acquire in `TaskPool::await_chunk`.
         fence(Release, Device);
         self.pool.publish(ticket, self.giver, count);
     }

@@ -18,7 +18,7 @@
 use crate::atomic::{Acquire, Atomic, Relaxed, Release, Scope::Device};
 use crate::kernel::Region;
 use crate::queue::team::steps;
-use crate::sync::watch::For;
+use crate::sync::watch::WaitKind;
 use crate::sync::{WaitError, WatchdogView};
 use crate::{AtomicView, Item, KernelArg, block, grid};
 
@@ -30,15 +30,15 @@ const SPACING: usize = 96;
 /// So many warps poll the flags that each copy serves only some blocks.
 const FLAG_COPIES: usize = 16;
 /// A word for each block, with a bit for each warp that has come.
-const ENTERED_START: usize = Word::Flags as usize + FLAG_COPIES * SPACING;
-const HEADERS_START: usize = (ENTERED_START + Pool::MAX_BLOCKS).next_multiple_of(16);
-/// Each header has a sector of the cache to itself.
+const ENTERED_START: usize = Counter::Flags as usize + FLAG_COPIES * SPACING;
+const HEADERS_START: usize = (ENTERED_START + TaskPool::MAX_BLOCKS).next_multiple_of(16);
+/// The words from one header to the next, which gives each a sector of the cache.
 const HEADER_WORDS: usize = 4;
 
 /// Where each counter lies.
 #[derive(Clone, Copy)]
-pub(super) enum Word {
-    /// See [`Ends`].
+pub(super) enum Counter {
+    /// The tickets of both sides, as a [`RingEnds`].
     Ends = 0,
     Load = SPACING as isize,
     /// Grows while handlers return, for the deadline.
@@ -65,9 +65,9 @@ pub(super) enum Flag {
 
 /// The givers' next ticket times 2^32, plus the backlog, which may be negative.
 #[derive(Clone, Copy)]
-pub(super) struct Ends(pub u64);
+pub(super) struct RingEnds(pub u64);
 
-impl Ends {
+impl RingEnds {
     /// What one chunk adds.
     pub const GIVEN: u64 = 1 << 32 | 1;
 
@@ -119,7 +119,7 @@ impl Header {
 /// A pool of any task type. All zero is an empty one.
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
-pub struct Pool<'a> {
+pub struct TaskPool<'a> {
     pub(super) words: AtomicView<'a, u64>,
     watchdog: WatchdogView<'a>,
     pub(super) slots: u32,
@@ -127,14 +127,14 @@ pub struct Pool<'a> {
 }
 
 // SAFETY: the layout is `repr(C)`, and these are all that it reaches.
-unsafe impl KernelArg for Pool<'_> {
+unsafe impl KernelArg for TaskPool<'_> {
     fn regions(&self, visit: &mut dyn FnMut(Region)) {
         self.words.exclusive_region(visit);
         self.watchdog.regions(visit);
     }
 }
 
-impl<'a> Pool<'a> {
+impl<'a> TaskPool<'a> {
     /// Tickets have 32 bits, and must be compared across a few laps.
     pub const MAX_SLOTS: usize = 1 << 28;
     /// The most blocks that work.
@@ -168,8 +168,8 @@ impl<'a> Pool<'a> {
     }
 
     #[inline(always)]
-    pub(super) fn word(self, word: Word) -> Atomic<'a, u64> {
-        self.at(word as usize)
+    pub(super) fn counter(self, counter: Counter) -> Atomic<'a, u64> {
+        self.at(counter as usize)
     }
 
     /// The header of `ticket`'s slot, and the first ticket of its lap.
@@ -190,13 +190,17 @@ impl<'a> Pool<'a> {
     #[inline(always)]
     pub(super) fn flags(self) -> u64 {
         let copy = grid::block_index()[0] as usize % FLAG_COPIES;
-        self.at(Word::Flags as usize + copy * SPACING).load(Relaxed, Device)
+        self.at(Counter::Flags as usize + copy * SPACING).load(Relaxed, Device)
     }
 
     #[inline(always)]
     pub(super) fn raise(self, flag: Flag) {
         for copy in steps(0, FLAG_COPIES as u32, 1).map(|copy| copy as usize) {
-            self.at(Word::Flags as usize + copy * SPACING).fetch_or(flag as u64, Relaxed, Device);
+            self.at(Counter::Flags as usize + copy * SPACING).fetch_or(
+                flag as u64,
+                Relaxed,
+                Device,
+            );
         }
     }
 
@@ -210,13 +214,13 @@ impl<'a> Pool<'a> {
     /// Reserves `chunks` for a busy warp, or else pauses the run. Wait-free.
     #[inline(always)]
     pub(super) fn reserve(self, chunks: u32) -> bool {
-        let (load, chunks) = (self.word(Word::Load), u64::from(chunks));
+        let (load, chunks) = (self.counter(Counter::Load), u64::from(chunks));
         if load.fetch_add(chunks, Relaxed, Device) + chunks <= self.slots.into() {
             return true;
         }
         // The excess can only make others pause too.
         load.fetch_sub(chunks, Relaxed, Device);
-        self.word(Word::Wanted).fetch_max(chunks, Relaxed, Device);
+        self.counter(Counter::Wanted).fetch_max(chunks, Relaxed, Device);
         self.raise(Flag::Paused);
         false
     }
@@ -225,25 +229,29 @@ impl<'a> Pool<'a> {
     #[inline(always)]
     pub(super) fn retire(self) {
         self.pulse();
-        if self.word(Word::Load).fetch_sub(1, Relaxed, Device) == 1 {
+        if self.counter(Counter::Load).fetch_sub(1, Relaxed, Device) == 1 {
             self.raise(Flag::Over);
         }
     }
 
     #[inline(always)]
     pub(super) fn pulse(self) {
-        self.word(Word::Pulse).fetch_add(1, Relaxed, Device);
+        self.counter(Counter::Pulse).fetch_add(1, Relaxed, Device);
     }
 
     /// Draws the tickets of reserved chunks.
     #[inline(always)]
-    pub(super) fn draw_to_give(self, chunks: u32) -> Ends {
-        Ends(self.word(Word::Ends).fetch_add(u64::from(chunks) * Ends::GIVEN, Relaxed, Device))
+    pub(super) fn draw_to_give(self, chunks: u32) -> RingEnds {
+        RingEnds(self.counter(Counter::Ends).fetch_add(
+            u64::from(chunks) * RingEnds::GIVEN,
+            Relaxed,
+            Device,
+        ))
     }
 
     #[inline(always)]
-    pub(super) fn draw_to_take(self) -> Ends {
-        Ends(self.word(Word::Ends).fetch_sub(1, Relaxed, Device))
+    pub(super) fn draw_to_take(self) -> RingEnds {
+        RingEnds(self.counter(Counter::Ends).fetch_sub(1, Relaxed, Device))
     }
 
     /// Waits until the giver of `ticket` may write its chunk.
@@ -251,7 +259,7 @@ impl<'a> Pool<'a> {
     #[track_caller]
     pub(super) fn await_slot(self, ticket: u32) -> Result<(), WaitError> {
         let (header, lap) = self.locate(ticket);
-        let mut wait = self.watchdog.begin(For::Task);
+        let mut wait = self.watchdog.begin(WaitKind::Task);
         // Pairs with the store in `vacate`.
         while header.load(Acquire, Device) != Header::new(lap, 0, 0).0 {
             wait.pause_for(0, 200)?;
@@ -259,7 +267,7 @@ impl<'a> Pool<'a> {
         Ok(())
     }
 
-    /// Follows a release fence, which follows the writes of the chunk.
+    /// Hands a chunk to its taker. The caller has written the chunk, and then made a release fence.
     #[inline(always)]
     pub(super) fn publish(self, ticket: u32, giver: u32, tasks: u32) {
         let (header, lap) = self.locate(ticket);
@@ -270,7 +278,7 @@ impl<'a> Pool<'a> {
     /// Also returns the flags as they were then.
     #[inline(always)]
     #[track_caller]
-    pub(super) fn await_chunk(self, ends: Ends) -> Result<Option<(Header, u64)>, WaitError> {
+    pub(super) fn await_chunk(self, ends: RingEnds) -> Result<Option<(Header, u64)>, WaitError> {
         /// The takers at the front of the line poll often, and the others doze.
         const FRONT: u32 = 256;
         const FRONT_NAP: u32 = 100;
@@ -279,7 +287,7 @@ impl<'a> Pool<'a> {
         let ticket = ends.next_taker();
         // It watches the slot of the taker this far ahead, until that one is served.
         let mut ahead = if ends.backlog() < -(FRONT as i32) { FRONT } else { 0 };
-        let (mut wait, mut polls, mut pulse) = (self.watchdog.begin(For::Task), 0u32, 0);
+        let (mut wait, mut polls, mut pulse) = (self.watchdog.begin(WaitKind::Task), 0u32, 0);
         let mut is_due = ends.backlog() > 0;
         loop {
             let flags = self.flags();
@@ -303,13 +311,13 @@ impl<'a> Pool<'a> {
             (is_due, polls) = (false, polls.wrapping_add(1));
             // It must be fresh at each look at the clock, which takes at least 15 polls.
             if polls.is_multiple_of(8) {
-                pulse = self.word(Word::Pulse).load(Relaxed, Device);
+                pulse = self.counter(Counter::Pulse).load(Relaxed, Device);
             }
             wait.pause_for(pulse, if ahead == 0 { FRONT_NAP } else { DOZE })?;
         }
     }
 
-    /// Follows the reads of `ticket`'s chunk.
+    /// Frees the slot of `ticket`, once its chunk has been read.
     #[inline(always)]
     pub(super) fn vacate(self, ticket: u32) {
         let (header, lap) = self.locate(ticket);
@@ -324,11 +332,11 @@ mod tests {
 
     #[test]
     fn tickets_wrap_with_the_backlog_on_either_side_of_zero() {
-        let mut ends = Ends(u64::from(u32::MAX - 2) << 32);
+        let mut ends = RingEnds(u64::from(u32::MAX - 2) << 32);
         let (mut giver, mut taker) = (u32::MAX - 2, u32::MAX - 2);
         for gives in [false, false, false, false, true, true, true, true, true, true, false] {
             if gives {
-                (ends.0, giver) = (ends.0.wrapping_add(Ends::GIVEN), giver.wrapping_add(1));
+                (ends.0, giver) = (ends.0.wrapping_add(RingEnds::GIVEN), giver.wrapping_add(1));
             } else {
                 (ends.0, taker) = (ends.0.wrapping_sub(1), taker.wrapping_add(1));
             }

@@ -2,7 +2,7 @@
 //!
 //! A pool at rest has its chunks in its first slots, and no taker has drawn a ticket.
 
-use super::pool::{CHUNK, Ends, Flag, Header, Pool, Word};
+use super::pool::{CHUNK, Counter, Flag, Header, RingEnds, TaskPool};
 use crate::atomic::{Relaxed, Scope::Device};
 use crate::{View, arch, grid};
 
@@ -27,32 +27,32 @@ pub struct Summary {
 
 impl Summary {
     /// How many of the pool's first words it is made from.
-    pub const WORDS: usize = Word::Flags as usize + 1;
+    pub const WORDS: usize = Counter::Flags as usize + 1;
 
     /// Whether the run has paused with tasks left.
     pub fn must_resume(&self) -> bool {
         !self.is_cancelled && (self.chunks != 0 || self.saved != 0)
     }
 
-    /// Decodes them.
+    /// Decodes the pool's first [`Self::WORDS`] words.
     pub fn new(words: &[u64]) -> Self {
-        let word = |word: Word| words[word as usize];
-        let (ends, flags) = (Ends(word(Word::Ends)), word(Word::Flags));
+        let read = |counter: Counter| words[counter as usize];
+        let (ends, flags) = (RingEnds(read(Counter::Ends)), read(Counter::Flags));
         Self {
-            finished: word(Word::Finished),
-            steals: word(Word::Steals),
-            peak_depth: word(Word::PeakDepth),
+            finished: read(Counter::Finished),
+            steals: read(Counter::Steals),
+            peak_depth: read(Counter::PeakDepth),
             has_run: flags != 0,
             is_cancelled: flags & Flag::Cancelled as u64 != 0,
             chunks: ends.backlog().max(0) as u32,
             first: ends.next_taker(),
-            saved: word(Word::Saved) as usize,
-            wanted: word(Word::Wanted) as usize,
+            saved: read(Counter::Saved) as usize,
+            wanted: read(Counter::Wanted) as usize,
         }
     }
 }
 
-impl Pool<'_> {
+impl TaskPool<'_> {
     /// Adds the tasks whose bytes are `tasks`, after the `chunks` that it has.
     ///
     /// # Safety
@@ -78,7 +78,7 @@ impl Pool<'_> {
     /// The pool is empty, and has room. `old` has those chunks, of the same task
     /// type. The whole grid calls this.
     #[inline(always)]
-    pub unsafe fn inherit(self, old: Pool<'_>, first: u32, chunks: u32) {
+    pub unsafe fn inherit(self, old: TaskPool<'_>, first: u32, chunks: u32) {
         let whole = CHUNK as usize;
         for index in grid::indices(chunks as usize * whole) {
             let ticket = first.wrapping_add((index / whole) as u32);
@@ -107,8 +107,8 @@ impl Pool<'_> {
     #[inline(always)]
     fn set_chunks(self, chunks: u32) {
         if grid::rank() == 0 {
-            self.word(Word::Ends).store(u64::from(chunks) * Ends::GIVEN, Relaxed, Device);
-            self.word(Word::Load).store(chunks.into(), Relaxed, Device);
+            self.counter(Counter::Ends).store(u64::from(chunks) * RingEnds::GIVEN, Relaxed, Device);
+            self.counter(Counter::Load).store(chunks.into(), Relaxed, Device);
         }
     }
 }

@@ -1,14 +1,14 @@
 //! A warp's loop: take a chunk, run rounds of tasks, and share the surplus.
 
 use super::context::Context;
-use super::local::Local;
+use super::local::WarpDeque;
 use super::overflow::Overflow;
-use super::pool::{CHUNK, Ends, Flag, Pool, Word};
+use super::pool::{CHUNK, Counter, Flag, RingEnds, TaskPool};
 use super::{SchedulerView, Workers};
 use crate::atomic::{Relaxed, Release, Scope::Device, fence};
 use crate::queue::team::{Members, steps};
 use crate::sync::WaitError;
-use crate::sync::watch::For;
+use crate::sync::watch::WaitKind;
 use crate::{Item, Output, arch, block, grid, warp};
 
 /// The nanoseconds between a busy warp's looks at the pool. Each is a load of a busy word.
@@ -16,12 +16,12 @@ const LOOK_EVERY: u32 = 20_000;
 /// A backlog below this may be gone in a moment.
 const SHORT_BACKLOG: i32 = 64;
 
-/// Every field is the same in all lanes.
-pub(super) struct Warp<'a, T> {
-    pool: Pool<'a>,
+/// One warp of a run. Every field is the same in all its lanes.
+pub(super) struct Worker<'a, T> {
+    pool: TaskPool<'a>,
     saved: Output<'a, T>,
     workers: Workers,
-    local: Local<T>,
+    local: WarpDeque<T>,
     /// The pool's backlog when it last saw it, and the low bits of the clock at its last look.
     backlog: i32,
     looked_at: u32,
@@ -43,7 +43,7 @@ fn name() -> u32 {
     grid::block_rank() as u32 * 32 + block::rank() / 32 + 1
 }
 
-impl<'a, T: Item> Warp<'a, T> {
+impl<'a, T: Item> Worker<'a, T> {
     #[inline(always)]
     #[track_caller]
     pub fn new(scheduler: SchedulerView<'a, T>, workers: Workers) -> Option<Self> {
@@ -51,7 +51,7 @@ impl<'a, T: Item> Warp<'a, T> {
         if grid::block_rank() >= blocks {
             return None;
         }
-        let local = Local::new(pool)?;
+        let local = WarpDeque::new(pool)?;
         // Either mistake would have lanes read tasks that nobody wrote.
         let mine = u32::from(workers.are_warps) | u32::from(workers.oldest_first) << 1;
         let leaders = local.lanes.lead(|| if pool.enter() { mine } else { u32::MAX });
@@ -161,7 +161,7 @@ impl<'a, T: Item> Warp<'a, T> {
         }
     }
 
-    /// Lanes may disagree.
+    /// Whether it is time to look at the pool. Lanes may disagree.
     #[inline(always)]
     fn is_look_due(&self) -> bool {
         (arch::clock() as u32).wrapping_sub(self.looked_at) >= LOOK_EVERY
@@ -206,7 +206,7 @@ impl<'a, T: Item> Warp<'a, T> {
         if warp::lane() == 0 {
             pool.vacate(ticket);
             if ![0, name()].contains(&(marks >> 8)) {
-                pool.word(Word::Steals).fetch_add(1, Relaxed, Device);
+                pool.counter(Counter::Steals).fetch_add(1, Relaxed, Device);
             }
         }
         (self.local.len, self.inherited) = (tasks, tasks);
@@ -233,7 +233,10 @@ impl<'a, T: Item> Warp<'a, T> {
             kept = self.width();
             let [backlog, flags] = lanes.lead(|| {
                 pool.pulse();
-                [Ends(pool.word(Word::Ends).load(Relaxed, Device)).backlog(), pool.flags() as i32]
+                [
+                    RingEnds(pool.counter(Counter::Ends).load(Relaxed, Device)).backlog(),
+                    pool.flags() as i32,
+                ]
             });
             if flags != 0 {
                 return Ok(Next::Stop);
@@ -288,7 +291,7 @@ impl<'a, T: Item> Warp<'a, T> {
             };
         }
         lanes.sync();
-        // Pairs with the acquire in `Pool::await_chunk`.
+        // Pairs with the acquire in `TaskPool::await_chunk`.
         fence(Release, Device);
         for chunk in self.share(chunks) {
             pool.publish(first.wrapping_add(chunk), name(), size.min(count - chunk * size));
@@ -304,7 +307,7 @@ impl<'a, T: Item> Warp<'a, T> {
     #[inline(always)]
     #[track_caller]
     fn save(&self) {
-        let (saved, len) = (self.pool.word(Word::Saved), self.local.len);
+        let (saved, len) = (self.pool.counter(Counter::Saved), self.local.len);
         let first = self.local.lanes.lead(|| {
             self.pool.retire();
             saved.fetch_add(len.into(), Relaxed, Device) as usize
@@ -320,16 +323,20 @@ impl<'a, T: Item> Warp<'a, T> {
         if warp::lane() == 0 {
             self.pool.raise(Flag::Over);
         }
-        WaitError(For::Task)
+        WaitError(WaitKind::Task)
     }
 
     #[inline(always)]
     fn report(&self, finished: u64) {
         if finished != 0 {
-            self.pool.word(Word::Finished).fetch_add(finished, Relaxed, Device);
+            self.pool.counter(Counter::Finished).fetch_add(finished, Relaxed, Device);
         }
         if warp::lane() == 0 && self.peak_depth != 0 {
-            self.pool.word(Word::PeakDepth).fetch_max(self.peak_depth.into(), Relaxed, Device);
+            self.pool.counter(Counter::PeakDepth).fetch_max(
+                self.peak_depth.into(),
+                Relaxed,
+                Device,
+            );
         }
     }
 }

@@ -5,7 +5,7 @@
 //! round add up to exactly one round, so the word is ready for any number of
 //! blocks when the last one has come.
 
-use super::watch::{For, WaitError, WatchdogView};
+use super::watch::{WaitError, WaitKind, WatchdogView};
 use crate::__private::{FromParts, Stored};
 use crate::atomic::{AcqRel, Acquire, Atomic, Relaxed, Scope::Device};
 use crate::kernel::Region;
@@ -29,7 +29,7 @@ struct Meeting<'a> {
     /// Fewer than 2^15, as all are resident.
     blocks: u32,
     is_first: bool,
-    what: For,
+    what: WaitKind,
 }
 
 impl Meeting<'_> {
@@ -142,7 +142,7 @@ impl GridBarrierView<'_> {
     #[track_caller]
     pub fn wait(self) -> Result<(), WaitError> {
         let (is_first, blocks) = (grid::block_rank() as u32 == 0, grid::blocks() as u32);
-        Meeting { all: self, word: 0, blocks, is_first, what: For::GridBarrier }.attend()
+        Meeting { all: self, word: 0, blocks, is_first, what: WaitKind::GridBarrier }.attend()
     }
 }
 
@@ -211,7 +211,7 @@ impl GroupBarrierView<'_> {
     #[track_caller]
     pub fn wait(self) -> Result<(), WaitError> {
         let (word, is_first) = (self.group() as usize * SPACING, self.rank() == 0);
-        Meeting { all: self.all, word, blocks: self.blocks, is_first, what: For::GroupBarrier }
+        Meeting { all: self.all, word, blocks: self.blocks, is_first, what: WaitKind::GroupBarrier }
             .attend()
     }
 }

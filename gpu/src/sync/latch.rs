@@ -1,29 +1,65 @@
 //! A count that threads wait to reach zero.
 
-use super::site::{Extent, Primitive, primitive};
-use super::watch::{For, WaitError};
+use core::marker::PhantomData;
+
+use super::site::{BlockWide, DeviceWide, Extent, Many, Primitive, Site, impl_sited};
+use super::watch::{WaitError, WaitKind, WatchdogView};
+use crate::Shared;
 use crate::atomic::{Acquire, Release};
 
-primitive! {
-    /// A gate that opens once it has been counted down, and stays open. With a
-    /// count of one it is a flag.
+/// A gate that opens once it has been counted down, and stays open. With a
+/// count of one it is a flag.
+///
+/// Any thread may call it. Finding it open acquires what the counts that
+/// opened it released.
+///
+/// ```
+/// use interwarp_gpu::grid;
+/// use interwarp_gpu::sync::{LatchView, WaitError};
+///
+/// fn start_together(ready: LatchView<'_>, prepare: impl FnOnce()) -> Result<(), WaitError> {
+///     if grid::rank() == 0 {
+///         prepare();
+///         ready.count_down(1);
+///     }
+///     ready.wait()
+/// }
+/// ```
+#[derive(Clone, Copy, Debug)]
+#[repr(transparent)]
+pub struct LatchView<'a, E = DeviceWide> {
+    site: Site<'a, E>,
+    _value: PhantomData<()>,
+}
+
+impl_sited!(LatchView);
+
+/// A [`LatchView`] in shared memory, for the threads of one block. The [module](super)
+/// has an example of such a twin.
+pub type BlockLatch<'a> = LatchView<'a, BlockWide>;
+
+impl<'a> BlockLatch<'a> {
+    /// The words of shared memory that one latch takes.
+    pub const WORDS: usize = <Self as Primitive>::WORDS;
+
+    /// Sets up a latch with this count in `words`, which nothing else may then use. Every thread of
+    /// the block calls it, and it is a barrier.
     ///
-    /// Any thread may call it. Finding it open acquires what the counts that
-    /// opened it released.
+    /// # Panics
     ///
-    /// ```
-    /// use interwarp_gpu::grid;
-    /// use interwarp_gpu::sync::{LatchView, WaitError};
-    ///
-    /// fn start_together(ready: LatchView<'_>, prepare: impl FnOnce()) -> Result<(), WaitError> {
-    ///     if grid::rank() == 0 {
-    ///         prepare();
-    ///         ready.count_down(1);
-    ///     }
-    ///     ready.wait()
-    /// }
-    /// ```
-    LatchView, BlockLatch(count: u64)
+    /// If the threads pass different words, or fewer than [`Self::WORDS`].
+    #[inline(always)]
+    #[track_caller]
+    pub fn new(words: Shared<u64>, count: u64, watchdog: WatchdogView<'a>) -> Self {
+        Self::many(words.slice(..Self::WORDS), count, watchdog).at(0)
+    }
+
+    /// Sets up as many latches as fit in `words`, under the rules of [`Self::new`].
+    #[inline(always)]
+    #[track_caller]
+    pub fn many(words: Shared<u64>, count: u64, watchdog: WatchdogView<'a>) -> Many<Self> {
+        Many::in_block(words, count, watchdog)
+    }
 }
 
 /// Its one word is the count that is left, which goes on below zero.
@@ -69,7 +105,7 @@ impl<E: Extent> LatchView<'_, E> {
     #[inline(always)]
     #[track_caller]
     pub fn wait(self) -> Result<(), WaitError> {
-        let mut wait = self.site.wait(For::Latch);
+        let mut wait = self.site.wait(WaitKind::Latch);
         loop {
             match self.left() {
                 0 => return Ok(()),

@@ -1,9 +1,12 @@
 //! A channel with room for one message of any size.
 
+use core::marker::PhantomData;
+
 use bytemuck::{Pod, bytes_of};
 
-use super::site::{Extent, Primitive, primitive, value_at};
-use super::watch::{For, WaitError};
+use super::site::{BlockWide, DeviceWide, Extent, Many, Primitive, Site, impl_sited, value_at};
+use super::watch::{WaitError, WaitKind, WatchdogView};
+use crate::Shared;
 use crate::atomic::{Acquire, Relaxed, Release};
 
 /// Twice the number of messages taken, plus one while a message is there.
@@ -17,20 +20,53 @@ enum Side {
     Receiver = 1,
 }
 
-primitive! {
-    /// A box for one message of any size. Each message is received once, whole.
+/// A box for one message of any size. Each message is received once, whole.
+///
+/// Any number of threads may send and receive, and each side is served in
+/// the order in which it asks. Receiving acquires what the send released.
+///
+/// ```
+/// use interwarp_gpu::sync::{MailboxView, WaitError};
+///
+/// fn relay(from: MailboxView<'_, [f64; 9]>, to: MailboxView<'_, f64>) -> Result<(), WaitError> {
+///     to.send(from.receive()?.iter().sum())
+/// }
+/// ```
+#[derive(Clone, Copy, Debug)]
+#[repr(transparent)]
+pub struct MailboxView<'a, T, E = DeviceWide> {
+    site: Site<'a, E>,
+    _value: PhantomData<T>,
+}
+
+impl_sited!(MailboxView<T>);
+
+/// A [`MailboxView`] in shared memory, for the threads of one block. The [module](super)
+/// has an example of such a twin.
+pub type BlockMailbox<'a, T> = MailboxView<'a, T, BlockWide>;
+
+impl<'a, T: Pod> BlockMailbox<'a, T> {
+    /// The words of shared memory that one mailbox takes.
+    pub const WORDS: usize = <Self as Primitive>::WORDS;
+
+    /// Sets up an empty mailbox in `words`, which nothing else may then use. Every thread of the
+    /// block calls it, and it is a barrier.
     ///
-    /// Any number of threads may send and receive, and each side is served in
-    /// the order in which it asks. Receiving acquires what the send released.
+    /// # Panics
     ///
-    /// ```
-    /// use interwarp_gpu::sync::{MailboxView, WaitError};
-    ///
-    /// fn relay(from: MailboxView<'_, [f64; 9]>, to: MailboxView<'_, f64>) -> Result<(), WaitError> {
-    ///     to.send(from.receive()?.iter().sum())
-    /// }
-    /// ```
-    MailboxView, BlockMailbox<T>()
+    /// If the threads pass different words, or fewer than [`Self::WORDS`].
+    #[inline(always)]
+    #[track_caller]
+    pub fn new(words: Shared<u64>, watchdog: WatchdogView<'a>) -> Self {
+        Self::many(words.slice(..Self::WORDS), watchdog).at(0)
+    }
+
+    /// Sets up as many mailboxes as fit in `words`, under the rules of [`Self::new`].
+    #[inline(always)]
+    #[track_caller]
+    pub fn many(words: Shared<u64>, watchdog: WatchdogView<'a>) -> Many<Self> {
+        Many::in_block(words, (), watchdog)
+    }
 }
 
 impl<T: Pod, E> Primitive for MailboxView<'_, T, E> {
@@ -64,7 +100,7 @@ impl<T: Pod, E: Extent> MailboxView<'_, T, E> {
 
     #[inline(always)]
     #[track_caller]
-    fn await_turn(self, side: Side, what: For) -> Result<u64, WaitError> {
+    fn await_turn(self, side: Side, what: WaitKind) -> Result<u64, WaitError> {
         let mine = 2 * self.site.word(side as usize).fetch_add(1, Relaxed, E::SCOPE) + side as u64;
         let mut wait = self.site.wait(what);
         loop {
@@ -104,7 +140,7 @@ impl<T: Pod, E: Extent> MailboxView<'_, T, E> {
     #[inline(always)]
     #[track_caller]
     pub fn send(self, message: T) -> Result<(), WaitError> {
-        self.put(self.await_turn(Side::Sender, For::Room)?, message);
+        self.put(self.await_turn(Side::Sender, WaitKind::Room)?, message);
         Ok(())
     }
 
@@ -112,7 +148,7 @@ impl<T: Pod, E: Extent> MailboxView<'_, T, E> {
     #[inline(always)]
     #[track_caller]
     pub fn receive(self) -> Result<T, WaitError> {
-        Ok(self.take(self.await_turn(Side::Receiver, For::Message)?))
+        Ok(self.take(self.await_turn(Side::Receiver, WaitKind::Message)?))
     }
 
     /// Leaves `message` if it sees room that no other sender has claimed, and

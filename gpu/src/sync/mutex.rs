@@ -1,11 +1,15 @@
 //! A ticket lock that carries the start of its value in the word that waiters poll.
 
+use core::marker::PhantomData;
 use core::ops::{Deref, DerefMut};
 
 use bytemuck::{Pod, bytes_of, bytes_of_mut};
 
-use super::site::{Extent, Primitive, primitive, value_at, word_of};
-use super::watch::{For, WaitError};
+use super::site::{
+    BlockWide, DeviceWide, Extent, Many, Primitive, Site, impl_sited, value_at, word_of,
+};
+use super::watch::{WaitError, WaitKind, WatchdogView};
+use crate::Shared;
 use crate::atomic::{Acquire, Relaxed, Release};
 
 /// The number of tickets taken.
@@ -16,23 +20,56 @@ const TURN: usize = 1;
 /// The value's other bytes.
 const REST: usize = 2;
 
-primitive! {
-    /// A fair lock around a value: threads get it in the order in which they ask.
+/// A fair lock around a value: threads get it in the order in which they ask.
+///
+/// Any thread may call it, lanes of one warp too. Locking acquires what the
+/// last unlock released, so it can guard other memory as well. Do not call a
+/// warp or block collective while holding it.
+///
+/// ```
+/// use interwarp_gpu::sync::{MutexView, WaitError};
+///
+/// fn widen(range: MutexView<'_, [f32; 2]>, value: f32) -> Result<(), WaitError> {
+///     let mut range = range.lock()?;
+///     *range = [range[0].min(value), range[1].max(value)];
+///     Ok(())
+/// }
+/// ```
+#[derive(Clone, Copy, Debug)]
+#[repr(transparent)]
+pub struct MutexView<'a, T, E = DeviceWide> {
+    site: Site<'a, E>,
+    _value: PhantomData<T>,
+}
+
+impl_sited!(MutexView<T>);
+
+/// A [`MutexView`] in shared memory, for the threads of one block. The [module](super)
+/// has an example of such a twin.
+pub type BlockMutex<'a, T> = MutexView<'a, T, BlockWide>;
+
+impl<'a, T: Pod> BlockMutex<'a, T> {
+    /// The words of shared memory that one mutex takes.
+    pub const WORDS: usize = <Self as Primitive>::WORDS;
+
+    /// Sets up an unlocked mutex around `value` in `words`, which nothing else may then use. Every
+    /// thread of the block calls it, and it is a barrier.
     ///
-    /// Any thread may call it, lanes of one warp too. Locking acquires what the
-    /// last unlock released, so it can guard other memory as well. Do not call a
-    /// warp or block collective while holding it.
+    /// # Panics
     ///
-    /// ```
-    /// use interwarp_gpu::sync::{MutexView, WaitError};
-    ///
-    /// fn widen(range: MutexView<'_, [f32; 2]>, value: f32) -> Result<(), WaitError> {
-    ///     let mut range = range.lock()?;
-    ///     *range = [range[0].min(value), range[1].max(value)];
-    ///     Ok(())
-    /// }
-    /// ```
-    MutexView, BlockMutex<T>(value: T)
+    /// If the threads pass different words, or fewer than [`Self::WORDS`].
+    #[inline(always)]
+    #[track_caller]
+    pub fn new(words: Shared<u64>, value: T, watchdog: WatchdogView<'a>) -> Self {
+        Self::many(words.slice(..Self::WORDS), value, watchdog).at(0)
+    }
+
+    /// Sets up as many mutexes as fit in `words`, under the rules of [`Self::new`].
+    #[inline(always)]
+    #[track_caller]
+    pub fn many(words: Shared<u64>, value: T, watchdog: WatchdogView<'a>) -> Many<Self> {
+        Many::in_block(words, value, watchdog)
+    }
 }
 
 /// How many of a `T`'s bytes travel with the turn.
@@ -70,7 +107,7 @@ impl<'a, T: Pod, E: Extent> MutexView<'a, T, E> {
     #[track_caller]
     pub fn lock(self) -> Result<MutexGuard<'a, T, E>, WaitError> {
         let ticket = self.site.word(TICKETS).fetch_add(1, Relaxed, E::SCOPE) as u32;
-        let mut wait = self.site.wait(For::Mutex);
+        let mut wait = self.site.wait(WaitKind::Mutex);
         loop {
             // Pairs with the release in the guard's `drop`.
             let turn = self.site.word(TURN).load(Acquire, E::SCOPE);
@@ -110,7 +147,7 @@ impl<'a, T: Pod, E: Extent> MutexView<'a, T, E> {
 /// unlocks. [`MutexView`] has an example.
 #[derive(Debug)]
 #[must_use = "dropping it unlocks"]
-pub struct MutexGuard<'a, T: Pod, E: Extent = super::DeviceWide> {
+pub struct MutexGuard<'a, T: Pod, E: Extent = DeviceWide> {
     mutex: MutexView<'a, T, E>,
     ticket: u32,
     value: T,

@@ -1,9 +1,12 @@
 //! A value that is written once.
 
+use core::marker::PhantomData;
+
 use bytemuck::{Pod, bytes_of};
 
-use super::site::{Extent, Primitive, primitive, value_at};
-use super::watch::{For, WaitError};
+use super::site::{BlockWide, DeviceWide, Extent, Many, Primitive, Site, impl_sited, value_at};
+use super::watch::{WaitError, WaitKind, WatchdogView};
+use crate::Shared;
 use crate::atomic::{Acquire, Relaxed, Release};
 
 /// The words: one of the states below, then the value.
@@ -14,21 +17,54 @@ const EMPTY: u64 = 0;
 const WRITING: u64 = 1;
 const READY: u64 = 2;
 
-primitive! {
-    /// A value that the first thread to ask makes, and all others then read.
+/// A value that the first thread to ask makes, and all others then read.
+///
+/// Any thread may call it. Reading the value acquires all that its maker did
+/// before it was stored.
+///
+/// ```
+/// use interwarp_gpu::grid;
+/// use interwarp_gpu::sync::{OnceCellView, WaitError};
+///
+/// fn is_leader(leader: OnceCellView<'_, usize>) -> Result<bool, WaitError> {
+///     Ok(leader.get_or_init(grid::rank)? == grid::rank())
+/// }
+/// ```
+#[derive(Clone, Copy, Debug)]
+#[repr(transparent)]
+pub struct OnceCellView<'a, T, E = DeviceWide> {
+    site: Site<'a, E>,
+    _value: PhantomData<T>,
+}
+
+impl_sited!(OnceCellView<T>);
+
+/// A [`OnceCellView`] in shared memory, for the threads of one block. The [module](super)
+/// has an example of such a twin.
+pub type BlockOnceCell<'a, T> = OnceCellView<'a, T, BlockWide>;
+
+impl<'a, T: Pod> BlockOnceCell<'a, T> {
+    /// The words of shared memory that one once cell takes.
+    pub const WORDS: usize = <Self as Primitive>::WORDS;
+
+    /// Sets up an empty once cell in `words`, which nothing else may then use. Every thread of the
+    /// block calls it, and it is a barrier.
     ///
-    /// Any thread may call it. Reading the value acquires all that its maker did
-    /// before it was stored.
+    /// # Panics
     ///
-    /// ```
-    /// use interwarp_gpu::grid;
-    /// use interwarp_gpu::sync::{OnceCellView, WaitError};
-    ///
-    /// fn is_leader(leader: OnceCellView<'_, usize>) -> Result<bool, WaitError> {
-    ///     Ok(leader.get_or_init(grid::rank)? == grid::rank())
-    /// }
-    /// ```
-    OnceCellView, BlockOnceCell<T>()
+    /// If the threads pass different words, or fewer than [`Self::WORDS`].
+    #[inline(always)]
+    #[track_caller]
+    pub fn new(words: Shared<u64>, watchdog: WatchdogView<'a>) -> Self {
+        Self::many(words.slice(..Self::WORDS), watchdog).at(0)
+    }
+
+    /// Sets up as many once cells as fit in `words`, under the rules of [`Self::new`].
+    #[inline(always)]
+    #[track_caller]
+    pub fn many(words: Shared<u64>, watchdog: WatchdogView<'a>) -> Many<Self> {
+        Many::in_block(words, (), watchdog)
+    }
 }
 
 impl<T: Pod, E> Primitive for OnceCellView<'_, T, E> {
@@ -65,7 +101,7 @@ impl<T: Pod, E: Extent> OnceCellView<'_, T, E> {
     #[inline(always)]
     #[track_caller]
     pub fn wait(self) -> Result<T, WaitError> {
-        let mut wait = self.site.wait(For::Once);
+        let mut wait = self.site.wait(WaitKind::Once);
         loop {
             match self.state() {
                 READY => return Ok(self.site.load(VALUE)),

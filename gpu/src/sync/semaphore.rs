@@ -1,7 +1,10 @@
 //! A counting semaphore that serves tickets in order.
 
-use super::site::{Extent, Primitive, primitive};
-use super::watch::{For, WaitError};
+use core::marker::PhantomData;
+
+use super::site::{BlockWide, DeviceWide, Extent, Many, Primitive, Site, impl_sited};
+use super::watch::{WaitError, WaitKind, WatchdogView};
+use crate::Shared;
 use crate::atomic::{Acquire, Relaxed, Release};
 
 /// The number of permits asked for.
@@ -9,22 +12,55 @@ const TICKETS: usize = 0;
 /// The number of permits ever put in. The tickets below it have one.
 const GRANTED: usize = 1;
 
-primitive! {
-    /// A fair counting semaphore: threads get permits in the order in which they ask.
+/// A fair counting semaphore: threads get permits in the order in which they ask.
+///
+/// Any thread may call it. Getting a permit acquires what the returns and
+/// additions of permits before it released.
+///
+/// ```
+/// use interwarp_gpu::sync::{SemaphoreView, WaitError};
+///
+/// fn throttled(seats: SemaphoreView<'_>, work: impl FnOnce()) -> Result<(), WaitError> {
+///     let _seat = seats.acquire()?;
+///     work();
+///     Ok(())
+/// }
+/// ```
+#[derive(Clone, Copy, Debug)]
+#[repr(transparent)]
+pub struct SemaphoreView<'a, E = DeviceWide> {
+    site: Site<'a, E>,
+    _value: PhantomData<()>,
+}
+
+impl_sited!(SemaphoreView);
+
+/// A [`SemaphoreView`] in shared memory, for the threads of one block. The [module](super)
+/// has an example of such a twin.
+pub type BlockSemaphore<'a> = SemaphoreView<'a, BlockWide>;
+
+impl<'a> BlockSemaphore<'a> {
+    /// The words of shared memory that one semaphore takes.
+    pub const WORDS: usize = <Self as Primitive>::WORDS;
+
+    /// Sets up a semaphore with this many permits in `words`, which nothing else may then use.
+    /// Every thread of the block calls it, and it is a barrier.
     ///
-    /// Any thread may call it. Getting a permit acquires what the returns and
-    /// additions of permits before it released.
+    /// # Panics
     ///
-    /// ```
-    /// use interwarp_gpu::sync::{SemaphoreView, WaitError};
-    ///
-    /// fn throttled(seats: SemaphoreView<'_>, work: impl FnOnce()) -> Result<(), WaitError> {
-    ///     let _seat = seats.acquire()?;
-    ///     work();
-    ///     Ok(())
-    /// }
-    /// ```
-    SemaphoreView, BlockSemaphore(permits: u64)
+    /// If the threads pass different words, or fewer than [`Self::WORDS`].
+    #[inline(always)]
+    #[track_caller]
+    pub fn new(words: Shared<u64>, permits: u64, watchdog: WatchdogView<'a>) -> Self {
+        Self::many(words.slice(..Self::WORDS), permits, watchdog).at(0)
+    }
+
+    /// Sets up as many semaphores as fit in `words`, under the rules of [`Self::new`].
+    #[inline(always)]
+    #[track_caller]
+    pub fn many(words: Shared<u64>, permits: u64, watchdog: WatchdogView<'a>) -> Many<Self> {
+        Many::in_block(words, permits, watchdog)
+    }
 }
 
 impl<E> Primitive for SemaphoreView<'_, E> {
@@ -48,7 +84,7 @@ impl<'a, E: Extent> SemaphoreView<'a, E> {
     #[track_caller]
     pub fn acquire(self) -> Result<Permit<'a, E>, WaitError> {
         let ticket = self.site.word(TICKETS).fetch_add(1, Relaxed, E::SCOPE);
-        let mut wait = self.site.wait(For::Permit);
+        let mut wait = self.site.wait(WaitKind::Permit);
         loop {
             // Pairs with the release in `add_permits`.
             let granted = self.site.word(GRANTED).load(Acquire, E::SCOPE);
@@ -87,7 +123,7 @@ impl<'a, E: Extent> SemaphoreView<'a, E> {
 /// One permit, which dropping returns. [`SemaphoreView`] has an example.
 #[derive(Debug)]
 #[must_use = "dropping it returns the permit"]
-pub struct Permit<'a, E: Extent = super::DeviceWide>(SemaphoreView<'a, E>);
+pub struct Permit<'a, E: Extent = DeviceWide>(SemaphoreView<'a, E>);
 
 impl<E: Extent> Permit<'_, E> {
     /// Uses the permit up, as the consumer of a counted item does.

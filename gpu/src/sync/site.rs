@@ -7,12 +7,12 @@ use core::marker::PhantomData;
 
 use bytemuck::Pod;
 
-use super::watch::{For, Wait, WatchdogView};
+use super::watch::{Wait, WaitKind, WatchdogView};
 use crate::arch::{self, Space};
 use crate::atomic::{Atomic, Relaxed, Scope, StoreOrdering, UpdateOrdering};
-use crate::kernel::Region;
+use crate::kernel::{Access, Region};
 use crate::view::Span;
-use crate::{AtomicView, KernelArg, Shared, block};
+use crate::{KernelArg, Shared, block};
 
 mod sealed {
     pub trait Extent: Copy {
@@ -61,7 +61,7 @@ pub struct Site<'a, E> {
 }
 
 impl<'a, E: Extent> Site<'a, E> {
-    /// Callers pass an index below their own [`Primitive::WORDS`].
+    /// The address of one word. Callers pass an index below their own [`Primitive::WORDS`].
     #[inline(always)]
     pub(super) fn address(self, index: usize) -> *mut u64 {
         self.words.start.wrapping_add(index)
@@ -90,7 +90,7 @@ impl<'a, E: Extent> Site<'a, E> {
     }
 
     #[inline(always)]
-    pub(super) fn wait(self, what: For) -> Wait<'a> {
+    pub(super) fn wait(self, what: WaitKind) -> Wait<'a> {
         self.watchdog.begin(what)
     }
 
@@ -122,8 +122,7 @@ impl<'a, E: Extent> Site<'a, E> {
     }
 
     pub(super) fn regions(&self, visit: &mut dyn FnMut(Region)) {
-        // SAFETY: the view only describes the words.
-        unsafe { AtomicView::from_raw_parts(self.words.start, self.words.len) }.regions(visit);
+        visit(self.words.region(Access::Atomic));
         self.watchdog.regions(visit);
     }
 }
@@ -144,18 +143,18 @@ pub(super) fn value_at<T: Pod>(words: &[u64], offset: usize) -> T {
 
 /// How a primitive lies in its words, for whoever sets them up or reads them at rest.
 pub trait Primitive {
-    /// What it starts from.
+    /// What a primitive starts from.
     type Initial: Copy;
-    /// What it holds at rest.
+    /// What a primitive holds at rest.
     type State;
-    /// Its length.
+    /// The words that a primitive takes.
     const WORDS: usize;
     /// The alignment of its first word.
     const ALIGN: usize = 8;
 
     /// One of its words at the start.
     fn initial_word(initial: &Self::Initial, index: usize) -> u64;
-    /// What its words mean.
+    /// Decodes a primitive's words.
     fn state(words: &[u64]) -> Self::State;
 }
 
@@ -200,19 +199,19 @@ pub unsafe fn many<'a, P: Sited<'a>>(
 }
 
 impl<'a, P: Sited<'a>> Many<P> {
-    /// How many there are.
+    /// The number of primitives.
     #[inline(always)]
     pub fn len(self) -> usize {
         self.0.site().words.len / P::WORDS
     }
 
-    /// Whether there are none.
+    /// Whether there are no primitives.
     #[inline(always)]
     pub fn is_empty(self) -> bool {
         self.len() == 0
     }
 
-    /// One of them. The host may call it too.
+    /// One of the primitives. The host may call it too.
     ///
     /// # Panics
     ///
@@ -255,22 +254,9 @@ impl<'a, P: Sited<'a, Extent = BlockWide>> Many<P> {
     }
 }
 
-/// Declares a view, and its twin in shared memory. Named arguments are those of
-/// the twin's constructors, and make its [`Primitive::Initial`].
-macro_rules! primitive {
-    ($(#[$doc:meta])* $view:ident, $twin:ident $(<$item:ident>)? ($($initial:ident: $type:ty)?)) => {
-        $(#[$doc])*
-        #[derive(Clone, Copy, Debug)]
-        #[repr(transparent)]
-        pub struct $view<'a, $($item,)? E = super::DeviceWide> {
-            site: super::site::Site<'a, E>,
-            _value: core::marker::PhantomData<($($item,)?)>,
-        }
-
-        #[doc = concat!("A [`", stringify!($view), "`] in shared memory, for the threads of one block.")]
-        /// The [module](super) has an example of such a twin.
-        pub type $twin<'a $(, $item)?> = $view<'a, $($item,)? super::BlockWide>;
-
+/// Implements [`Sited`] and [`KernelArg`] for a view whose fields are `site` and `_value`.
+macro_rules! impl_sited {
+    ($view:ident $(<$item:ident>)?) => {
         // SAFETY: the site is `repr(C)`, and reports all that it reaches.
         unsafe impl$(<$item: bytemuck::Pod>)? crate::KernelArg for $view<'_ $(, $item)?> {
             fn regions(&self, visit: &mut dyn FnMut(crate::kernel::Region)) {
@@ -282,50 +268,16 @@ macro_rules! primitive {
             type Extent = E;
 
             #[inline(always)]
-            fn site(self) -> super::site::Site<'a, E> {
+            fn site(self) -> Site<'a, E> {
                 self.site
             }
 
             #[inline(always)]
-            fn from_site(site: super::site::Site<'a, E>) -> Self {
-                Self { site, _value: core::marker::PhantomData }
-            }
-        }
-
-        impl<'a $(, $item: bytemuck::Pod)?> $twin<'a $(, $item)?> {
-            /// The words of shared memory that one takes.
-            pub const WORDS: usize = <Self as Primitive>::WORDS;
-
-            /// Sets one up in `words`, which nothing else may then use. Every thread
-            /// of the block calls it, as a barrier.
-            ///
-            /// # Panics
-            ///
-            /// If the threads pass different words, if there are fewer than [`Self::WORDS`],
-            /// or for a cell of 16 bytes, if they are not aligned to that.
-            #[inline(always)]
-            #[track_caller]
-            pub fn new(
-                words: crate::Shared<u64>,
-                $($initial: $type,)?
-                watchdog: super::WatchdogView<'a>,
-            ) -> Self {
-                Self::many(words.slice(..Self::WORDS), $($initial,)? watchdog).at(0)
-            }
-
-            /// Sets up as many as fit in `words`, under the rules of [`Self::new`].
-            #[inline(always)]
-            #[track_caller]
-            #[allow(unused_parens, reason = "they make `()` where there is no argument")]
-            pub fn many(
-                words: crate::Shared<u64>,
-                $($initial: $type,)?
-                watchdog: super::WatchdogView<'a>,
-            ) -> super::Many<Self> {
-                super::Many::in_block(words, ($($initial)?), watchdog)
+            fn from_site(site: Site<'a, E>) -> Self {
+                Self { site, _value: PhantomData }
             }
         }
     };
 }
 
-pub(super) use primitive;
+pub(super) use impl_sited;

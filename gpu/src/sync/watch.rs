@@ -11,7 +11,7 @@ macro_rules! waits {
     ($($kind:ident => $name:literal,)*) => {
         /// What a thread waits for. The abort word's low byte is one more than its number.
         #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-        pub(crate) enum For {
+        pub(crate) enum WaitKind {
             $($kind,)*
         }
 
@@ -48,7 +48,7 @@ waits! {
 /// }
 /// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct WaitError(pub(crate) For);
+pub struct WaitError(pub(crate) WaitKind);
 
 impl fmt::Display for WaitError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -105,7 +105,7 @@ impl<'a> WatchdogView<'a> {
     #[inline(always)]
     #[track_caller]
     pub fn wait_for<T>(self, mut poll: impl FnMut() -> Option<T>) -> Result<T, WaitError> {
-        let mut wait = self.begin(For::Condition);
+        let mut wait = self.begin(WaitKind::Condition);
         loop {
             if let Some(value) = poll() {
                 return Ok(value);
@@ -116,7 +116,7 @@ impl<'a> WatchdogView<'a> {
 
     /// Costs nothing until the first pause.
     #[inline(always)]
-    pub(crate) fn begin(self, what: For) -> Wait<'a> {
+    pub(crate) fn begin(self, what: WaitKind) -> Wait<'a> {
         Wait { watchdog: self, what, nap: 0, unchecked: 0, last: None, is_overdue: false }
     }
 }
@@ -124,7 +124,7 @@ impl<'a> WatchdogView<'a> {
 /// One thread's wait. It pauses each time that it finds its condition false.
 pub(crate) struct Wait<'a> {
     watchdog: WatchdogView<'a>,
-    what: For,
+    what: WaitKind,
     nap: u32,
     /// About how many nanoseconds have passed since it looked at the clock.
     unchecked: u32,
@@ -152,8 +152,8 @@ impl Wait<'_> {
         self.back_off(progress, 0, Self::MOST_NAP)
     }
 
-    /// The same for a waiter with `ahead` turns before its own. Its sleep is
-    /// shorter than those turns take one after another.
+    /// Pauses a waiter with `ahead` turns before its own, and fails as [`Self::pause`] does. Its
+    /// sleep is shorter than those turns take one after another.
     #[inline(always)]
     #[track_caller]
     pub fn pause_in_line(
@@ -175,7 +175,7 @@ impl Wait<'_> {
         self.pause_for(progress, if self.nap < Self::LEAST_NAP { least } else { self.nap })
     }
 
-    /// The same for a waiter that can tell how long to sleep, up to a millisecond.
+    /// Sleeps for about `nanoseconds`, up to a millisecond, and fails as [`Self::pause`] does.
     #[inline(always)]
     #[track_caller]
     pub fn pause_for(&mut self, progress: u64, nanoseconds: u32) -> Result<(), WaitError> {

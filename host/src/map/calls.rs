@@ -7,7 +7,7 @@ use interwarp_gpu::__private::Access;
 use interwarp_gpu::__private::map::{Format, Mode};
 use interwarp_gpu::Output;
 use interwarp_gpu::map::Outcome;
-use interwarp_kernels::map::{In, Out, map_export, map_remove, slice};
+use interwarp_kernels::map::{InputColumn, OutputColumn, map_export, map_remove, slice};
 
 use super::Insertions;
 use super::direct::Which;
@@ -19,7 +19,7 @@ use crate::table::{self, Table};
 use crate::{Buffer, Completion, Error, Input, Result, Stream};
 
 /// The column of values that a call does without.
-pub(super) fn no_values<'a>() -> Out<'a> {
+pub(super) fn no_values<'a>() -> OutputColumn<'a> {
     unwanted::<()>().into()
 }
 
@@ -27,15 +27,19 @@ pub(super) fn no_values<'a>() -> Out<'a> {
 #[derive(Clone, Copy)]
 pub(super) struct Batch<'a> {
     pub mode: Mode,
-    pub keys: In<'a>,
-    pub values: In<'a>,
-    pub stored: Out<'a>,
+    pub keys: InputColumn<'a>,
+    pub values: InputColumn<'a>,
+    pub stored: OutputColumn<'a>,
     pub outcomes: Output<'a, Outcome>,
 }
 
 impl<'a> Batch<'a> {
     /// With no results for each row.
-    pub fn new(mode: Mode, keys: impl Into<In<'a>>, values: impl Into<In<'a>>) -> Self {
+    pub fn new(
+        mode: Mode,
+        keys: impl Into<InputColumn<'a>>,
+        values: impl Into<InputColumn<'a>>,
+    ) -> Self {
         Self {
             mode,
             keys: keys.into(),
@@ -88,7 +92,11 @@ impl Storage {
     }
 
     /// The same for inserts, with the outcome of each row.
-    pub fn outcomes_of(&mut self, keys: In<'_>, values: In<'_>) -> Result<Vec<Outcome>> {
+    pub fn outcomes_of(
+        &mut self,
+        keys: InputColumn<'_>,
+        values: InputColumn<'_>,
+    ) -> Result<Vec<Outcome>> {
         let mut outcomes = Buffer::zeroed(self.device(), keys.rows())?;
         self.put_and_wait(Batch {
             outcomes: outcomes.output(),
@@ -121,8 +129,8 @@ impl Storage {
     pub fn get(
         &self,
         stream: &Stream,
-        keys: In<'_>,
-        values: Out<'_>,
+        keys: InputColumn<'_>,
+        values: OutputColumn<'_>,
         found: Option<Output<'_, u8>>,
     ) -> Result<Completion<()>> {
         self.check_aligned(&[keys.is_aligned(), values.is_aligned()])?;
@@ -146,7 +154,7 @@ impl Storage {
     pub fn remove(
         &mut self,
         stream: &Stream,
-        keys: In<'_>,
+        keys: InputColumn<'_>,
         removed: Option<Output<'_, u8>>,
     ) -> Result<Completion<usize>> {
         self.check_aligned(&[keys.is_aligned()])?;
@@ -162,8 +170,8 @@ impl Storage {
     pub fn export(
         &self,
         stream: &Stream,
-        keys: Out<'_>,
-        values: Out<'_>,
+        keys: OutputColumn<'_>,
+        values: OutputColumn<'_>,
     ) -> Result<Completion<usize>> {
         self.check_aligned(&[keys.is_aligned(), values.is_aligned()])?;
         let mut report = Report::new(stream)?;

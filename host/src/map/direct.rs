@@ -3,7 +3,9 @@
 use interwarp_gpu::__private::map::{Backlog, Format, Mode};
 use interwarp_gpu::__private::{Access, Region};
 use interwarp_gpu::{AtomicView, Output, View};
-use interwarp_kernels::map::{DEPTH, How, In, Out, PROBES, map_get, map_insert, map_put};
+use interwarp_kernels::map::{
+    DEPTH, InputColumn, InsertSettings, OutputColumn, PROBES, map_get, map_insert, map_put,
+};
 
 use super::calls::Batch;
 use super::storage::{Storage, with_slots};
@@ -82,14 +84,15 @@ impl Storage {
                 .shared_bytes(shared_bytes)
         };
 
-        let how = How { gate, open: open.into(), mode, run: run as u32 };
+        let settings = InsertSettings { gate, open: open.into(), mode, run: run as u32 };
         let alone = |regions: &mut [Region]| regions[0].access = Access::Exclusive;
         with_slots!(self, S => {
             let map = self.live::<S>();
             if is_plain {
-                stream.submit::<_, map_insert>(options, (map, how, keys, values, report), alone)?;
+                let args = (map, settings, keys, values, report);
+                stream.submit::<_, map_insert>(options, args, alone)?;
             } else {
-                let args = (map, how, flags, keys, values, stored, outcomes, report);
+                let args = (map, settings, flags, keys, values, stored, outcomes, report);
                 stream.submit::<_, map_put>(options, args, alone)?;
             }
         });
@@ -99,8 +102,8 @@ impl Storage {
     pub fn look_up_directly(
         &self,
         stream: &Stream,
-        keys: In<'_>,
-        values: Out<'_>,
+        keys: InputColumn<'_>,
+        values: OutputColumn<'_>,
         found: Output<'_, u8>,
     ) -> Result<Completion<()>> {
         let (narrow, multiprocessors) = self.narrow_blocks();

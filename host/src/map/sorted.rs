@@ -8,8 +8,8 @@ use interwarp_gpu::__private::Access;
 use interwarp_gpu::__private::map::{Format, SURVEY_WORDS};
 use interwarp_gpu::{AtomicView, Output, View};
 use interwarp_kernels::map::{
-    COLLECTS, In, Key, Out, Packed, Slots, Windows, map_build, map_collect, map_probe, map_survey,
-    slice,
+    COLLECTS, InputColumn, Key, OutputColumn, Packed, Slots, Windows, map_build, map_collect,
+    map_probe, map_survey, slice,
 };
 
 use super::calls::Batch;
@@ -86,7 +86,7 @@ impl Storage {
         (rows >= least).then_some(least)
     }
 
-    fn survey(&self, stream: &Stream, keys: In<'_>, plan: &Plan<'_>) -> Result<()> {
+    fn survey(&self, stream: &Stream, keys: InputColumn<'_>, plan: &Plan<'_>) -> Result<()> {
         let (options, threads) = self.block(1024);
         // A million keys on a GPU, whose sectors about fill the L2 cache.
         let few = match self.device().forced_path() {
@@ -216,8 +216,8 @@ impl Storage {
     pub fn look_up_sorted(
         &self,
         stream: &Stream,
-        keys: In<'_>,
-        values: Out<'_>,
+        keys: InputColumn<'_>,
+        values: OutputColumn<'_>,
         found: Output<'_, u8>,
     ) -> Result<bool> {
         match self.layout.format {
@@ -230,8 +230,8 @@ impl Storage {
     fn look_up_as<S: Slots>(
         &self,
         stream: &Stream,
-        keys: In<'_>,
-        values: Out<'_>,
+        keys: InputColumn<'_>,
+        values: OutputColumn<'_>,
         found: Output<'_, u8>,
     ) -> Result<bool> {
         let bins = self.lookup_bins(keys.rows());

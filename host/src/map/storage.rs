@@ -2,7 +2,7 @@
 
 use std::hash::{BuildHasher, RandomState};
 
-use interwarp_gpu::__private::map::{Layout, Place, Raw};
+use interwarp_gpu::__private::map::{Layout, Place, RawMap};
 use interwarp_gpu::__private::{Access, Region};
 use interwarp_gpu::{AtomicView, KernelArg, View};
 use interwarp_kernels::map::{self as kernels, Frozen, Live, Slots, map_census, map_rehash};
@@ -67,21 +67,21 @@ impl Storage {
         self.slots() / 4 * 3
     }
 
-    pub fn raw(&self) -> Raw<'_, AtomicView<'_, u64>> {
+    pub fn raw(&self) -> RawMap<'_, AtomicView<'_, u64>> {
         raw(&self.table, &self.watchdog)
     }
 
-    pub fn raw_frozen(&self) -> Raw<'_, View<'_, u64>> {
+    pub fn raw_frozen(&self) -> RawMap<'_, View<'_, u64>> {
         // SAFETY: the words fit the shape.
-        unsafe { Raw::new(self.table.words.view(), self.table.shape, self.watchdog.view()) }
+        unsafe { RawMap::new(self.table.words.view(), self.table.shape, self.watchdog.view()) }
     }
 
     pub fn live<S: Slots>(&self) -> Live<'_, S> {
-        kernels::Table::new(self.raw(), self.layout)
+        kernels::BulkMap::new(self.raw(), self.layout)
     }
 
     pub fn frozen<S: Slots>(&self) -> Frozen<'_, S> {
-        kernels::Table::new(self.raw_frozen(), self.layout)
+        kernels::BulkMap::new(self.raw_frozen(), self.layout)
     }
 
     /// Makes `completion` fail if an insert's wait has given up.
@@ -127,7 +127,7 @@ impl Storage {
             (&self.device().stream, empty_table(self.device(), self.layout, slots, seed)?);
         let mut report = Report::new(stream)?;
         with_slots!(self, S => {
-            let to = kernels::Table::new(raw(&table, &self.watchdog), self.layout);
+            let to = kernels::BulkMap::new(raw(&table, &self.watchdog), self.layout);
             let args = (to, self.frozen::<S>(), report.view());
             Table::launch(stream, Access::Exclusive, self.slots(), map_rehash, args)?;
         });
@@ -165,7 +165,7 @@ fn empty_table(device: &Device, layout: Layout, slots: usize, seed: u64) -> Resu
     }
 }
 
-fn raw<'a>(table: &'a Table, watchdog: &'a Watchdog) -> Raw<'a, AtomicView<'a, u64>> {
+fn raw<'a>(table: &'a Table, watchdog: &'a Watchdog) -> RawMap<'a, AtomicView<'a, u64>> {
     // SAFETY: the words fit the shape, and no launch has them by another view.
-    unsafe { Raw::new(table.words.shared_atomic_view(), table.shape, watchdog.view()) }
+    unsafe { RawMap::new(table.words.shared_atomic_view(), table.shape, watchdog.view()) }
 }

@@ -5,7 +5,7 @@ mod report;
 
 use std::mem;
 
-use interwarp_gpu::__private::{FromParts, Summary, TaskPool as Pool};
+use interwarp_gpu::__private::{FromParts, Summary, TaskPool};
 use interwarp_gpu::scheduler::SchedulerView;
 use interwarp_gpu::{Item, Kernel, KernelArg, View};
 use interwarp_kernels::scheduler::{scheduler_inherit, scheduler_seed};
@@ -74,7 +74,7 @@ impl<T: Item> Scheduler<T> {
     /// One with room for at least `capacity` waiting tasks at first. It grows by
     /// itself, up to 2^33, so any capacity gives the same result.
     pub fn with_capacity(device: &Device, capacity: usize) -> Result<Self> {
-        let (words, slots) = Self::allocate(device, capacity.div_ceil(Pool::TASKS_PER_SLOT))?;
+        let (words, slots) = Self::allocate(device, capacity.div_ceil(TaskPool::TASKS_PER_SLOT))?;
         let (saved, watchdog) = (Buffer::from_slice(device, &[])?, Watchdog::new(device)?);
         Ok(Self {
             words,
@@ -87,20 +87,20 @@ impl<T: Item> Scheduler<T> {
     }
 
     fn allocate(device: &Device, chunks: usize) -> Result<(Buffer<u64>, u32)> {
-        if chunks > Pool::MAX_SLOTS {
+        if chunks > TaskPool::MAX_SLOTS {
             return Err(Error::TooLarge {
                 what: "a scheduler capacity",
-                requested: chunks.saturating_mul(Pool::TASKS_PER_SLOT),
-                limit: Pool::MAX_SLOTS * Pool::TASKS_PER_SLOT,
+                requested: chunks.saturating_mul(TaskPool::TASKS_PER_SLOT),
+                limit: TaskPool::MAX_SLOTS * TaskPool::TASKS_PER_SLOT,
             });
         }
         let slots = chunks.next_power_of_two() as u32;
-        Ok((Buffer::for_container(device, Pool::words_for::<T>(slots))?, slots))
+        Ok((Buffer::for_container(device, TaskPool::words_for::<T>(slots))?, slots))
     }
 
     /// The tasks that it has room for now, counted in whole chunks of 32.
     pub fn capacity(&self) -> usize {
-        self.slots as usize * Pool::TASKS_PER_SLOT
+        self.slots as usize * TaskPool::TASKS_PER_SLOT
     }
 
     watched! {
@@ -122,7 +122,7 @@ impl<T: Item> Scheduler<T> {
     pub fn seed(&mut self, tasks: impl Input<T>) -> Result<()> {
         let device = self.words.device().clone();
         tasks.locate().on(&device, |tasks| {
-            let more = tasks.len().div_ceil(Pool::TASKS_PER_SLOT);
+            let more = tasks.len().div_ceil(TaskPool::TASKS_PER_SLOT);
             let chunks = self.make_ready(more)?;
             append(&device, pool::<T>(&self.words, self.slots, &self.watchdog), chunks, tasks)?;
             self.state = State::Ready(chunks + more as u32);
@@ -154,7 +154,7 @@ impl<T: Item> Scheduler<T> {
         let device = self.words.device().clone();
         let grid = device.grid_for::<(SchedulerView<'_, T>, A), _>(options, kernel)?;
         // Blocks that start late find no work, but on the simulator they test that.
-        let blocks = device.properties().max_resident_blocks.clamp(64, Pool::MAX_BLOCKS);
+        let blocks = device.properties().max_resident_blocks.clamp(64, TaskPool::MAX_BLOCKS);
         let blocks = blocks.min(grid.blocks());
         while self.make_ready(0)? != 0 {
             let pool = pool::<T>(&self.words, self.slots, &self.watchdog);
@@ -215,7 +215,7 @@ impl<T: Item> Scheduler<T> {
             State::Poisoned => return Err(Error::Poisoned),
             State::Spent => return self.clear().and_then(|()| self.make_ready(more)),
         };
-        let chunks = left.chunks as usize + left.saved.div_ceil(Pool::TASKS_PER_SLOT);
+        let chunks = left.chunks as usize + left.saved.div_ceil(TaskPool::TASKS_PER_SLOT);
         let needed = (chunks + more + left.wanted).max(self.slots as usize + 1);
         let device = self.words.device();
         let (words, slots) = Self::allocate(device, needed)?;
@@ -223,7 +223,7 @@ impl<T: Item> Scheduler<T> {
             pool::<T>(&words, slots, &self.watchdog),
             pool::<T>(&self.words, self.slots, &self.watchdog),
         );
-        let options = LaunchOptions::new().items(left.chunks as usize * Pool::TASKS_PER_SLOT);
+        let options = LaunchOptions::new().items(left.chunks as usize * TaskPool::TASKS_PER_SLOT);
         let args = (new, old, left.first, left.chunks);
         device.stream.run(options, scheduler_inherit, args)?.wait()?;
         append(device, new, left.chunks, self.saved.view().slice(..left.saved))?;
@@ -237,13 +237,18 @@ pub fn scheduler_words<T>(scheduler: &Scheduler<T>) -> View<'_, u64> {
     scheduler.words.view()
 }
 
-fn pool<'a, T: Item>(words: &'a Buffer<u64>, slots: u32, watchdog: &'a Watchdog) -> Pool<'a> {
+fn pool<'a, T: Item>(words: &'a Buffer<u64>, slots: u32, watchdog: &'a Watchdog) -> TaskPool<'a> {
     // SAFETY: `allocate` made the words for so many slots, and they have no other view.
-    unsafe { Pool::new::<T>(words.shared_atomic_view(), slots, watchdog.view()) }
+    unsafe { TaskPool::new::<T>(words.shared_atomic_view(), slots, watchdog.view()) }
 }
 
 /// Adds `tasks` to a pool at rest, which has `chunks` and room for them.
-fn append<T: Item>(device: &Device, pool: Pool<'_>, chunks: u32, tasks: View<'_, T>) -> Result<()> {
+fn append<T: Item>(
+    device: &Device,
+    pool: TaskPool<'_>,
+    chunks: u32,
+    tasks: View<'_, T>,
+) -> Result<()> {
     // SAFETY: it is the same memory, and the kernel copies padding without reading it.
     let bytes =
         unsafe { View::from_raw_parts(tasks.as_ptr().cast(), tasks.len() * size_of::<T>()) };

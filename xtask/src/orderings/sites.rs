@@ -116,6 +116,6 @@ mod tests {
     fn the_library_can_be_rewritten() {
         let source = include_str!("../../../gpu/src/atomic.rs");
         assert!(consult_sites(source, 1).unwrap().contains("weakening::order::<O>()"));
-        assert!(consult_sites(&format!("{source} How(P::ORDER, scope)"), 1).is_err());
+        assert!(consult_sites(&format!("{source} Qualifiers(P::ORDER, scope)"), 1).is_err());
     }
 }

@@ -12,7 +12,7 @@ use super::Slots;
 /// Elements of one size, as words. `B` is a view of their bytes.
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
-pub struct Column<B> {
+pub struct ByteColumn<B> {
     bytes: B,
     rows: usize,
     size: u32,
@@ -21,18 +21,18 @@ pub struct Column<B> {
 }
 
 /// A column to read.
-pub type In<'a> = Column<View<'a, u8>>;
+pub type InputColumn<'a> = ByteColumn<View<'a, u8>>;
 /// A column to write.
-pub type Out<'a> = Column<Output<'a, u8>>;
+pub type OutputColumn<'a> = ByteColumn<Output<'a, u8>>;
 
 // SAFETY: it is `repr(C)`, and reaches only its bytes.
-unsafe impl<B: KernelArg> KernelArg for Column<B> {
+unsafe impl<B: KernelArg> KernelArg for ByteColumn<B> {
     fn regions(&self, visit: &mut dyn FnMut(Region)) {
         self.bytes.regions(visit);
     }
 }
 
-impl<B: Copy> Column<B> {
+impl<B: Copy> ByteColumn<B> {
     fn new<T>(start: *mut T, rows: usize, view: impl FnOnce(*mut u8, usize) -> B) -> Self {
         const { assert!(size_of::<T>() < 1 << 24, "a key or a value is under 16 MiB") };
         let size = size_of::<T>();
@@ -56,7 +56,7 @@ impl<B: Copy> Column<B> {
         self.size as usize
     }
 
-    /// Whether a table whose slots hold their entries can take it.
+    /// Whether the column is aligned well enough for a table whose slots hold their entries.
     pub fn is_aligned(self) -> bool {
         self.size == 0 || self.grain != 1
     }
@@ -85,7 +85,7 @@ impl<B: Copy> Column<B> {
     }
 }
 
-impl<'a, T: Pod> From<View<'a, T>> for In<'a> {
+impl<'a, T: Pod> From<View<'a, T>> for InputColumn<'a> {
     fn from(view: View<'a, T>) -> Self {
         // SAFETY: they are the same bytes.
         Self::new(view.as_ptr(), view.len(), |start, len| unsafe {
@@ -94,7 +94,7 @@ impl<'a, T: Pod> From<View<'a, T>> for In<'a> {
     }
 }
 
-impl<'a, T: Pod> From<Output<'a, T>> for Out<'a> {
+impl<'a, T: Pod> From<Output<'a, T>> for OutputColumn<'a> {
     fn from(view: Output<'a, T>) -> Self {
         // SAFETY: they are the same bytes, and any bytes are a `T`.
         Self::new(view.as_ptr(), view.len(), |start, len| unsafe {
@@ -103,22 +103,23 @@ impl<'a, T: Pod> From<Output<'a, T>> for Out<'a> {
     }
 }
 
-impl<'a> In<'a> {
-    /// These rows of it.
+impl<'a> InputColumn<'a> {
+    /// The part of the column that has these rows.
     #[must_use]
     pub fn slice(self, rows: Range<usize>) -> Self {
         let bytes = self.bytes.slice(rows.start * self.size()..rows.end * self.size());
         Self { bytes, rows: rows.len(), ..self }
     }
 
-    /// The same as elements of a type of their size. They are [aligned](Self::is_aligned).
+    /// Views the column as elements of `T`, which has their size. The column must be
+    /// [aligned](Self::is_aligned).
     pub fn typed<T: Pod>(self) -> View<'a, T> {
         assert!(size_of::<T>() == self.size() && align_of::<T>() <= self.grain as usize);
         // SAFETY: they are the same bytes, and aligned.
         unsafe { View::from_raw_parts(self.bytes.as_ptr().cast(), self.rows) }
     }
 
-    /// The same as numbers of its grain.
+    /// Views the column as numbers of the size of one access.
     #[inline(always)]
     fn grains<S: Slots, T: Pod>(self) -> View<'a, T> {
         // SAFETY: they are the same bytes, and the grain divides their address.
@@ -174,15 +175,15 @@ impl<'a> In<'a> {
     }
 }
 
-impl<'a> Out<'a> {
-    /// These rows of it. A column with no bytes stays as it is.
+impl<'a> OutputColumn<'a> {
+    /// The part of the column that has these rows. A column with no bytes stays as it is.
     #[must_use]
     pub fn slice(self, rows: Range<usize>) -> Self {
         let bytes = slice(self.bytes, rows.start * self.size()..rows.end * self.size());
         Self { bytes, rows: rows.len(), ..self }
     }
 
-    /// The same as numbers of its grain.
+    /// Views the column as numbers of the size of one access.
     #[inline(always)]
     fn grains<S: Slots, T: Pod>(self) -> Output<'a, T> {
         // SAFETY: they are the same bytes, and the grain divides their address.
@@ -225,7 +226,7 @@ impl<'a> Out<'a> {
         );
     }
 
-    /// Takes a word as [`In::word`] gives it. A column with no bytes ignores it.
+    /// Takes a word as [`InputColumn::word`] gives it. A column with no bytes ignores it.
     ///
     /// # Safety
     ///

@@ -8,7 +8,7 @@ use interwarp_gpu::warp::{self, Lanes};
 use interwarp_gpu::{AtomicView, Output};
 
 use super::tile::Tile;
-use super::{Frozen, In, Key, Live, Out, Packed, Slots, Tagged, Wide};
+use super::{Frozen, InputColumn, Key, Live, OutputColumn, Packed, Slots, Tagged, Wide};
 use crate::family::family;
 use crate::table::in_step;
 
@@ -18,7 +18,7 @@ pub const PROBES: usize = 2;
 
 /// The words of the key in `row`. A key of one word is loaded only once.
 #[inline(always)]
-pub(super) fn key_in<S: Slots>(keys: In<'_>, row: usize) -> impl Fn(usize) -> u64 + Copy {
+pub(super) fn key_in<S: Slots>(keys: InputColumn<'_>, row: usize) -> impl Fn(usize) -> u64 + Copy {
     let only = if S::FORMAT == Format::Tagged { 0 } else { keys.word::<S>(row, 0) };
     move |word| if S::FORMAT == Format::Tagged { keys.word::<S>(row, word) } else { only }
 }
@@ -37,8 +37,8 @@ pub(super) fn report_sum(report: AtomicView<'_, u64>, word: usize, count: u32) {
 pub(super) fn look_up<S: Slots>(
     map: Frozen<'_, S>,
     tile: Tile,
-    keys: In<'_>,
-    values: Out<'_>,
+    keys: InputColumn<'_>,
+    values: OutputColumn<'_>,
     found: Output<'_, u8>,
 ) {
     let answer = |row, is_there: bool| {
@@ -52,7 +52,7 @@ pub(super) fn look_up<S: Slots>(
         let held = tile.load::<S, PROBES>(keys);
         let seen = from_fn::<_, PROBES, _>(
             #[inline(always)]
-            |nth| map.raw.glance(S::FORMAT, held[nth]),
+            |nth| map.raw.look_at_first_pair(S::FORMAT, held[nth]),
         );
         let (mut settled, mut there) = (0, 0);
         from_fn::<_, PROBES, _>(|nth| {
@@ -93,7 +93,13 @@ pub(super) fn look_up<S: Slots>(
 
 family! {
     /// Looks up `run` keys with each thread, at most [`PROBES`]. An absent one leaves its value alone.
-    pub fn map_get<S: Slots>(map: Frozen<'_, S>, keys: In<'_>, values: Out<'_>, found: Output<'_, u8>, run: u32) {
+    pub fn map_get<S: Slots>(
+        map: Frozen<'_, S>,
+        keys: InputColumn<'_>,
+        values: OutputColumn<'_>,
+        found: Output<'_, u8>,
+        run: u32,
+    ) {
         let first = Tile::first(run);
         if first < keys.rows() {
             look_up(map, Tile::new(first, run, keys.rows()), keys, values, found);
@@ -107,7 +113,7 @@ family! {
     /// Removes each key. Reports how many were there.
     pub fn map_remove<S: Slots>(
         map: Live<'_, S>,
-        keys: In<'_>,
+        keys: InputColumn<'_>,
         removed: Output<'_, u8>,
         report: AtomicView<'_, u64>,
     ) {

@@ -2,14 +2,14 @@
 
 use core::array::from_fn;
 
-use interwarp_gpu::__private::map::{Backlog, Format, Mode, Pending, Recent, Step, hide};
+use interwarp_gpu::__private::map::{Backlog, Format, Mode, Pending, Recent, SectorResult, hide};
 use interwarp_gpu::map::Outcome;
 use interwarp_gpu::warp::Lanes;
 use interwarp_gpu::{AtomicView, block};
 
 use super::put::Counts;
 use super::tile::Tile;
-use super::{How, In, Key, Live, Packed, Slots, Wide};
+use super::{InputColumn, InsertSettings, Key, Live, Packed, Slots, Wide};
 use crate::family::family;
 
 /// The most rows that a lane loads at a time.
@@ -17,7 +17,11 @@ pub const DEPTH: usize = Backlog::ROOM as usize / 32;
 
 /// The first keys and values of this lane in `tile`.
 #[inline(always)]
-fn load<S: Slots, const N: usize>(tile: Tile, keys: In<'_>, values: In<'_>) -> [[u64; N]; 2] {
+fn load<S: Slots, const N: usize>(
+    tile: Tile,
+    keys: InputColumn<'_>,
+    values: InputColumn<'_>,
+) -> [[u64; N]; 2] {
     [
         tile.load::<S, N>(keys),
         if S::FORMAT == Format::Key { [0; N] } else { tile.load::<S, N>(values) },
@@ -30,17 +34,17 @@ family! {
     /// many keys were new, and how many rows were refused.
     pub fn map_insert<S: Slots>(
         map: Live<'_, S>,
-        how: How<'_>,
-        keys: In<'_>,
-        values: In<'_>,
+        settings: InsertSettings<'_>,
+        keys: InputColumn<'_>,
+        values: InputColumn<'_>,
         report: AtomicView<'_, u64>,
     ) {
-        if how.is_called_off() {
+        if settings.is_called_off() {
             return;
         }
-        let mode = if how.mode == Mode::Assign { Mode::Assign } else { Mode::Insert };
+        let mode = if settings.mode == Mode::Assign { Mode::Assign } else { Mode::Insert };
         let recent = Recent::new(Backlog::words(S::FORMAT, block::shape()[0]));
-        let (mut first, mut has, mut entry) = (Tile::first(how.run), false, Pending::default());
+        let (mut first, mut has, mut entry) = (Tile::first(settings.run), false, Pending::default());
         if recent.is_none() && first < keys.rows() {
             let tile = Tile::new(first, 1, keys.rows());
             [[entry.key], [entry.value]] = load::<S, 1>(tile, keys, values);
@@ -53,8 +57,8 @@ family! {
         loop {
             if let Some(recent) = recent {
                 while backlog.count() < 32 && first < keys.rows() {
-                    let tile = Tile::new(first, how.run, keys.rows());
-                    first = hide(first + Tile::stride(how.run));
+                    let tile = Tile::new(first, settings.run, keys.rows());
+                    first = hide(first + Tile::stride(settings.run));
                     let ([keys, values], mine) = (load::<S, DEPTH>(tile, keys, values), tile.mine());
                     let is_wanted: [_; DEPTH] =
                         from_fn(#[inline(always)] |nth| (mine >> nth & 1 != 0) & !recent.has(keys[nth]));
@@ -68,17 +72,17 @@ family! {
             }
             let step = map.raw.try_sector(S::FORMAT, mode, has, &mut entry);
             let outcome = match step {
-                Step::New => Outcome::New,
-                Step::Present | Step::Again => Outcome::Present,
-                Step::Stuck => map.raw.put_stuck(S::FORMAT, mode, entry),
+                SectorResult::New => Outcome::New,
+                SectorResult::Present | SectorResult::Again => Outcome::Present,
+                SectorResult::Stuck => map.raw.put_stuck(S::FORMAT, mode, entry),
             };
             // Most new keys never come again, and would only push hot ones out.
             let is_hot = (outcome == Outcome::Present) | is_cold & (outcome == Outcome::New);
-            if let Some(recent) = recent.filter(|_| has & (step != Step::Again) & is_hot) {
+            if let Some(recent) = recent.filter(|_| has & (step != SectorResult::Again) & is_hot) {
                 recent.add(entry.key);
             }
             counts.add(outcome);
-            has = step == Step::Again;
+            has = step == SectorResult::Again;
             if is_cold {
                 block::sync();
                 is_cold = false;

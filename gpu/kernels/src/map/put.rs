@@ -10,14 +10,14 @@ use interwarp_gpu::{AtomicView, KernelArg, Output, View, block, shared};
 
 use super::direct::key_in;
 use super::tile::Tile;
-use super::{In, Key, Live, Out, Packed, Slots, Tagged, Wide};
+use super::{InputColumn, Key, Live, OutputColumn, Packed, Slots, Tagged, Wide};
 use crate::family::family;
 
 /// How to insert the rows.
 #[derive(Clone, Copy, Debug, KernelArg)]
 #[repr(C)]
-pub struct How<'a> {
-    /// If it has a word, the launch does nothing unless that is `open`.
+pub struct InsertSettings<'a> {
+    /// Empty, or one word. With a word, the launch does nothing unless that equals `open`.
     pub gate: View<'a, u64>,
     /// The word that opens the gate.
     pub open: u64,
@@ -27,7 +27,7 @@ pub struct How<'a> {
     pub run: u32,
 }
 
-impl How<'_> {
+impl InsertSettings<'_> {
     #[inline(always)]
     pub(super) fn is_called_off(self) -> bool {
         !self.gate.is_empty() && self.gate.get(0) != self.open
@@ -45,7 +45,7 @@ pub(super) struct Counts<'a> {
 }
 
 impl<'a> Counts<'a> {
-    /// Every thread of the block calls it. It is a barrier.
+    /// Starts the counts at zero. Every thread of the block calls it, and it is a barrier.
     #[inline(always)]
     pub fn new(report: AtomicView<'a, u64>) -> Self {
         if block::thread_index()[0] == 0 {
@@ -55,7 +55,7 @@ impl<'a> Counts<'a> {
         Self { new: 0, report }
     }
 
-    /// A whole warp calls it.
+    /// Counts each lane's outcome. A whole warp calls it.
     #[inline(always)]
     pub fn add(&mut self, outcome: Outcome) {
         self.new += Lanes::FULL.ballot(outcome == Outcome::New).count();
@@ -65,7 +65,8 @@ impl<'a> Counts<'a> {
         }
     }
 
-    /// Every thread of the block calls it. An add from each warp would slow a small call.
+    /// Adds the block's new keys to the report. Every thread of the block calls it. An add from
+    /// each warp would slow a small call.
     #[inline(always)]
     pub fn finish(self) {
         let total = block_new_keys().at(0);
@@ -86,15 +87,15 @@ family! {
     /// memory. Reports how many keys were new, and how many rows were refused.
     pub fn map_put<S: Slots>(
         map: Live<'_, S>,
-        how: How<'_>,
+        settings: InsertSettings<'_>,
         flags: View<'_, u32>,
-        keys: In<'_>,
-        values: In<'_>,
-        stored: Out<'_>,
+        keys: InputColumn<'_>,
+        values: InputColumn<'_>,
+        stored: OutputColumn<'_>,
         outcomes: Output<'_, Outcome>,
         report: AtomicView<'_, u64>,
     ) {
-        if how.is_called_off() {
+        if settings.is_called_off() {
             return;
         }
         let recent = if S::FORMAT == Format::Tagged { None } else { Recent::new(0) };
@@ -105,8 +106,8 @@ family! {
             if recent.is_some_and(|recent| recent.has(key(0))) {
                 return Outcome::Present;
             }
-            let outcome = Outcome::from(map.raw.put(map.layout(), how.mode, key, value, keep));
-            match (outcome, how.mode, recent) {
+            let outcome = Outcome::from(map.raw.put(map.layout(), settings.mode, key, value, keep));
+            match (outcome, settings.mode, recent) {
                 (Outcome::New, Mode::Fetch, _) => {
                     (0..map.layout().value_words).for_each(|word| keep(word, value(word)));
                 }
@@ -115,9 +116,9 @@ family! {
             }
             outcome
         };
-        let (mut counts, mut first) = (Counts::new(report), Tile::first(how.run));
+        let (mut counts, mut first) = (Counts::new(report), Tile::first(settings.run));
         while first < keys.rows() {
-            let tile = Tile::new(first, how.run, keys.rows());
+            let tile = Tile::new(first, settings.run, keys.rows());
             let mut left = if flags.is_empty() { tile.mine() } else { flags.get(first / 32 + warp::lane() as usize) };
             while Lanes::FULL.any(left != 0) {
                 let mut outcome = Outcome::Present;
@@ -131,7 +132,7 @@ family! {
                 }
                 counts.add(outcome);
             }
-            first += Tile::stride(how.run);
+            first += Tile::stride(settings.run);
         }
         counts.finish();
     }

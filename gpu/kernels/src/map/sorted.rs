@@ -8,7 +8,7 @@
 use core::array::from_fn;
 
 use interwarp_gpu::__private::map::{
-    Layout, Mode, Place, Raw, Window, bits, count, flag_rows, has_few_keys,
+    Layout, Mode, Place, RawMap, Window, bits, count, flag_rows, has_few_keys,
 };
 use interwarp_gpu::atomic::{Relaxed, Scope::Device};
 use interwarp_gpu::warp::{self, Lanes};
@@ -16,7 +16,7 @@ use interwarp_gpu::{AtomicView, Item, Output, Pod, Shared, View, block, grid, ke
 
 use super::direct::{PROBES, look_up};
 use super::tile::Tile;
-use super::{Frozen, In, Key, Out, Packed, Slots};
+use super::{Frozen, InputColumn, Key, OutputColumn, Packed, Slots};
 use crate::family::family;
 
 /// What a lookup leaves for an absent key. A value can be the same, at a cost in time.
@@ -27,7 +27,12 @@ pub const COLLECTS: usize = 8;
 /// Sets the first word of `plan` if the keys are too few to be worth sorting, and the
 /// second if the table is blank. It is one block, with [`has_few_keys`]'s shared memory.
 #[kernel]
-pub fn map_survey(map: Raw<'_, View<'_, u64>>, keys: In<'_>, few: u64, plan: AtomicView<'_, u64>) {
+pub fn map_survey(
+    map: RawMap<'_, View<'_, u64>>,
+    keys: InputColumn<'_>,
+    few: u64,
+    plan: AtomicView<'_, u64>,
+) {
     let [_, used] = map.census(block::rank() as usize, block::threads() as usize);
     let key = |row| keys.word::<Key>(row, 0);
     let is_few = has_few_keys(Shared::dynamic(), keys.rows(), key, few);
@@ -56,7 +61,7 @@ family! {
     /// Inserts the rows of one window with each block, and flags those that spill. Reports
     /// how many were new. A block has dynamic shared memory for its window.
     pub fn map_build<K: Pod, V: Pod>(
-        map: Raw<'_, AtomicView<'_, u64>>,
+        map: RawMap<'_, AtomicView<'_, u64>>,
         keys: View<'_, K>,
         values: View<'_, V>,
         offsets: View<'_, u32>,
@@ -138,10 +143,10 @@ family! {
     /// if the survey called the sorting off, or after a clash.
     pub fn map_collect<S: Slots>(
         map: Frozen<'_, S>,
-        keys: In<'_>,
+        keys: InputColumn<'_>,
         sorted: View<'_, u32>,
         destinations: View<'_, u32>,
-        values: Out<'_>,
+        values: OutputColumn<'_>,
         found: Output<'_, u8>,
         plan: View<'_, u64>,
         clash: View<'_, u64>,

@@ -4,13 +4,13 @@ use core::ops::Range;
 
 use interwarp_gpu::{block, grid, warp};
 
-use super::{In, Slots};
+use super::{InputColumn, Slots};
 
 /// The rows that a warp takes at a time. Those of a lane are 32 apart.
 #[derive(Clone, Copy)]
 pub(super) struct Tile {
     first: usize,
-    /// At least one.
+    /// The number of rows, which is at least one.
     len: u32,
 }
 
@@ -28,7 +28,7 @@ impl Tile {
         grid::shape()[0] as usize * (block::shape()[0] * run) as usize
     }
 
-    /// `first` is below `rows`.
+    /// The tile that starts at row `first`, which is below `rows`.
     #[inline(always)]
     pub fn new(first: usize, run: u32, rows: usize) -> Self {
         Self { first, len: (rows - first).min(32 * run as usize) as u32 }
@@ -54,7 +54,7 @@ impl Tile {
     /// The word of each of this lane's first rows, or where there is none, of the tile's last.
     /// The slots hold their entries.
     #[inline(always)]
-    pub fn load<S: Slots, const N: usize>(self, column: In<'_>) -> [u64; N] {
+    pub fn load<S: Slots, const N: usize>(self, column: InputColumn<'_>) -> [u64; N] {
         column.words::<S, N>(self.first, self.len, |nth| warp::lane() + 32 * nth as u32)
     }
 }

@@ -1,11 +1,11 @@
 //! The calls that go through a whole table.
 
-use interwarp_gpu::__private::map::Raw;
+use interwarp_gpu::__private::map::RawMap;
 use interwarp_gpu::atomic::{Relaxed, Scope::Device};
 use interwarp_gpu::warp::{self, Lanes};
 use interwarp_gpu::{AtomicView, View, grid, kernel};
 
-use super::{Frozen, Key, Live, Out, Packed, Slots, Tagged, Wide};
+use super::{Frozen, Key, Live, OutputColumn, Packed, Slots, Tagged, Wide};
 use crate::family::family;
 use crate::table::in_step;
 
@@ -14,7 +14,7 @@ const RUN: usize = 16;
 
 /// Reports the number of keys, and of slots used up.
 #[kernel]
-pub fn map_census(map: Raw<'_, View<'_, u64>>, report: AtomicView<'_, u64>) {
+pub fn map_census(map: RawMap<'_, View<'_, u64>>, report: AtomicView<'_, u64>) {
     let [len, used] = map.census(grid::rank(), grid::threads());
     report.at(0).fetch_add(len, Relaxed, Device);
     report.at(1).fetch_add(used, Relaxed, Device);
@@ -25,8 +25,8 @@ family! {
     /// number, and the room.
     pub fn map_export<S: Slots>(
         map: Frozen<'_, S>,
-        keys: Out<'_>,
-        values: Out<'_>,
+        keys: OutputColumn<'_>,
+        values: OutputColumn<'_>,
         report: AtomicView<'_, u64>,
     ) {
         if grid::rank() == 0 {
@@ -53,7 +53,7 @@ family! {
                 next += lanes.count() as usize;
                 if full >> step & 1 != 0 && row < keys.rows() {
                     // SAFETY: no other thread gets this row.
-                    let to = |column: Out<'_>, word, bits| unsafe { column.set_word::<S>(row, word, bits) };
+                    let to = |column: OutputColumn<'_>, word, bits| unsafe { column.set_word::<S>(row, word, bits) };
                     let (key, value) = (|word, bits| to(keys, word, bits), |word, bits| to(values, word, bits));
                     map.raw.entry_at(layout, index(step), key, value);
                 }

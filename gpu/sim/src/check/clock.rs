@@ -143,8 +143,8 @@ impl Node {
 #[derive(Clone, Default)]
 pub(super) struct Past {
     actual: Clock,
-    /// What it would be if every scope were the device, where that may differ.
-    /// It only serves to explain a race.
+    /// What this past would be if every scope were the device, where that may differ. It only
+    /// serves to explain a race.
     widened: Option<Clock>,
 }
 

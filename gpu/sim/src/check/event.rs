@@ -3,13 +3,13 @@
 /// The ordering and the scope of an atomic access or a fence.
 #[derive(Clone, Copy, Debug)]
 pub struct Semantics {
-    /// Whether it acquires.
+    /// Whether the operation acquires.
     pub acquire: bool,
-    /// Whether it releases.
+    /// Whether the operation releases.
     pub release: bool,
-    /// Whether it is a `fence.sc`.
+    /// Whether the operation is a `fence.sc`.
     pub sequential: bool,
-    /// The threads that it is for.
+    /// The threads that the operation is for.
     pub scope: Scope,
 }
 

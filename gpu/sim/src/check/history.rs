@@ -36,7 +36,8 @@ struct Version {
     /// `None` for the value that the first atomic write found.
     writer: Option<Reach>,
     releases: Releases,
-    /// Its write and its reads. Whoever follows one of them sees nothing older.
+    /// The write of this value, and the reads of it. Whoever follows one of them sees nothing
+    /// older.
     witnesses: Vec<Epoch>,
 }
 

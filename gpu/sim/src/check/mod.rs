@@ -22,10 +22,10 @@ use self::event::Reach;
 pub use self::event::{AtomicOp, Scope, Semantics};
 use self::history::{History, Write};
 use self::order::Strand;
-use self::races::{Accesses, Action, Bytes, Kind, Record};
+use self::races::{AccessKind, AccessRecord, Accesses, Action, Bytes};
 use crate::fault::{FaultKind, Mistake};
 use crate::machine::Grid;
-use crate::request::Site;
+use crate::request::CallSite;
 
 /// The widest atomic, so that none spans two granules.
 const GRANULE: usize = Bytes::BITS as usize;
@@ -34,7 +34,7 @@ const GRANULE: usize = Bytes::BITS as usize;
 struct Granule {
     accesses: Accesses,
     written: Bytes,
-    /// Of the locations that were last written atomically. They do not overlap.
+    /// The histories of the locations that were last written atomically. They do not overlap.
     histories: Vec<(Bytes, History)>,
 }
 
@@ -110,7 +110,7 @@ impl Checker {
         self.residents[slot] = Resident { strands, ..Resident::default() };
     }
 
-    /// These threads of one block have completed a barrier.
+    /// Records that these threads of one block have completed a barrier.
     pub fn meet(&mut self, slot: usize, ranks: impl Iterator<Item = u32> + Clone) {
         order::meet(&mut self.residents[slot].strands, ranks.map(|rank| rank as usize));
     }
@@ -138,14 +138,14 @@ impl Checker {
         seat: Seat,
         range: Range<usize>,
         writes: bool,
-        site: Site,
+        site: CallSite,
     ) -> Result<(), Mistake> {
         if range.is_empty() {
             return Ok(());
         }
         let action = if writes { Action::Write } else { Action::Read };
         for number in range.start / GRANULE..range.end.div_ceil(GRANULE) {
-            let kind = Kind { action, bytes: bytes_of(number, &range), scope: None };
+            let kind = AccessKind { action, bytes: bytes_of(number, &range), scope: None };
             let mut visit = self.visit(seat, range.start.max(number * GRANULE));
             let record = visit.admit(kind, site)?;
             visit.granule.accesses.add(kind, record);
@@ -164,7 +164,7 @@ impl Checker {
         range: Range<usize>,
         (op, how): (&dyn Fn(u128) -> AtomicOp, Semantics),
         newest: u128,
-        site: Site,
+        site: CallSite,
     ) -> Result<(u128, u128), Mistake> {
         let (address, bytes) = (range.start, bytes_of(range.start / GRANULE, &range));
         let odds = self.stale_one_in * if let AtomicOp::Load = op(newest) { 1 } else { 2 };
@@ -186,7 +186,7 @@ impl Checker {
             AtomicOp::Store(_) => Action::Write,
             AtomicOp::Update(Some(_)) => Action::Update,
         };
-        let kind = Kind { action, bytes, scope: Some(how.scope) };
+        let kind = AccessKind { action, bytes, scope: Some(how.scope) };
         let record = visit.admit(kind, site)?;
 
         let Visit { granule: Granule { histories, accesses, .. }, strand, .. } = visit;
@@ -230,7 +230,7 @@ struct Visit<'a> {
 
 impl Visit<'_> {
     /// Fails if the access races, or reads shared memory that nobody wrote.
-    fn admit(&mut self, kind: Kind, site: Site) -> Result<Record, Mistake> {
+    fn admit(&mut self, kind: AccessKind, site: CallSite) -> Result<AccessRecord, Mistake> {
         let Self { granule, strand, is_shared, started, block_size } = self;
         let blame =
             |fault: FaultKind, detail| Err(fault.by(strand.now.thread % *block_size, detail));
@@ -258,6 +258,6 @@ impl Visit<'_> {
             );
             return blame(FaultKind::UnwrittenShared, detail);
         }
-        Ok(Record::new(strand, site))
+        Ok(AccessRecord::new(strand, site))
     }
 }

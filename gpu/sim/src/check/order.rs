@@ -8,9 +8,9 @@ use super::event::{Scope, Semantics};
 /// Releases, as the threads of one block see them.
 #[derive(Clone, Default)]
 pub(super) struct Message {
-    /// Those of this block, at any scope.
+    /// The releases of this block, at any scope.
     pub near: Past,
-    /// Those of any block, at device scope.
+    /// The releases of any block, at device scope.
     pub far: Past,
 }
 

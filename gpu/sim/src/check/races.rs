@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use super::clock::Epoch;
 use super::event::{Reach, Scope};
 use super::order::Strand;
-use crate::request::Site;
+use crate::request::CallSite;
 
 /// Some of the 16 bytes, one bit for each.
 pub(super) type Bytes = u16;
@@ -19,7 +19,7 @@ pub(super) enum Action {
 
 /// All that decides whether two accesses need an order, apart from their blocks.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) struct Kind {
+pub(super) struct AccessKind {
     pub action: Action,
     pub bytes: Bytes,
     /// `None` for a plain access.
@@ -27,18 +27,18 @@ pub(super) struct Kind {
 }
 
 #[derive(Clone, Copy)]
-pub(super) struct Record {
+pub(super) struct AccessRecord {
     pub epoch: Epoch,
     pub block: u32,
     /// For an atomic access, the serial of the value that it wrote, or else read.
     serial: u64,
     /// When the thread first made an access of this kind, and first one with this serial.
     first_times: (u32, u32),
-    pub site: Site,
+    pub site: CallSite,
 }
 
-impl Record {
-    pub fn new(strand: &Strand, site: Site) -> Self {
+impl AccessRecord {
+    pub fn new(strand: &Strand, site: CallSite) -> Self {
         let (epoch, block) = (strand.now, strand.block);
         Self { epoch, block, serial: 0, first_times: (epoch.time, epoch.time), site }
     }
@@ -64,17 +64,17 @@ impl Record {
 
 /// Accesses of one kind. Most new accesses are cleared against a whole group at once.
 struct Group {
-    kind: Kind,
-    /// Those of its bytes that no plain write has covered since.
+    kind: AccessKind,
+    /// The group's bytes that no plain write has covered since.
     live: Bytes,
     /// The block of all records, if they have the same.
     block: Option<u32>,
-    /// At least the latest of each thread.
-    records: Vec<Record>,
+    /// The accesses, which include the latest of each thread.
+    records: Vec<AccessRecord>,
 }
 
 impl Group {
-    fn push(&mut self, mut record: Record) {
+    fn push(&mut self, mut record: AccessRecord) {
         self.block = self.block.filter(|&block| block == record.block);
         let records = &mut self.records;
         if let Some(last) = records.pop_if(|last| last.epoch.thread == record.epoch.thread) {
@@ -96,7 +96,7 @@ impl Group {
 }
 
 /// Whether two accesses are atomic with each other: "morally strong", in PTX's words.
-fn are_atomic((a, a_block): (Kind, u32), (b, b_block): (Kind, u32)) -> bool {
+fn are_atomic((a, a_block): (AccessKind, u32), (b, b_block): (AccessKind, u32)) -> bool {
     let (Some(a_scope), Some(b_scope)) = (a.scope, b.scope) else { return false };
     let reach = |block, scope| Reach { block, scope };
     a.bytes == b.bytes && reach(a_block, a_scope).meets(reach(b_block, b_scope))
@@ -107,7 +107,7 @@ pub(super) struct Accesses(Vec<Group>);
 
 impl Accesses {
     /// An earlier access that races with one of `kind` by `strand`.
-    pub fn rival(&self, kind: Kind, strand: &Strand) -> Option<(Kind, Record)> {
+    pub fn rival(&self, kind: AccessKind, strand: &Strand) -> Option<(AccessKind, AccessRecord)> {
         let mine = (kind, strand.block);
         let conflicts = |group: &&Group| {
             let writes = kind.action != Action::Read || group.kind.action != Action::Read;
@@ -116,7 +116,7 @@ impl Accesses {
             writes && group.live & kind.bytes != 0 && !are_atomic(mine, theirs)
         };
         self.0.iter().filter(conflicts).find_map(|group| {
-            let races = |record: &&Record| {
+            let races = |record: &&AccessRecord| {
                 !strand.follows(record.epoch)
                     && !are_atomic(mine, (group.kind, record.block))
                     && !self.was_observed(group.kind, record, strand)
@@ -127,7 +127,7 @@ impl Accesses {
 
     /// Whether `strand` follows an atomic read that saw this write, or a later one.
     /// PTX orders the write itself then, even if it is relaxed.
-    fn was_observed(&self, kind: Kind, write: &Record, strand: &Strand) -> bool {
+    fn was_observed(&self, kind: AccessKind, write: &AccessRecord, strand: &Strand) -> bool {
         let mut readers = self.0.iter().filter(|group| group.kind.action != Action::Write);
         kind.action != Action::Read
             && readers.any(|group| {
@@ -139,7 +139,7 @@ impl Accesses {
     }
 
     /// Adds an access that has no rival.
-    pub fn add(&mut self, kind: Kind, record: Record) {
+    pub fn add(&mut self, kind: AccessKind, record: AccessRecord) {
         if kind.scope.is_none() && kind.action == Action::Write {
             // It follows all earlier accesses, so it stands for them.
             self.0.retain_mut(|group| {

@@ -2,10 +2,10 @@
 
 use super::event::Scope;
 use super::order::Strand;
-use super::races::{Action, Kind, Record};
+use super::races::{AccessKind, AccessRecord, Action};
 
 /// Such as "plain write".
-pub(super) fn describe(kind: Kind) -> String {
+pub(super) fn describe(kind: AccessKind) -> String {
     let action = match kind.action {
         Action::Read => "read",
         Action::Write => "write",
@@ -22,8 +22,8 @@ pub(super) fn describe(kind: Kind) -> String {
 /// What would have kept `strand`'s access of `kind` from racing with its rival.
 pub(super) fn missing(
     strand: &Strand,
-    kind: Kind,
-    (theirs, rival): (Kind, Record),
+    kind: AccessKind,
+    (theirs, rival): (AccessKind, AccessRecord),
 ) -> &'static str {
     let both_atomic = kind.scope.is_some() && theirs.scope.is_some();
     if both_atomic && kind.bytes != theirs.bytes {

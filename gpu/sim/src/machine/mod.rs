@@ -15,10 +15,10 @@ use fastrand::Rng;
 use crate::block::Block;
 use crate::check::{Checker, Seat};
 use crate::fault::{Fault, FaultKind, Mistake};
-use crate::request::{Access, Request, Site, WarpOp};
+use crate::request::{CallSite, MemoryAccess, Request, WarpOp};
 use crate::simulation::Simulation;
 use crate::stacks::Lease;
-use crate::thread::{self, Place};
+use crate::thread::{self, ThreadPlace};
 use crate::unstarted::Unstarted;
 use crate::warp::Wakes;
 
@@ -132,7 +132,7 @@ struct Machine<'a> {
 }
 
 /// What becomes of a thread after a request.
-enum Next {
+enum AfterStep {
     Continue,
     Switch,
     /// It stays away for this many steps.
@@ -191,7 +191,7 @@ impl Machine<'_> {
         }
         let freeze = self.simulation.freeze.as_ref();
         for rank in 0..self.block_size {
-            let place = Place {
+            let place = ThreadPlace {
                 thread: unflatten(rank.into(), self.grid.threads),
                 block: unflatten(index, self.grid.blocks),
                 block_size: self.grid.threads,
@@ -255,18 +255,18 @@ impl Machine<'_> {
         let (slot, rank) = ((id / self.block_size) as usize, id % self.block_size);
         let next = loop {
             match self.step(id, slot, rank)? {
-                Next::Continue => {}
+                AfterStep::Continue => {}
                 next => break next,
             }
         };
         self.blocks[slot].warps[rank as usize / 32].ready &= !(1 << (rank % 32));
         match next {
-            Next::Switch if self.nap_one_in != 0 && self.rng.u32(..self.nap_one_in) == 0 => {
+            AfterStep::Switch if self.nap_one_in != 0 && self.rng.u32(..self.nap_one_in) == 0 => {
                 self.napping.push(Reverse((self.now + (1 << self.rng.u32(4..14)), id)));
             }
-            Next::Switch => self.make_ready(id),
-            Next::Nap(steps) => self.napping.push(Reverse((self.now + steps, id))),
-            Next::Continue | Next::Leave => {}
+            AfterStep::Switch => self.make_ready(id),
+            AfterStep::Nap(steps) => self.napping.push(Reverse((self.now + steps, id))),
+            AfterStep::Continue | AfterStep::Leave => {}
         }
         self.deliver(id - rank);
         self.blocks[slot].warps[rank as usize / 32].settle(&mut self.rng, &mut self.wakes);
@@ -292,11 +292,11 @@ impl Machine<'_> {
         std::thread::panicking() && !self.host_is_panicking
     }
 
-    fn step(&mut self, id: u32, slot: usize, rank: u32) -> Result<Next, Mistake> {
+    fn step(&mut self, id: u32, slot: usize, rank: u32) -> Result<AfterStep, Mistake> {
         let freezes = self.thread(id).freezes;
         if freezes && self.steps_to_freeze == Some(0) && !self.has_panicked() {
             self.frozen.push(id);
-            return Ok(Next::Leave);
+            return Ok(AfterStep::Leave);
         }
         let thread = self.thread(id);
         let request =
@@ -305,7 +305,7 @@ impl Machine<'_> {
                 Ok(CoroutineResult::Return(())) => {
                     self.retire(id);
                     self.idle_reads = 0;
-                    return self.blocks[slot].exit(rank).map(|()| Next::Leave);
+                    return self.blocks[slot].exit(rank).map(|()| AfterStep::Leave);
                 }
                 Err(payload) => {
                     let text = payload.downcast_ref::<String>().map(String::as_str);
@@ -320,31 +320,31 @@ impl Machine<'_> {
                 return Err(FaultKind::Panic.by(rank, detail));
             };
             self.thread(id).answer = answer;
-            return Ok(Next::Continue);
+            return Ok(AfterStep::Continue);
         }
         let block = &mut self.blocks[slot];
         let (warp, lane) = (rank as usize / 32, rank % 32);
         let (next, site) = match request {
             Request::Changed => {
                 self.idle_reads = 0;
-                return Ok(Next::Continue);
+                return Ok(AfterStep::Continue);
             }
             Request::Clock => {
                 self.thread(id).answer = self.now * STEP_NANOSECONDS;
-                return Ok(Next::Continue);
+                return Ok(AfterStep::Continue);
             }
             Request::Sleep(nanoseconds) => {
                 let longest = 1_000_000.min(2 * u64::from(nanoseconds));
-                return Ok(Next::Nap(self.rng.u64(..=longest) / STEP_NANOSECONDS));
+                return Ok(AfterStep::Nap(self.rng.u64(..=longest) / STEP_NANOSECONDS));
             }
             Request::Count(name) => {
                 *self.counters.entry(name).or_default() += 1;
-                return Ok(Next::Continue);
+                return Ok(AfterStep::Continue);
             }
             Request::Shared { id: array, bytes } => {
                 let address = block.shared(array, bytes, &mut self.rng);
                 self.thread(id).answer = address as u64;
-                return Ok(Next::Continue);
+                return Ok(AfterStep::Continue);
             }
             Request::OutOfBounds { index, len, site } => {
                 let detail = format!("index {index} of a view of {len} elements, at {site}");
@@ -361,18 +361,18 @@ impl Machine<'_> {
             Request::Barrier(site) => {
                 block.arrive(rank, site, &mut self.wakes)?;
                 self.order_wakes(slot);
-                (Next::Leave, site)
+                (AfterStep::Leave, site)
             }
             Request::Warp(call) => {
                 block.warps[warp].call(lane, call, &mut self.wakes)?;
                 if call.op == WarpOp::Sync {
                     self.order_wakes(slot);
                 }
-                (Next::Leave, call.site)
+                (AfterStep::Leave, call.site)
             }
             Request::Converge { key, site } => {
                 block.warps[warp].converge(lane, key, site, &mut self.rng);
-                (Next::Leave, site)
+                (AfterStep::Leave, site)
             }
         };
         self.count_step(rank, freezes, site).map(|()| next)
@@ -385,7 +385,7 @@ impl Machine<'_> {
         }
     }
 
-    fn count_step(&mut self, rank: u32, freezes: bool, site: Site) -> Result<(), Mistake> {
+    fn count_step(&mut self, rank: u32, freezes: bool, site: CallSite) -> Result<(), Mistake> {
         if freezes && let Some(left) = &mut self.steps_to_freeze {
             *left -= 1;
         }
@@ -399,8 +399,8 @@ impl Machine<'_> {
     }
 
     /// Fails, with the reason, unless the access is aligned and the block may make it.
-    fn check_bounds(&self, slot: usize, access: Access) -> Result<(), String> {
-        let Access { address, bytes, align, site, .. } = access;
+    fn check_bounds(&self, slot: usize, access: MemoryAccess) -> Result<(), String> {
+        let MemoryAccess { address, bytes, align, site, .. } = access;
         let mut ranges = self.grid.memory.iter().chain(self.blocks[slot].shared_ranges());
         if !ranges.any(|range| range.start <= address && address.saturating_add(bytes) <= range.end)
         {
@@ -412,9 +412,15 @@ impl Machine<'_> {
         Ok(())
     }
 
-    fn access(&mut self, id: u32, slot: usize, rank: u32, access: Access) -> Result<Next, Mistake> {
+    fn access(
+        &mut self,
+        id: u32,
+        slot: usize,
+        rank: u32,
+        access: MemoryAccess,
+    ) -> Result<AfterStep, Mistake> {
         self.check_bounds(slot, access).map_err(|why| FaultKind::OutOfBounds.by(rank, why))?;
-        let Access { address, site, .. } = access;
+        let MemoryAccess { address, site, .. } = access;
         let recent = &mut self.thread(id).recent;
         if recent.contains(&address) {
             self.idle_reads += 1;
@@ -430,8 +436,8 @@ impl Machine<'_> {
         }
         let odds = self.switch_one_in * if access.atomic { 1 } else { 4 };
         Ok(match self.rng.u32(..odds) {
-            0 => Next::Switch,
-            _ => Next::Continue,
+            0 => AfterStep::Switch,
+            _ => AfterStep::Continue,
         })
     }
 

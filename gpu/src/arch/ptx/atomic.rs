@@ -2,7 +2,7 @@
 
 use core::arch::asm;
 
-use crate::arch::{How, Order, Reduction, Scope, Space, Word};
+use crate::arch::{Order, Qualifiers, Reduction, Scope, Space, Word};
 
 /// Emits `$head`, the qualifiers that `$how` names, then `$tail`. The first
 /// order listed also stands for any that the instruction does not have.
@@ -35,7 +35,7 @@ macro_rules! atom {
 
 /// The address within its state space. A global one is its generic address.
 #[inline(always)]
-fn address<T>(at: *mut T, how: How) -> usize {
+fn address<T>(at: *mut T, how: Qualifiers) -> usize {
     match how.2 {
         Space::Global => at as usize,
         Space::Shared => super::memory::shared_address(at) as usize,
@@ -51,7 +51,7 @@ macro_rules! word {
     ($word:ty, $reg:ident, $bits:literal: $($update:ident $op:literal),*) => {
         impl Word for $word {
             #[inline(always)]
-            unsafe fn load(at: *mut Self, how: How) -> Self {
+            unsafe fn load(at: *mut Self, how: Qualifiers) -> Self {
                 let at = address(at, how);
                 let value;
                 // SAFETY: the caller vouches for the address.
@@ -64,7 +64,7 @@ macro_rules! word {
             }
 
             #[inline(always)]
-            unsafe fn store(at: *mut Self, value: Self, how: How) {
+            unsafe fn store(at: *mut Self, value: Self, how: Qualifiers) {
                 let at = address(at, how);
                 // SAFETY: the caller vouches for the address.
                 unsafe {
@@ -75,7 +75,7 @@ macro_rules! word {
             }
 
             #[inline(always)]
-            unsafe fn cas(at: *mut Self, expected: Self, new: Self, how: How) -> Self {
+            unsafe fn cas(at: *mut Self, expected: Self, new: Self, how: Qualifiers) -> Self {
                 let at = address(at, how);
                 let old;
                 // SAFETY: the caller vouches for the address.
@@ -88,7 +88,7 @@ macro_rules! word {
 
             $(
                 #[inline(always)]
-                unsafe fn $update(at: *mut Self, value: Self, how: How) -> Self {
+                unsafe fn $update(at: *mut Self, value: Self, how: Qualifiers) -> Self {
                     let at = address(at, how);
                     let old;
                     // SAFETY: the caller vouches for the address.
@@ -130,7 +130,7 @@ pub unsafe fn reduce(at: *mut u64, op: Reduction, value: u64) {
 #[inline(always)]
 pub unsafe fn store_exclusive(at: *mut u64, value: u64) {
     // SAFETY: the caller vouches for the address.
-    unsafe { Word::store(at, value, How(Order::Relaxed, Scope::Device, Space::Global)) }
+    unsafe { Word::store(at, value, Qualifiers(Order::Relaxed, Scope::Device, Space::Global)) }
 }
 
 /// Loads two words of global memory, relaxed. Each is atomic on its own.
@@ -147,7 +147,7 @@ pub unsafe fn load_pair(at: *mut u64) -> [u64; 2] {
 
 /// Loads 16 bytes as one access. Any target has it, from PTX 8.3 on.
 #[inline(always)]
-pub unsafe fn load_128(at: *mut u64, how: How) -> [u64; 2] {
+pub unsafe fn load_128(at: *mut u64, how: Qualifiers) -> [u64; 2] {
     let at = address(at, how);
     let (low, high);
     // SAFETY: the caller vouches for the address.
@@ -159,9 +159,9 @@ pub unsafe fn load_128(at: *mut u64, how: How) -> [u64; 2] {
     [low, high]
 }
 
-/// Stores 16 bytes as one access, likewise.
+/// Stores 16 bytes as one access. Any target has it, from PTX 8.3 on.
 #[inline(always)]
-pub unsafe fn store_128(at: *mut u64, [low, high]: [u64; 2], how: How) {
+pub unsafe fn store_128(at: *mut u64, [low, high]: [u64; 2], how: Qualifiers) {
     let at = address(at, how);
     // SAFETY: the caller vouches for the address.
     unsafe {
@@ -175,7 +175,7 @@ pub unsafe fn store_128(at: *mut u64, [low, high]: [u64; 2], how: How) {
 #[inline(always)]
 pub unsafe fn load_wide(at: *mut u64) -> [u64; 2] {
     // SAFETY: the caller vouches for the address.
-    unsafe { load_128(at, How(Order::Relaxed, Scope::Device, Space::Global)) }
+    unsafe { load_128(at, Qualifiers(Order::Relaxed, Scope::Device, Space::Global)) }
 }
 
 /// A relaxed compare-and-swap of 16 bytes of global memory. Needs [`super::sm90`].

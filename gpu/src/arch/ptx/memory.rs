@@ -168,7 +168,7 @@ pub fn block_word() -> u32 {
     value
 }
 
-/// Writes it. Barriers must part this from the reads.
+/// Writes the word that [`block_word`] reads. Barriers must part this from the reads.
 #[inline(always)]
 pub fn set_block_word(value: u32) {
     // SAFETY: as above.

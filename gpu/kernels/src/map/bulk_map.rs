@@ -1,14 +1,14 @@
-//! A table as a bulk kernel takes it. Each kernel is compiled once for each kind of slot.
+//! A map as a bulk kernel takes it. Each kernel is compiled once for each kind of slot.
 
 use core::marker::PhantomData;
 
 use interwarp_gpu::__private::Region;
-use interwarp_gpu::__private::map::{Format, Layout, Raw};
+use interwarp_gpu::__private::map::{Format, Layout, RawMap};
 use interwarp_gpu::{AtomicView, KernelArg, View};
 
 /// A kind of slot.
 pub trait Slots: Copy {
-    /// Which.
+    /// The format that the type stands for.
     const FORMAT: Format;
 }
 
@@ -26,31 +26,31 @@ macro_rules! slots {
 
 slots!(Packed Key Wide Tagged);
 
-/// A table in the memory `M`.
+/// A map with slots of the kind `S`, in the memory `M`.
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
-pub struct Table<'a, S, M> {
-    pub(super) raw: Raw<'a, M>,
-    /// Of a key and of a value.
+pub struct BulkMap<'a, S, M> {
+    pub(super) raw: RawMap<'a, M>,
+    /// The words of a key, and those of a value.
     words: [u32; 2],
     _slots: PhantomData<S>,
 }
 
-/// One that the launch changes.
-pub type Live<'a, S> = Table<'a, S, AtomicView<'a, u64>>;
-/// One that the launch only reads.
-pub type Frozen<'a, S> = Table<'a, S, View<'a, u64>>;
+/// A map that the launch changes.
+pub type Live<'a, S> = BulkMap<'a, S, AtomicView<'a, u64>>;
+/// A map that the launch only reads.
+pub type Frozen<'a, S> = BulkMap<'a, S, View<'a, u64>>;
 
 // SAFETY: it is `repr(C)`, and reaches only what the raw table does.
-unsafe impl<S: Slots, M: KernelArg> KernelArg for Table<'_, S, M> {
+unsafe impl<S: Slots, M: KernelArg> KernelArg for BulkMap<'_, S, M> {
     fn regions(&self, visit: &mut dyn FnMut(Region)) {
         self.raw.regions(visit);
     }
 }
 
-impl<'a, S: Slots, M: Copy> Table<'a, S, M> {
-    /// `raw` has this layout.
-    pub fn new(raw: Raw<'a, M>, layout: Layout) -> Self {
+impl<'a, S: Slots, M: Copy> BulkMap<'a, S, M> {
+    /// Wraps `raw`, whose entries have this layout.
+    pub fn new(raw: RawMap<'a, M>, layout: Layout) -> Self {
         assert_eq!(layout.format, S::FORMAT);
         Self {
             raw,

@@ -1,0 +1,161 @@
+//! The view of elements that a launch only reads.
+
+use core::ops::RangeBounds;
+
+use bytemuck::Pod;
+
+use super::Span;
+use crate::kernel::{Access, Region};
+use crate::{Item, KernelArg, arch};
+
+/// Elements that nobody writes during the launch.
+///
+/// ```
+/// use interwarp_gpu::View;
+/// fn last(numbers: View<'_, u32>) -> u32 {
+///     numbers.get(numbers.len() - 1)
+/// }
+/// ```
+#[derive(Clone, Copy, Debug)]
+#[repr(transparent)]
+pub struct View<'a, T>(Span<'a, T>);
+
+// SAFETY: the layout is `repr(C)`, and the span is all that it reaches.
+unsafe impl<T: Item> KernelArg for View<'_, T> {
+    fn regions(&self, visit: &mut dyn FnMut(Region)) {
+        visit(self.0.region(Access::Read));
+    }
+}
+
+impl<T: Item> View<'_, T> {
+    /// Makes a view of memory that interwarp does not own.
+    ///
+    /// # Safety
+    ///
+    /// `start` names `len` valid elements of global memory, aligned for `T`. For the
+    /// lifetime they stay allocated, and nobody writes them.
+    #[inline(always)]
+    pub unsafe fn from_raw_parts(start: *mut T, len: usize) -> Self {
+        Self(Span::new(start, len))
+    }
+
+    /// The device address of the first element.
+    #[inline(always)]
+    pub fn as_ptr(self) -> *mut T {
+        self.0.start
+    }
+
+    /// The number of elements.
+    #[inline(always)]
+    pub fn len(self) -> usize {
+        self.0.len
+    }
+
+    /// Whether there are no elements.
+    #[inline(always)]
+    pub fn is_empty(self) -> bool {
+        self.0.len == 0
+    }
+
+    /// Reads one element.
+    ///
+    /// # Panics
+    ///
+    /// If the index is out of bounds.
+    #[inline(always)]
+    #[track_caller]
+    pub fn get(self, index: usize) -> T {
+        // SAFETY: the index is in bounds, and nobody writes this memory.
+        unsafe { arch::read_constant(self.0.at(index)) }
+    }
+
+    /// A part of the view. The host may call it too.
+    ///
+    /// # Panics
+    ///
+    /// If the range is out of bounds.
+    #[inline(always)]
+    #[track_caller]
+    #[must_use]
+    pub fn slice(self, range: impl RangeBounds<usize>) -> Self {
+        Self(self.0.slice(range))
+    }
+}
+
+/// The widest load.
+#[derive(Clone, Copy)]
+#[repr(C, align(16))]
+pub struct Packet([u32; 4]);
+
+impl Packet {
+    /// # Safety
+    ///
+    /// `at` is aligned, and lies inside a [`View`].
+    #[inline(always)]
+    #[track_caller]
+    pub unsafe fn read(at: *const Self) -> Self {
+        // SAFETY: the caller vouches for the address.
+        unsafe { arch::read_constant(at) }
+    }
+
+    /// Calls `visit` on each `T` in it.
+    #[inline(always)]
+    pub fn visit<T: Pod>(self, mut visit: impl FnMut(T)) {
+        let bytes: [u8; 16] = bytemuck::cast(self.0);
+        for element in bytes.chunks_exact(size_of::<T>()) {
+            visit(bytemuck::pod_read_unaligned(element));
+        }
+    }
+}
+
+impl<T: Pod> View<'_, T> {
+    /// Calls `visit` on the share of thread `rank`, when `threads` threads read
+    /// the view together at the speed of memory.
+    ///
+    /// The shares cover each element once. They are scattered, but the same for
+    /// the same view. `T` is 1, 2, 4, 8 or 16 bytes, and aligned to its size.
+    ///
+    /// ```
+    /// use interwarp_gpu::{View, grid};
+    /// fn my_zeros(numbers: View<'_, u32>) -> u64 {
+    ///     let mut zeros = 0;
+    ///     numbers.visit_share(grid::rank(), grid::threads(), |n| zeros += u64::from(n == 0));
+    ///     zeros
+    /// }
+    /// ```
+    #[inline(always)]
+    #[track_caller]
+    pub fn visit_share(self, rank: usize, threads: usize, mut visit: impl FnMut(T)) {
+        /// Loads that each thread keeps in flight.
+        const DEPTH: usize = 4;
+        const { assert!(size_of::<T>() == align_of::<T>() && size_of::<T>() <= 16) };
+
+        let per_packet = 16 / size_of::<T>();
+        let head = self.len().min(self.as_ptr().addr().wrapping_neg() % 16 / size_of::<T>());
+        let packets = (self.len() - head) / per_packet;
+        let first = self.as_ptr().wrapping_add(head).cast::<Packet>();
+        let mut next = rank;
+        while next < packets {
+            let index = |step: usize| next.wrapping_add(step.wrapping_mul(threads));
+            let mut loaded = [Packet([0; 4]); DEPTH];
+            for (step, packet) in loaded.iter_mut().enumerate() {
+                if index(step) < packets {
+                    // SAFETY: the packet is aligned and lies inside the view.
+                    *packet = unsafe { Packet::read(first.add(index(step))) };
+                }
+            }
+            for (step, &packet) in loaded.iter().enumerate() {
+                if index(step) < packets {
+                    packet.visit(&mut visit);
+                }
+            }
+            next += DEPTH * threads;
+        }
+        let body = packets * per_packet;
+        let mut edge = rank;
+        while edge < self.len() - body {
+            visit(self.get(if edge < head { edge } else { edge + body }));
+            edge += threads;
+        }
+    }
+}
