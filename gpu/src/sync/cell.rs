@@ -12,6 +12,9 @@ use crate::Shared;
 use crate::arch::{self, Qualifiers};
 use crate::atomic::{LoadOrdering, StoreOrdering};
 
+/// The loads that a wait makes before it starts to back off and to watch its deadline.
+const BARE_POLLS: u32 = 8;
+
 /// A value of 8 or 16 bytes, such as two or four floats, that never tears.
 ///
 /// Any thread may call it. A marker and a payload that share a cell arrive
@@ -122,6 +125,13 @@ impl<T: Pod, E: Extent> CellView<'_, T, E> {
         order: O,
         mut accept: impl FnMut(T) -> bool,
     ) -> Result<T, WaitError> {
+        // A prompt answer is seen sooner with nothing between the loads.
+        for _ in 0..BARE_POLLS {
+            let value = self.load(order);
+            if accept(value) {
+                return Ok(value);
+            }
+        }
         let mut wait = self.site.wait(WaitKind::Cell);
         loop {
             let value = self.load(order);
