@@ -20,10 +20,13 @@ for header in cuco/static_map.cuh rapids/cub/cub.cuh; do
 done
 mkdir -p "$out"
 
+# Without the second macro, libcu++ asks at each atomic whether it is on a local variable, which
+# none of these is. That makes some peers a fifth slower.
 pids=()
 for source in "$(dirname "$0")"/*.cu; do
-    nvcc -std=c++17 -O3 -DNDEBUG -arch="${NVCC_ARCH:-native}" \
-        --extended-lambda --expt-relaxed-constexpr -I "$cuco" -I "$cuco/rapids" -Xlinker --strip-all \
+    nvcc -std=c++17 -O3 -DNDEBUG -D_CCCL_ATOMIC_UNSAFE_AUTOMATIC_STORAGE \
+        -arch="${NVCC_ARCH:-native}" --extended-lambda --expt-relaxed-constexpr \
+        -I "$cuco" -I "$cuco/rapids" -Xlinker --strip-all \
         -o "$out/peer-$(basename "$source" .cu)" "$source" &
     pids+=($!)
 done

@@ -7,10 +7,11 @@
 
 namespace {
 
-// Exits unless the `found` groups have the sums of `rows`, in their low 32 bits.
-void check_sums(const Input& rows, const u32* keys, const u32* sums, u32 found) {
+// Exits unless the `found` groups have the sums of `rows`, in as many bits as a `Sum` has.
+template <class Sum>
+void check_sums(const Input& rows, const u32* keys, const Sum* sums, u32 found) {
     const u64 expected = checksum(rows.keys.data(), rows.values.data(), rows.size, 1);
-    if (u32(checksum(keys, sums, found, 1) - expected)) fail("wrong sums");
+    if (Sum(checksum(keys, sums, found, 1) - expected)) fail("wrong sums");
 }
 
 struct PairAt {
@@ -50,11 +51,20 @@ void sums_by_cuco(const Input& rows, Fastest& fastest) {
     time_cuco<2, 2>(rows, fastest);
 }
 
+struct Widen {
+    __host__ __device__ u64 operator()(u32 value) const { return value; }
+};
+
+template <class Sum>
 void sums_by_sorting(const Input& rows, Fastest& fastest) {
-    SortedGroups<u32> groups{rows.groups};
-    const Timing timing = groups.time(rows, rows.values.data(), cuda::std::identity{}, cuda::std::plus<>{});
-    check_sums(rows, groups.keys.data(), groups.totals.data(), groups.size());
-    fastest.offer(timing, BY_SORTING + ", 32-bit sums");
+    Sorter<u32> sorter(rows, rows.values.data());
+    Buffer<Sum> sums(rows.groups);
+    const Timing timing = sorter.time([&] {
+        if constexpr (sizeof(Sum) == 4) sorter.reduce_by_key(sorter.sorted(), sums.data(), cuda::std::plus<>{});
+        else sorter.reduce_by_key(sorter.sorted(Widen{}), sums.data(), cuda::std::plus<>{});
+    });
+    check_sums(rows, sorter.keys(), sums.data(), sorter.found());
+    fastest.offer(timing, BY_KEY + ", " + std::to_string(8 * sizeof(Sum)) + "-bit sums");
 }
 
 template <u32 GROUPS, Input::Pattern PATTERN = Input::shuffled>
@@ -62,7 +72,8 @@ void sum_case(Fastest& fastest) {
     Input rows{ROWS, GROUPS};
     rows.generate(PATTERN);
     sums_by_cuco(rows, fastest);
-    sums_by_sorting(rows, fastest);
+    sums_by_sorting<u32>(rows, fastest);
+    sums_by_sorting<u64>(rows, fastest);
 }
 
 void sweep_point(Fastest& fastest) {

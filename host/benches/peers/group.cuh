@@ -9,6 +9,9 @@
 #include <cmath>
 #include <cub/device/device_radix_sort.cuh>
 #include <cub/device/device_reduce.cuh>
+#include <cub/device/device_run_length_encode.cuh>
+#include <cub/device/device_scan.cuh>
+#include <cub/device/device_segmented_reduce.cuh>
 
 #include "common.cuh"
 
@@ -63,43 +66,97 @@ Total total_of(u32 size, Term term) {
 }
 
 // The values to the power 0, 1 or 2, each weighted by its key. Grouping keeps this sum.
-inline u64 checksum(const u32* keys, const u32* values, u32 size, int power) {
+template <class Value>
+u64 checksum(const u32* keys, const Value* values, u32 size, int power) {
     return total_of(size, [=] __device__(u32 i) -> u64 {
         return (scatter(u64{keys[i]}) | 1) * (power > 0 ? values[i] : 1) * (power > 1 ? values[i] : 1);
     });
 }
 
-// Sorts the rows by key, and reduces each run of equal keys to one `Total`.
-template <class Total>
-struct SortedGroups {
-    u32 room;
-    Buffer<u32> keys{room}, count{1};
-    Buffer<Total> totals{room};
+// Groups rows by sorting them, and then reducing each run of equal keys.
+template <class Value>
+class Sorter {
+public:
+    Sorter(const Input& input, const Value* values)
+        : input_(input), values_(values), size_(input.size), sorted_keys_(size_), sorted_values_(size_),
+          keys_(input.groups) {}
 
-    // `lift` turns a value into a `Total`, and `merge` joins two of those.
-    template <class Value, class Lift, class Merge>
-    Timing time(const Input& input, const Value* values, Lift lift, Merge merge) {
-        const int size = input.size;
-        Buffer<u32> sorted_keys(size);
-        Buffer<Value> sorted_values(size);
-        const auto lifted = [&] {
-            // CUB loads faster from a plain pointer.
-            if constexpr (std::is_same_v<Value, Total>) return sorted_values.data();
-            else return thrust::make_transform_iterator(sorted_values.data(), lift);
-        }();
-        std::size_t sort_bytes = 0, reduce_bytes = 0;
-        const auto run = [&](void* scratch) {
-            CUDA_CHECK(cub::DeviceRadixSort::SortPairs(scratch, sort_bytes, input.keys.data(), sorted_keys.data(),
-                                                       values, sorted_values.data(), size));
-            CUDA_CHECK(cub::DeviceReduce::ReduceByKey(scratch, reduce_bytes, sorted_keys.data(), keys.data(), lifted,
-                                                      totals.data(), count.data(), merge, size));
+    // Times the sort together with `reduce`, which makes the calls below.
+    template <class Reduce>
+    Timing time(Reduce reduce) {
+        const auto run = [&] {
+            call([&](void* scratch, std::size_t& bytes) {
+                return cub::DeviceRadixSort::SortPairs(scratch, bytes, input_.keys.data(), sorted_keys_.data(),
+                                                       values_, sorted_values_.data(), size_);
+            });
+            reduce();
         };
-        run(nullptr);
-        Buffer<u8> scratch(std::max(sort_bytes, reduce_bytes));
-        return measure([&] { totals.fill_bytes(0xAB); }, [&] { run(scratch.data()); }, 5);
+        scratch_ = nullptr;
+        run();
+        Buffer<u8> scratch(scratch_bytes_);
+        scratch_ = scratch.data();
+        return measure([&] { keys_.fill_bytes(0); }, run, 5);
     }
 
-    u32 size() const { return count.to_host()[0]; }
+    const Value* sorted() const { return sorted_values_.data(); }
+
+    // The sorted values, each passed through `lift`.
+    template <class Lift>
+    auto sorted(Lift lift) const { return thrust::make_transform_iterator(sorted(), lift); }
+
+    // Joins the `terms` of each run with `merge`.
+    template <class Terms, class Total, class Merge>
+    void reduce_by_key(Terms terms, Total* totals, Merge merge) {
+        call([&](void* scratch, std::size_t& bytes) {
+            return cub::DeviceReduce::ReduceByKey(scratch, bytes, sorted_keys_.data(), keys_.data(), terms, totals,
+                                                  found_.data(), merge, size_);
+        });
+    }
+
+    void count_runs(u32* lengths) {
+        call([&](void* scratch, std::size_t& bytes) {
+            return cub::DeviceRunLengthEncode::Encode(scratch, bytes, sorted_keys_.data(), keys_.data(), lengths,
+                                                      found_.data(), size_);
+        });
+    }
+
+    // Joins the `terms` of each run with a block of its own, which suits a wide `Total`. Every
+    // group must occur, and `starts` has room for one more than those.
+    template <class Terms, class Total, class Merge>
+    void reduce_segments(Terms terms, Total* totals, Merge merge, u32* starts) {
+        const int groups = input_.groups;
+        count_runs(starts);
+        call([&](void* scratch, std::size_t& bytes) {
+            return cub::DeviceScan::ExclusiveSum(scratch, bytes, starts, groups + 1);
+        });
+        call([&](void* scratch, std::size_t& bytes) {
+            return cub::DeviceSegmentedReduce::Reduce(scratch, bytes, terms, totals, groups, starts, starts + 1,
+                                                      merge, Total{});
+        });
+    }
+
+    // The key of each run, and the number of those.
+    const u32* keys() const { return keys_.data(); }
+    u32 found() const { return found_.to_host()[0]; }
+
+private:
+    // While there is no scratch memory, a call of CUB only says how much it needs.
+    template <class Call>
+    void call(Call call) {
+        std::size_t bytes = scratch_bytes_;
+        CUDA_CHECK(call(scratch_, bytes));
+        scratch_bytes_ = std::max(scratch_bytes_, bytes);
+    }
+
+    const Input& input_;
+    const Value* values_;
+    int size_;
+    Buffer<u32> sorted_keys_;
+    Buffer<Value> sorted_values_;
+    Buffer<u32> keys_, found_{1};
+    void* scratch_ = nullptr;
+    std::size_t scratch_bytes_ = 0;
 };
 
-inline const std::string BY_SORTING = CUB + " SortPairs and ReduceByKey";
+inline const std::string BY_KEY = CUB + " SortPairs and ReduceByKey";
+inline const std::string BY_SEGMENTS = CUB + " SortPairs and DeviceSegmentedReduce";

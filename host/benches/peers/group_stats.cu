@@ -23,31 +23,27 @@ void check_totals(const Input& rows, u32 size, Key key, Total total) {
     }
 }
 
-// The count is the narrowest that serves, which leaves less to move between threads.
-struct Powers {
-    u64 sum, squares;
-    u32 count;
+template <int POWER>
+struct Raise {
+    __host__ __device__ u64 operator()(u32 value) const { return POWER == 1 ? value : u64{value} * value; }
 };
 
-struct PowersOf {
-    __host__ __device__ Powers operator()(u32 value) const { return {value, u64{value} * value, 1}; }
-};
-
-struct AddPowers {
-    __host__ __device__ Powers operator()(const Powers& a, const Powers& b) const {
-        return {a.sum + b.sum, a.squares + b.squares, a.count + b.count};
-    }
-};
-
+// CUB is tuned for plain numbers, so a pass for each measure takes half as long as one for all three.
 void by_sorting(const Input& rows, Fastest& fastest) {
-    SortedGroups<Powers> groups{GROUPS};
-    const Timing timing = groups.time(rows, rows.values.data(), PowersOf{}, AddPowers{});
+    Sorter<u32> sorter(rows, rows.values.data());
+    Buffer<u32> counts(GROUPS);
+    Buffer<u64> sums(GROUPS), squares(GROUPS);
+    const Timing timing = sorter.time([&] {
+        sorter.count_runs(counts.data());
+        sorter.reduce_by_key(sorter.sorted(Raise<1>{}), sums.data(), cuda::std::plus<>{});
+        sorter.reduce_by_key(sorter.sorted(Raise<2>{}), squares.data(), cuda::std::plus<>{});
+    });
     check_totals(
-        rows, groups.size(), [keys = groups.keys.data()] __device__(u32 i) { return keys[i]; },
-        [all = groups.totals.data()] __device__(u32 i, int power) -> u64 {
-            return power == 0 ? all[i].count : power == 1 ? all[i].sum : all[i].squares;
+        rows, sorter.found(), [keys = sorter.keys()] __device__(u32 i) { return keys[i]; },
+        [counts = counts.data(), sums = sums.data(), squares = squares.data()] __device__(u32 i, int power) -> u64 {
+            return power == 0 ? counts[i] : power == 1 ? sums[i] : squares[i];
         });
-    fastest.offer(timing, BY_SORTING + ", 32-bit counts");
+    fastest.offer(timing, BY_KEY + ", a pass for each measure, 32-bit counts");
 }
 
 // One sector for each slot of the set.

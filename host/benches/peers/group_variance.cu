@@ -1,4 +1,4 @@
-// Peer of `group.variance.*`: CUB's sort, and a reduce-by-key of each group's count, mean and sum
+// Peer of `group.variance.*`: CUB's sort, and a reduction of each group's count, mean and sum
 // of squared deviations.
 #include "group.cuh"
 
@@ -33,10 +33,10 @@ struct MergeMoments {
 };
 
 // Exits unless every group has its count, and the first has the variance of its noise.
-void check(const Input& rows, const SortedGroups<Moments>& groups, double step) {
-    if (groups.size() != rows.groups) fail("wrong number of groups");
-    const u32 *keys = groups.keys.data(), *row_keys = rows.keys.data(), *noise = rows.values.data();
-    const u64 counts = total_of(rows.groups, [keys, all = groups.totals.data()] __device__(u32 i) -> u64 {
+void check(const Input& rows, const u32* keys, u32 found, const Buffer<Moments>& moments, double step) {
+    if (found != rows.groups) fail("wrong number of groups");
+    const u32 *row_keys = rows.keys.data(), *noise = rows.values.data();
+    const u64 counts = total_of(rows.groups, [keys, all = moments.data()] __device__(u32 i) -> u64 {
         return (scatter(u64{keys[i]}) | 1) * u64(all[i].count);
     });
     if (counts != checksum(row_keys, noise, ROWS, 0)) fail("wrong counts");
@@ -48,7 +48,7 @@ void check(const Input& rows, const SortedGroups<Moments>& groups, double step) 
         });
     }
     const double expected = (sums[2] - sums[1] * sums[1] / sums[0]) * step * step;
-    if (!(std::abs(groups.totals.to_host()[0].squared_deviations / expected - 1) < 1e-6)) fail("wrong variance");
+    if (!(std::abs(moments.to_host()[0].squared_deviations / expected - 1) < 1e-6)) fail("wrong variance");
 }
 
 template <class Value, u32 GROUPS>
@@ -57,10 +57,19 @@ void variance(Fastest& fastest) {
     rows.generate(Input::shuffled);
     Buffer<Value> values(ROWS, Owner::harness);
     values.generate([noise = rows.values.data()] __device__(u32 row) { return value_of<Value>(noise[row]); });
-    SortedGroups<Moments> groups{GROUPS};
-    const Timing timing = groups.time(rows, values.data(), MomentsOf{}, MergeMoments{});
-    check(rows, groups, STEP<Value>);
-    fastest.offer(timing, BY_SORTING + " of count, mean and squared deviations");
+    Sorter<Value> sorter(rows, values.data());
+    Buffer<Moments> moments(GROUPS);
+    Buffer<u32> starts(GROUPS + 1);
+    for (bool by_segments : {false, true}) {
+        moments.fill_bytes(0);
+        const auto terms = sorter.sorted(MomentsOf{});
+        const Timing timing = sorter.time([&] {
+            if (by_segments) sorter.reduce_segments(terms, moments.data(), MergeMoments{}, starts.data());
+            else sorter.reduce_by_key(terms, moments.data(), MergeMoments{});
+        });
+        check(rows, sorter.keys(), sorter.found(), moments, STEP<Value>);
+        fastest.offer(timing, (by_segments ? BY_SEGMENTS : BY_KEY) + " of count, mean and squared deviations");
+    }
 }
 
 }  // namespace
