@@ -42,8 +42,7 @@ pub const CASES: &[Case] = &[
 ];
 
 const MOMENTS: &str = "peer-group_variance";
-const WIDE_SUMS: &str =
-    "our sums have 64 bits, and the peer's may wrap at 32; a sort also orders the groups and packs them";
+const WIDE_SUMS: &str = "our sums have 64 bits, and the peer's may wrap at 32; a sort also orders the groups and packs them";
 const TABLE: &str = "our groups stay in a table; a sort also orders them and packs them";
 const NO_SUMS: &str = "ours also keeps both sums; the sort also orders the groups and packs them";
 
