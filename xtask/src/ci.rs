@@ -7,7 +7,7 @@ use std::process::Command;
 use anyhow::{Result, ensure};
 
 use crate::workspace::{Workspace, cargo, for_each_target, output};
-use crate::{bench_table, build_ptx};
+use crate::{api, bench_table, build_ptx};
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -29,6 +29,9 @@ pub fn run(options: Options) -> Result<()> {
         let status = cargo.args(args.split(' ')).env("RUSTDOCFLAGS", "-Dwarnings").status()?;
         ensure!(status.success(), "`cargo {args}` failed");
     }
+
+    eprintln!("== the released API");
+    api::run(api::Options::default())?;
 
     eprintln!("== generated files");
     build_ptx::run(build_ptx::Options::checking())?;

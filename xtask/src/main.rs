@@ -1,5 +1,6 @@
 //! The project's build commands: `cargo xtask --help`.
 
+mod api;
 mod bench_table;
 mod build_ptx;
 mod bundle;
@@ -14,6 +15,8 @@ use clap::Parser;
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask")]
 enum Task {
+    /// Fail if an item of the released API has been removed or changed
+    Api(api::Options),
     /// Compile the device code to PTX
     BuildPtx(build_ptx::Options),
     /// Write target/bundle, which runs on a GPU machine with no Rust
@@ -28,6 +31,7 @@ enum Task {
 
 fn main() -> std::process::ExitCode {
     let result = match Task::parse() {
+        Task::Api(options) => api::run(options),
         Task::BuildPtx(options) => build_ptx::run(options),
         Task::Bundle(options) => bundle::run(options),
         Task::BenchTable(options) => bench_table::run(options),
