@@ -63,8 +63,8 @@ pub use completion::Completion;
 pub use device::Device;
 pub use error::{Error, Result};
 pub use group::{
-    Aggregator, Columns, Groups, Measured, Measures, Stats, Value, Values, count_by, group_by,
-    group_by_numbered,
+    Aggregator, Columns, Groups, Measured, Measures, Partial, Stats, Value, Values, count_by,
+    group_by, group_by_numbered,
 };
 pub use input::Input;
 pub use interwarp_gpu as gpu;

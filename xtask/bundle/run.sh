@@ -23,6 +23,7 @@ cd "$(dirname "$0")"
 mkdir -p "$results"
 [[ -d tests ]] || tar --extract --file programs.tar.gz || exit
 export INTERWARP_REQUIRE_GPU=1
+[[ -d data ]] && export INTERWARP_DATA=$PWD/data
 
 # Other processes would take their memory, or delay them past a short deadline.
 alone=(limits:: deadline)

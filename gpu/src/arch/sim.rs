@@ -297,6 +297,11 @@ pub fn lane() -> u32 {
     (x + width * (y + height * z)) % 32
 }
 
+pub fn multiply_add(a: f64, b: f64, c: f64) -> f64 {
+    extern crate std;
+    a.mul_add(b, c)
+}
+
 pub fn rolled(index: u32) -> u32 {
     index
 }

@@ -4,12 +4,12 @@ use bytemuck::Pod;
 
 pub use super::cache::CacheShape;
 use super::claim::Pace;
-pub use super::column::{Column, Keys};
-use super::derived::moments;
-pub use super::direct::Rows;
+pub use super::column::{Column, ColumnWith, Keys};
+pub use super::direct::DirectBatch;
 pub use super::gather::{RUN, gather, streak};
 use super::terms::Term;
-pub use super::terms::{Kind, Terms};
+pub use super::terms::{FloatMoments, IntegerMoments, Kind, Moments, NoMoments, Terms};
+pub use super::totals::Totals;
 use crate::atomic::{Relaxed, Scope};
 use crate::kernel::Region;
 use crate::partition::{across_block, across_grid, hash, shared_at};
@@ -118,38 +118,66 @@ unsafe impl KernelArg for Results<'_> {
 }
 
 impl Column<'_> {
-    /// Writes each group's results to the row of its number, if that is below `room`.
-    /// All groups have a number.
+    /// Writes each group's key to the row of its number, if that is below `room`, and calls
+    /// `export` with the slot and the row. All groups have a number.
     #[inline(always)]
-    pub fn export(self, results: Results<'_>, key_bytes: usize, room: usize) {
-        let kind = self.terms.kind;
+    fn each_group(
+        self,
+        keys: Output<'_, u32>,
+        key_bytes: usize,
+        room: usize,
+        export: impl Fn(usize, usize),
+    ) {
         for index in grid::indices(self.keys.indices()) {
             let Some(key) = self.keys.key_at(index) else { continue };
             let row = self.keys.number(index).load(Relaxed, Scope::Device).wrapping_sub(1) as usize;
-            if row >= room {
-                continue;
-            }
-            let put_words = |output: Output<'_, u32>, bytes: usize, bits: u64| {
-                if bytes == 4 {
-                    put(output, row, || bits as u32);
-                } else {
-                    put(output, 2 * row, || bits as u32);
-                    put(output, 2 * row + 1, || (bits >> 32) as u32);
-                }
-            };
-            let total = |term| self.total(term, index);
-            put_words(results.keys, key_bytes, key);
-            put(results.count, row, || total(Term::Count));
-            put(results.sum, row, || total(Term::Sum));
-            put(results.sum_sq, row, || total(Term::SumSq));
-            put_words(results.min, kind.bytes(), kind.extreme(Term::Min, total(Term::Min)));
-            put_words(results.max, kind.bytes(), kind.extreme(Term::Max, total(Term::Max)));
-            if !results.mean.is_empty() || !results.variance.is_empty() {
-                let (mean, variance) = moments(self, index);
-                put(results.mean, row, || mean);
-                put(results.variance, row, || variance);
+            if row < room {
+                put_words(keys, row, key_bytes, key);
+                export(index, row);
             }
         }
+    }
+
+    /// Writes each group's results to the row of its number, if that is below `room`.
+    #[inline(always)]
+    pub fn export(self, results: Results<'_>, key_bytes: usize, room: usize) {
+        let kind = self.terms.kind;
+        self.each_group(
+            results.keys,
+            key_bytes,
+            room,
+            #[inline(always)]
+            |index, row| {
+                let totals = self.totals(index);
+                put(results.count, row, || totals.count);
+                put(results.sum, row, || totals.sum);
+                put(results.sum_sq, row, || totals.sum_sq);
+                put_words(results.min, row, kind.bytes(), kind.extreme(Term::Min, totals.min));
+                put_words(results.max, row, kind.bytes(), kind.extreme(Term::Max, totals.max));
+                put(results.mean, row, || totals.mean(kind));
+                if self.terms.has_moments() {
+                    put(results.variance, row, || totals.variance(kind));
+                }
+            },
+        );
+    }
+
+    /// Writes each group's key and all its totals to the row of its number.
+    #[inline(always)]
+    pub fn export_totals(self, keys: Output<'_, u32>, key_bytes: usize, to: Output<'_, Totals>) {
+        self.each_group(keys, key_bytes, to.len(), |index, row| {
+            put(to, row, || self.totals(index));
+        });
+    }
+}
+
+#[inline(always)]
+fn put_words(output: Output<'_, u32>, row: usize, bytes: usize, bits: u64) {
+    if bytes == 4 {
+        put(output, row, || bits as u32);
+    } else {
+        put(output, 2 * row, || bits as u32);
+        put(output, 2 * row + 1, || (bits >> 32) as u32);
     }
 }
 

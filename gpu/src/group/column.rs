@@ -1,7 +1,10 @@
 //! The aggregator in global memory. Behind the table of keys lie arrays with a word
 //! for each slot: one for each term of each value column, and last the group numbers.
 
-use super::terms::{Term, Terms};
+use core::marker::PhantomData;
+
+use super::terms::{Moments, Term, Terms};
+use super::totals::Totals;
 use crate::atomic::{Atomic, Relaxed, Scope::Device};
 use crate::kernel::Region;
 use crate::map::slot::Format;
@@ -14,7 +17,7 @@ use crate::{AtomicView, KernelArg, arch};
 #[repr(C)]
 pub struct Keys<'a> {
     pub(super) table: GlobalTable<'a>,
-    arrays: AtomicView<'a, u64>,
+    pub(super) arrays: AtomicView<'a, u64>,
 }
 
 // SAFETY: the table is `repr(C)`, and the arrays lie within its words.
@@ -78,6 +81,15 @@ impl<'a> Keys<'a> {
         self.arrays.at(array * self.indices() + index)
     }
 
+    /// A word of the arrays that holds a float.
+    #[inline(always)]
+    #[track_caller]
+    pub(super) fn float(self, word: usize) -> Atomic<'a, f64> {
+        let (start, len) = (self.arrays.as_ptr().cast(), self.arrays.len());
+        // SAFETY: they are the same words, and any bits are a float.
+        unsafe { AtomicView::from_raw_parts(start, len) }.at(word)
+    }
+
     /// One more than the number of the slot's group, or zero if it has none yet.
     #[inline(always)]
     pub(super) fn number(self, index: usize) -> Atomic<'a, u64> {
@@ -104,9 +116,53 @@ unsafe impl KernelArg for Column<'_> {
     }
 }
 
-impl Column<'_> {
-    /// Combines `part` of each term into the totals of a slot. Each part is asked
-    /// for even if there is no slot, so a whole warp can work it out together.
+/// A column as the argument of a kernel that is compiled for the moments `M`.
+#[derive(Clone, Copy, Debug)]
+#[repr(transparent)]
+pub struct ColumnWith<'a, M>(Column<'a>, PhantomData<M>);
+
+// SAFETY: the column is all that it holds.
+unsafe impl<M: Moments> KernelArg for ColumnWith<'_, M> {
+    fn regions(&self, visit: &mut dyn FnMut(Region)) {
+        self.0.regions(visit);
+    }
+}
+
+impl<'a, M: Moments> ColumnWith<'a, M> {
+    /// The column, in a way that tells the compiler which moments it has.
+    #[inline(always)]
+    pub fn get(self) -> Column<'a> {
+        self.0.assuming::<M>()
+    }
+
+    /// This argument, once the compiler knows that a value is as large as a `W`.
+    #[inline(always)]
+    pub(super) fn sized<W>(mut self) -> Self {
+        self.0.terms.kind = self.0.terms.kind.sized::<W>();
+        self
+    }
+}
+
+impl<'a> Column<'a> {
+    /// The argument for a kernel that is compiled for the moments `M`, which it must have.
+    pub fn with<M: Moments>(self) -> ColumnWith<'a, M> {
+        assert_eq!(self.terms.moments(), M::ID);
+        ColumnWith(self, PhantomData)
+    }
+
+    #[inline(always)]
+    pub(super) fn assuming<M: Moments>(self) -> Self {
+        Self { terms: self.terms.assuming::<M>(), ..self }
+    }
+
+    /// Where in the arrays a slot's `term` lies.
+    #[inline(always)]
+    pub(super) fn word(self, term: Term, index: usize) -> usize {
+        (self.first + self.terms.position(term)) * self.keys.indices() + index
+    }
+
+    /// Combines `part` of each term into the totals of a slot, in a column with no moments. Each
+    /// part is asked for even if there is no slot, so a whole warp can work it out together.
     #[inline(always)]
     #[track_caller]
     pub(super) fn update(self, index: Option<usize>, part: impl Fn(Term) -> u64) {
@@ -137,6 +193,9 @@ impl Column<'_> {
     #[inline(always)]
     #[track_caller]
     pub(super) fn add(self, index: usize, value: u64) {
+        if self.terms.has_moments() {
+            return self.merge_moments(index, Totals::of(self.terms.kind, value));
+        }
         self.update(
             Some(index),
             #[inline(always)]
@@ -156,6 +215,6 @@ impl Column<'_> {
         if !self.terms.has(term) {
             return 0;
         }
-        self.keys.cell(self.first + self.terms.position(term), index).load(Relaxed, Device)
+        self.keys.arrays.at(self.word(term, index)).load(Relaxed, Device)
     }
 }

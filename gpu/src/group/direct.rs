@@ -5,13 +5,14 @@ use super::claim::Pace;
 use super::column::Column;
 use super::lanes::{combined, equal_lanes};
 use super::terms::Term;
+use super::totals::Totals;
 use crate::atomic::{Relaxed, Scope::Device};
 use crate::warp::{Lanes, lane};
 use crate::{AtomicView, Output, block, grid};
 
 /// A batch for the whole grid, whose blocks are whole warps along x.
 #[derive(Clone, Copy)]
-pub struct Rows<'a> {
+pub struct DirectBatch<'a> {
     /// How many there are.
     pub len: usize,
     /// Empty, or gets 1 for each row that the table refuses, and 0 for the others.
@@ -20,7 +21,7 @@ pub struct Rows<'a> {
     pub refused: AtomicView<'a, u64>,
 }
 
-impl Rows<'_> {
+impl DirectBatch<'_> {
     /// Counts the value of each row under its key.
     #[inline(always)]
     pub fn add(self, column: Column<'_>, read: impl Fn(usize) -> (u64, u64)) {
@@ -29,27 +30,32 @@ impl Rows<'_> {
             |row| Some(read(row)),
             #[inline(always)]
             |term, value| term.of(column.terms.kind, value),
+            #[inline(always)]
+            |value| Totals::of(column.terms.kind, value),
         );
     }
 
-    /// The same for the five fields of partial records, of which it skips the empty ones.
+    /// Takes in the totals of each row under its key, and skips those that stand for no rows.
     #[inline(always)]
-    pub fn merge(self, column: Column<'_>, read: impl Fn(usize) -> (u64, [u64; 5])) {
-        let read = |row| Some(read(row)).filter(|(_, [count, ..])| !column.skips(*count));
+    pub fn merge(self, column: Column<'_>, read: impl Fn(usize) -> (u64, Totals)) {
+        let read = |row| Some(read(row)).filter(|(_, totals)| !column.skips(totals.count));
         self.update(
             column,
             read,
             #[inline(always)]
-            |term, record| term.of_record(column.terms.kind, record),
+            |term, totals| totals.get(term),
+            |totals| totals,
         );
     }
 
+    /// A column with moments asks for a row's `totals`, and any other for each `part` by itself.
     #[inline(always)]
     fn update<T: Copy + Default>(
         self,
         column: Column<'_>,
         read: impl Fn(usize) -> Option<(u64, T)>,
         part: impl Fn(Term, T) -> u64,
+        totals: impl Fn(T) -> Totals,
     ) {
         let (lane, threads) = (lane(), block::shape()[0] as usize);
         let mut row = grid::block_index()[0] as usize * threads + block::thread_index()[0] as usize;
@@ -63,12 +69,28 @@ impl Rows<'_> {
             let peers = if is_few { 1 << lane } else { equal_lanes(lane, key, column.keys.seed()) };
             let leads = peers & !(u32::MAX << lane) == 0;
             let index = column.keys.claim_together(key.filter(|_| leads), pace);
-            let rest = rest.unwrap_or_default();
-            column.update(
-                index,
-                #[inline(always)]
-                |term| combined(lane, peers, part(term, rest), term.op(column.terms.kind)),
-            );
+            let (rest, kind) = (rest.unwrap_or_default(), column.terms.kind);
+            if column.terms.has_moments() {
+                let all = combined(
+                    lane,
+                    peers,
+                    totals(rest),
+                    #[inline(always)]
+                    |a, b| a.merged(b, kind),
+                );
+                if let Some(index) = index {
+                    column.merge_moments(index, all);
+                }
+            } else {
+                column.update(
+                    index,
+                    #[inline(always)]
+                    |term| {
+                        let op = term.op(kind);
+                        combined(lane, peers, part(term, rest), |a, b| op.apply(a, b))
+                    },
+                );
+            }
 
             let is_in = Lanes::FULL.ballot(index.is_some()).bits() & peers != 0;
             let is_refused = key.is_some() && !is_in;

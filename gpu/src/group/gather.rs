@@ -10,8 +10,9 @@ use bytemuck::Pod;
 
 use super::cache::{Cache, CacheShape};
 use super::claim::Pace;
-use super::column::Column;
+use super::column::ColumnWith;
 use super::lanes::deal;
+use super::terms::{FloatMoments, Moments};
 use crate::atomic::Integer;
 use crate::item::to_bits;
 use crate::partition::{ROWS, across_block, bin, each_row, hash};
@@ -47,8 +48,8 @@ pub fn streak(rows: usize, key: impl Fn(usize) -> u64) -> u32 {
 ///
 /// The block has the dynamic shared memory that `shape` takes.
 #[inline(always)]
-pub unsafe fn gather<K: Integer, W: Pod>(
-    mut column: Column<'_>,
+pub unsafe fn gather<K: Integer, W: Pod, M: Moments>(
+    column: ColumnWith<'_, M>,
     keys: View<'_, K>,
     values: View<'_, W>,
     offsets: View<'_, u32>,
@@ -56,7 +57,7 @@ pub unsafe fn gather<K: Integer, W: Pod>(
     shape: CacheShape,
 ) -> u32 {
     assert!(keys.len() >= RUN && keys.len() == values.len());
-    column.terms.kind = column.terms.kind.sized::<W>();
+    let column = column.sized::<W>().get();
     // SAFETY: the caller vouches for the memory.
     let cache = unsafe { Cache::<K>::new(shape, column.terms) };
     let (seed, bins) = (column.keys.seed(), (offsets.len() as u32).max(2) - 1);
@@ -88,47 +89,61 @@ pub unsafe fn gather<K: Integer, W: Pod>(
         let key = |row: usize| unsafe { arch::read_constant(keys.as_ptr().add(row)) };
         // SAFETY: as above.
         let value = |row: usize| unsafe { arch::read_constant(values.as_ptr().add(row)) };
-        while next < end {
-            // The hot loop holds no code for the table, which would make it spill registers.
-            let missed = loop {
-                let row = first_of(next) + lane();
-                let held_keys = each_row!(|nth| key(row as usize + 32 * nth));
-                let held_values = each_row!(|nth| value(row as usize + 32 * nth));
-                let (mut cells, mut missed) = cache.cells(held_keys, spread);
-                if next > rows - run {
-                    let (repeated, spare) =
-                        (next.saturating_sub(row).div_ceil(32), cache.spare_cell());
-                    cells =
-                        each_row!(|nth| if (nth as u32) < repeated { spare } else { cells[nth] });
-                    missed &= u32::MAX << repeated;
+        // The rows go in stretches, after each of which a crowded cache ends the round early.
+        let (round_end, is_stretched) = (end, M::ID == FloatMoments::ID);
+        if is_stretched {
+            end = round_end.min(start + cache.stretch());
+        }
+        loop {
+            while next < end {
+                // The hot loop holds no code for the table, which would make it spill registers.
+                let missed = loop {
+                    let row = first_of(next) + lane();
+                    let held_keys = each_row!(|nth| key(row as usize + 32 * nth));
+                    let held_values = each_row!(|nth| value(row as usize + 32 * nth));
+                    let (mut cells, mut missed) = cache.cells(held_keys, spread);
+                    if next > rows - run {
+                        let (repeated, spare) =
+                            (next.saturating_sub(row).div_ceil(32), cache.spare_cell());
+                        cells = each_row!(|nth| if (nth as u32) < repeated {
+                            spare
+                        } else {
+                            cells[nth]
+                        });
+                        missed &= u32::MAX << repeated;
+                    }
+                    cache.add(cells, held_values);
+                    next += step;
+                    if Lanes::FULL.any(missed != 0) | (next >= end) {
+                        break missed;
+                    }
+                };
+                if !Lanes::FULL.any(missed != 0) {
+                    break;
                 }
-                cache.add(cells, held_values);
-                next += step;
-                if Lanes::FULL.any(missed != 0) | (next >= end) {
-                    break missed;
-                }
-            };
-            if !Lanes::FULL.any(missed != 0) {
+                // Hidden from the compiler, which would keep it at hand all through the hot loop.
+                let first = first_of(arch::rolled(next) - step);
+                deal::<{ ROWS as u32 }>(
+                    missed,
+                    #[inline(always)]
+                    |dealt| {
+                        let row = dealt.map(|(lane, nth)| (first + lane + 32 * nth) as usize);
+                        let (key, value) =
+                            row.map(|row| (to_bits(key(row)), to_bits(value(row)))).unzip();
+                        match (column.keys.claim_together(key, Pace::Thrifty), value) {
+                            (Some(index), Some(value)) => {
+                                arch::count("group.missed");
+                                column.add(index, value);
+                            }
+                            _ => is_full |= key.is_some(),
+                        }
+                    },
+                );
+            }
+            if !is_stretched || end == round_end || cache.is_crowded() {
                 break;
             }
-            // Hidden from the compiler, which would keep it at hand all through the hot loop.
-            let first = first_of(arch::rolled(next) - step);
-            deal::<{ ROWS as u32 }>(
-                missed,
-                #[inline(always)]
-                |dealt| {
-                    let row = dealt.map(|(lane, nth)| (first + lane + 32 * nth) as usize);
-                    let (key, value) =
-                        row.map(|row| (to_bits(key(row)), to_bits(value(row)))).unzip();
-                    match (column.keys.claim_together(key, Pace::Thrifty), value) {
-                        (Some(index), Some(value)) => {
-                            arch::count("group.missed");
-                            column.add(index, value);
-                        }
-                        _ => is_full |= key.is_some(),
-                    }
-                },
-            );
+            end = round_end.min(end + cache.stretch());
         }
         start = end;
         cache.drain(|key, slot| match column.keys.claim_together(key, Pace::Thrifty) {
@@ -137,11 +152,15 @@ pub unsafe fn gather<K: Integer, W: Pod>(
                 if !offsets.is_empty() && 4 * keys.len() >= column.keys.indices() {
                     column.prefetch(index + 80);
                 }
-                column.update(
-                    Some(index),
-                    #[inline(always)]
-                    |term| cache.total(term, slot),
-                );
+                if column.terms.has_moments() {
+                    column.merge_moments(index, cache.totals(slot));
+                } else {
+                    column.update(
+                        Some(index),
+                        #[inline(always)]
+                        |term| cache.total(term, slot),
+                    );
+                }
             }
             None => is_full |= key.is_some(),
         });

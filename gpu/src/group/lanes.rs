@@ -1,6 +1,7 @@
 //! Ways for the lanes of a warp to share work. The whole warp calls each.
 
-use super::terms::Op;
+use bytemuck::Pod;
+
 use crate::arch;
 use crate::partition::hash;
 use crate::warp::{Lanes, lane};
@@ -21,19 +22,25 @@ pub(super) fn equal_lanes(lane: u32, key: Option<u64>, seed: u64) -> u32 {
     if is_equal { alike & equal } else { me }
 }
 
-/// The parts of all `peers` in the lowest of them, and zero in the others.
+/// The parts of all `peers` in the lowest of them, and zero in the others. All zero bits must
+/// be the identity of `combine`.
 #[inline(always)]
-pub(super) fn combined(lane: u32, peers: u32, mut part: u64, op: Op) -> u64 {
+pub(super) fn combined<T: Pod>(
+    lane: u32,
+    peers: u32,
+    mut part: T,
+    combine: impl Fn(T, T) -> T,
+) -> T {
     let below = peers & !(u32::MAX << lane);
     let (mut rank, mut above) = (below.count_ones(), peers & (!1 << lane));
     // In each round a lane takes in its next peer, and those of odd rank drop out.
     while Lanes::FULL.any(above != 0) {
         let theirs = Lanes::FULL.shuffle(part, above.trailing_zeros() % 32);
-        part = op.apply(part, if above != 0 { theirs } else { 0 });
+        part = combine(part, if above != 0 { theirs } else { T::zeroed() });
         above &= Lanes::FULL.ballot(rank % 2 == 0).bits();
         rank /= 2;
     }
-    if below == 0 { part } else { 0 }
+    if below == 0 { part } else { T::zeroed() }
 }
 
 /// Deals out the bits that are set in each lane's `mine`, which lie below `BITS`. In each

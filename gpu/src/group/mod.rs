@@ -5,20 +5,26 @@ pub(crate) mod bulk;
 mod cache;
 mod claim;
 mod column;
-mod derived;
 mod direct;
 mod gather;
 mod lanes;
+mod moments;
+mod partial;
+mod powers;
+mod spread;
 mod stats;
 mod terms;
+mod totals;
 
 use core::marker::PhantomData;
 
 use bytemuck::Pod;
 
 use self::column::Column;
+pub use self::partial::Partial;
 pub use self::stats::{Measures, Stats};
-use self::terms::{Kind, Term};
+use self::terms::{Kind, NoMoments, Term};
+use self::totals::Totals;
 use crate::__private::FromParts;
 use crate::item::to_bits;
 use crate::kernel::Region;
@@ -68,7 +74,8 @@ impl<K: Pod> AggregatorView<'_, K, ()> {
     #[track_caller]
     #[allow(clippy::should_implement_trait, reason = "it is named as with a value")]
     pub fn add(self, key: K) -> Result<(), InsertError> {
-        self.column.update(Some(self.column.keys.claim(to_bits(key))?), |_| 1);
+        let index = self.column.keys.claim(to_bits(key))?;
+        self.column.assuming::<NoMoments>().update(Some(index), |_| 1);
         Ok(())
     }
 
@@ -97,17 +104,32 @@ impl<'a, K: Pod, V: Number> AggregatorView<'a, K, V> {
         Ok(())
     }
 
-    /// Counts a partial record under `key`. If the table keeps counts, one with a
-    /// count of zero is ignored. For the mean and the variance, its sums must not
-    /// have wrapped.
+    /// Counts the values that `stats` stands for under `key`. If the table keeps counts, a record
+    /// with a count of zero is ignored.
+    ///
+    /// If the record's sums may have wrapped or lost too many digits, the group's mean or
+    /// variance becomes NaN. [`Self::merge_partial`] has no such limit.
     #[inline(always)]
     #[track_caller]
     pub fn merge(self, key: K, stats: Stats<V>) -> Result<(), InsertError> {
         let Stats { count, sum, sum_sq, min, max } = stats;
         let fields = [count, to_bits(sum), to_bits(sum_sq), to_bits(min), to_bits(max)];
-        if !self.column.skips(count) {
-            let index = self.column.keys.claim(to_bits(key))?;
-            self.column().update(Some(index), |term| term.of_record(Kind::of::<V>(), fields));
+        self.merge_partial(key, Partial::new(Totals::of_stats(Kind::of::<V>(), fields)))
+    }
+
+    /// Counts the values that `partial` stands for under `key`, as if each had been added.
+    /// If the table keeps counts, a record with a count of zero is ignored.
+    #[inline(always)]
+    #[track_caller]
+    pub fn merge_partial(self, key: K, partial: Partial<V>) -> Result<(), InsertError> {
+        let (column, totals) = (self.column(), partial.totals);
+        if !column.skips(totals.count) {
+            let index = column.keys.claim(to_bits(key))?;
+            if column.terms.has_moments() {
+                column.merge_moments(index, totals);
+            } else {
+                column.update(Some(index), |term| totals.get(term));
+            }
         }
         Ok(())
     }
@@ -118,12 +140,6 @@ impl<'a, K: Pod, V: Number> AggregatorView<'a, K, V> {
     pub fn get(self, key: K) -> Option<Stats<V>> {
         let column = self.column();
         let index = column.keys.find(to_bits(key))?;
-        Some(Stats {
-            count: column.total(Term::Count, index),
-            sum: bytemuck::cast(column.total(Term::Sum, index)),
-            sum_sq: bytemuck::cast(column.total(Term::SumSq, index)),
-            min: V::from_min_score(column.total(Term::Min, index)),
-            max: V::from_max_score(column.total(Term::Max, index)),
-        })
+        Some(Partial::new(Totals::plain(|term| column.total(term, index))).stats())
     }
 }

@@ -79,7 +79,8 @@ impl fmt::Debug for Measures {
 /// The statistics of some values, or by default of none. Its five fields are final.
 ///
 /// Integer sums wrap at 64 bits. A NaN makes both sums NaN; `min` and `max` skip
-/// it unless there is nothing else, and put negative zero below zero.
+/// it unless there is nothing else, and put negative zero below zero. To merge means and
+/// variances, use a [`Partial`](super::Partial).
 ///
 /// ```
 /// use interwarp_gpu::group::Stats;

@@ -15,7 +15,7 @@ use crate::number::Ranked;
 pub struct Kind(u32);
 
 impl Kind {
-    /// That of `V`.
+    /// The kind of `V`.
     #[inline(always)]
     pub const fn of<V: Number>() -> Self {
         Self(V::KIND as u32)
@@ -27,7 +27,7 @@ impl Kind {
         if (self.0 as usize) < u64::KIND { 4 } else { 8 }
     }
 
-    /// The same, where the compiler is to know that the size is that of `W`.
+    /// This kind, in a way that tells the compiler that its size is that of `W`.
     #[inline(always)]
     pub(super) fn sized<W>(self) -> Self {
         let first = if size_of::<W>() == 4 { u32::KIND } else { u64::KIND } as u32;
@@ -57,10 +57,17 @@ impl Kind {
         value | u64::from((value as i32 >> 31) as u32 & sign) << 32
     }
 
-    /// An integer sum, rounded.
+    /// The integer that has these bits.
     #[inline(always)]
-    pub(super) fn rounded(self, sum: u64) -> f64 {
-        if self.is_signed() { sum as i64 as f64 } else { sum as f64 }
+    pub(super) fn integer(self, value: u64) -> i128 {
+        let wide = self.widen_integer(value);
+        if self.is_signed() { (wide as i64).into() } else { wide.into() }
+    }
+
+    /// The float that has these bits.
+    #[inline(always)]
+    pub(super) fn float(self, value: u64) -> f64 {
+        if self.bytes() == 4 { from_bits::<f32>(value).into() } else { f64::from_bits(value) }
     }
 
     /// The score of a value under [`Term::Min`] or [`Term::Max`]. It is `Ranked`'s,
@@ -100,7 +107,8 @@ impl Kind {
     }
 }
 
-/// One running total of a group, in 64 bits.
+/// One running total of a group, in 64 bits. The first five are the *plain* ones, each of which
+/// takes one atomic on its own. The others are the *moments*, behind the mean and the variance.
 #[derive(Clone, Copy, PartialEq, Eq)]
 #[repr(u32)]
 pub(super) enum Term {
@@ -111,10 +119,27 @@ pub(super) enum Term {
     Min,
     /// The greatest `max_score`.
     Max,
-    /// An integer sum once more as a float, which tells how often it has wrapped.
-    RoughSum,
-    /// The same for the squares.
-    RoughSumSq,
+    /// What merged `Stats` have left unsure: for integers the greatest `Known`, and for floats
+    /// a bound on the error of the squared deviations.
+    Doubt,
+    /// The second word of an integer sum.
+    SumHigh,
+    /// The second word of an integer sum of squares.
+    SumSqHigh,
+    /// The third, which only 64-bit values reach.
+    SumSqTop,
+    /// The float from which the offsets are measured.
+    Pivot,
+    /// The sum of the offsets.
+    Offsets,
+    /// What that sum has lost to rounding.
+    OffsetsLow,
+    /// The sum of the squared offsets.
+    Squares,
+    /// What that sum has lost to rounding.
+    SquaresLow,
+    /// In a block's cache alone: the rows that are in the offsets, and not in the plain terms.
+    NearCount,
 }
 
 impl Op {
@@ -132,14 +157,14 @@ impl Term {
     #[inline(always)]
     pub fn op(self, kind: Kind) -> Op {
         match self {
-            Self::Count => Op::Add,
-            Self::Sum | Self::SumSq if !kind.is_float() => Op::Add,
+            Self::Sum | Self::SumSq if kind.is_float() => Op::AddFloat,
+            Self::Pivot | Self::Offsets | Self::Squares => Op::AddFloat,
             Self::Min | Self::Max => Op::Max,
-            _ => Op::AddFloat,
+            _ => Op::Add,
         }
     }
 
-    /// What one value contributes.
+    /// What one value contributes to a plain term.
     #[inline(always)]
     pub fn of(self, kind: Kind, value: u64) -> u64 {
         let wide = kind.widen(value);
@@ -149,25 +174,45 @@ impl Term {
             Self::Sum => wide,
             Self::SumSq if kind.is_float() => square(f64::from_bits(wide)),
             Self::SumSq => wide.wrapping_mul(wide),
-            Self::Min | Self::Max => kind.score(self, value),
-            Self::RoughSum => kind.rounded(wide).to_bits(),
-            Self::RoughSumSq => square(kind.rounded(wide)),
+            _ => kind.score(self, value),
         }
     }
+}
 
-    /// What the five fields of a partial record contribute.
-    #[inline(always)]
-    pub fn of_record(self, kind: Kind, [count, sum, sum_sq, min, max]: [u64; 5]) -> u64 {
-        match self {
-            Self::Count => count,
-            Self::Sum => sum,
-            Self::SumSq => sum_sq,
-            Self::Min => kind.score(self, min),
-            Self::Max => kind.score(self, max),
-            Self::RoughSum => kind.rounded(sum).to_bits(),
-            Self::RoughSumSq => (sum_sq as f64).to_bits(),
-        }
-    }
+/// The bits of some terms.
+macro_rules! bits {
+    ($($term:ident)*) => { $(1 << Term::$term as u32)|* };
+}
+
+const PLAIN: u32 = bits!(Count Sum SumSq Min Max);
+const INTEGER_MEAN: u32 = bits!(Count Sum Doubt SumHigh);
+const FLOAT_VARIANCE: u32 =
+    bits!(Count Sum SumSq Doubt Pivot Offsets OffsetsLow Squares SquaresLow);
+
+/// Which moments a kernel is compiled for, so that sums and counts carry no code for them.
+pub trait Moments: Copy {
+    /// Tells the three apart, and equals [`Terms::moments`] of the columns that it suits.
+    const ID: usize;
+}
+
+/// Only plain terms.
+#[derive(Clone, Copy, Debug)]
+pub struct NoMoments;
+/// The mean of integers, and perhaps their variance.
+#[derive(Clone, Copy, Debug)]
+pub struct IntegerMoments;
+/// The variance of floats.
+#[derive(Clone, Copy, Debug)]
+pub struct FloatMoments;
+
+impl Moments for NoMoments {
+    const ID: usize = 0;
+}
+impl Moments for IntegerMoments {
+    const ID: usize = 1;
+}
+impl Moments for FloatMoments {
+    const ID: usize = 2;
 }
 
 /// The terms that one value column keeps.
@@ -185,21 +230,71 @@ unsafe impl Zeroable for Terms {}
 unsafe impl Pod for Terms {}
 
 impl Terms {
-    /// Those that `measures` need.
+    /// The terms that `measures` need.
     pub fn new(kind: Kind, measures: Measures) -> Self {
-        let variance = measures.contains(Measures::VARIANCE);
-        let mean = measures.contains(Measures::MEAN);
+        let (is_float, variance) = (kind.is_float(), measures.contains(Measures::VARIANCE));
         let needs = [
-            (Term::Count, measures.contains(Measures::COUNT)),
-            (Term::Sum, measures.contains(Measures::SUM)),
-            (Term::SumSq, measures.contains(Measures::SUM_SQ)),
-            (Term::Min, measures.contains(Measures::MIN)),
-            (Term::Max, measures.contains(Measures::MAX)),
-            (Term::RoughSum, mean && !kind.is_float() && kind.bytes() == 8),
-            (Term::RoughSumSq, variance && !kind.is_float()),
+            (bits!(Count), measures.contains(Measures::COUNT)),
+            (bits!(Sum), measures.contains(Measures::SUM)),
+            (bits!(SumSq), measures.contains(Measures::SUM_SQ)),
+            (bits!(Min), measures.contains(Measures::MIN)),
+            (bits!(Max), measures.contains(Measures::MAX)),
+            (INTEGER_MEAN, !is_float && measures.contains(Measures::MEAN)),
+            (bits!(SumSqHigh), !is_float && variance),
+            (bits!(SumSqTop), !is_float && variance && kind.bytes() == 8),
+            (FLOAT_VARIANCE, is_float && variance),
         ];
-        let bits = needs.iter().map(|&(term, is_needed)| u32::from(is_needed) << term as u32);
-        Self { kind, bits: bits.sum() }
+        let needed = needs.iter().filter(|(_, is_needed)| *is_needed);
+        Self { kind, bits: needed.fold(0, |all, (bits, _)| all | bits) }
+    }
+
+    /// The [`Moments::ID`] of the kernels that can keep these terms.
+    pub fn moments(self) -> usize {
+        match (self.has_moments(), self.kind.is_float()) {
+            (false, _) => NoMoments::ID,
+            (true, false) => IntegerMoments::ID,
+            (true, true) => FloatMoments::ID,
+        }
+    }
+
+    /// These terms, in a way that tells the compiler that they have the moments `M`.
+    #[inline(always)]
+    pub(super) fn assuming<M: Moments>(self) -> Self {
+        let Self { kind, bits } = self;
+        let pick = |short, long| if kind.bytes() == 4 { short } else { long };
+        match M::ID {
+            NoMoments::ID => Self { kind, bits: bits & PLAIN },
+            IntegerMoments::ID => {
+                let unsigned = pick(Kind::of::<u32>(), Kind::of::<u64>());
+                let signed = pick(Kind::of::<i32>(), Kind::of::<i64>());
+                let kind = if kind.is_signed() { signed } else { unsigned };
+                Self { kind, bits: bits & (PLAIN | bits!(SumSqHigh SumSqTop)) | INTEGER_MEAN }
+            }
+            _ => Self {
+                kind: pick(Kind::of::<f32>(), Kind::of::<f64>()),
+                bits: bits & PLAIN | FLOAT_VARIANCE,
+            },
+        }
+    }
+
+    /// The terms that a block's cache keeps for these. It sees too few rows to need them all.
+    #[inline(always)]
+    pub(super) fn cached(self) -> Self {
+        let unneeded = if self.kind.bytes() == 4 { bits!(SumHigh SumSqTop) } else { 0 };
+        let extra = if self.has(Term::Pivot) { bits!(NearCount) } else { 0 };
+        Self { bits: self.bits & !(unneeded | bits!(Doubt OffsetsLow SquaresLow)) | extra, ..self }
+    }
+
+    /// The terms whose cells in a cache are 4 bytes, rather than 8.
+    #[inline(always)]
+    pub(super) fn narrow(self) -> Self {
+        let of_short = if self.kind.bytes() == 4 { bits!(Min Max SumSqHigh) } else { 0 };
+        Self { bits: self.bits & (bits!(Count SumHigh SumSqTop NearCount) | of_short), ..self }
+    }
+
+    #[inline(always)]
+    pub(super) fn has_moments(self) -> bool {
+        self.has(Term::Doubt)
     }
 
     /// How many there are.
@@ -219,16 +314,16 @@ impl Terms {
         (self.bits & !(u32::MAX << term as u32)).count_ones() as usize
     }
 
-    /// Those for which `keep` is true.
+    /// The plain terms for which `keep` is true.
     #[inline(always)]
     pub(super) fn filter(self, keep: impl Fn(Term) -> bool) -> Self {
         let bit = |term| u32::from(keep(term)) << term as u32;
-        let exact =
+        let kept =
             bit(Term::Count) | bit(Term::Sum) | bit(Term::SumSq) | bit(Term::Min) | bit(Term::Max);
-        Self { bits: self.bits & (exact | bit(Term::RoughSum) | bit(Term::RoughSumSq)), ..self }
+        Self { bits: self.bits & kept, ..self }
     }
 
-    /// Visits each in order. The commonest two get code of their own, as choosing
+    /// Visits each plain term in order. The commonest two get code of their own, as choosing
     /// it in a loop takes longer than running it.
     #[inline(always)]
     pub(super) fn each(self, mut visit: impl FnMut(Term)) {
@@ -246,10 +341,10 @@ impl Terms {
         }
     }
 
-    /// Each in order. A loop over them stays rolled up.
+    /// Each plain term in order. A loop over them stays rolled up.
     #[inline(always)]
     pub(super) fn iter(self) -> impl Iterator<Item = Term> {
-        let mut left = self.bits & !(u32::MAX << (Term::RoughSumSq as u32 + 1));
+        let mut left = self.bits & PLAIN;
         core::iter::from_fn(move || {
             let lowest = core::num::NonZero::new(left)?.trailing_zeros();
             left &= left - 1;

@@ -7,9 +7,10 @@ use bytemuck::Pod;
 use interwarp_gpu::{Output, View};
 
 use super::batches::Rows;
+use super::groups::cast;
 use super::store::{Store, before_scratch};
 use super::update::Batch;
-use super::{Columns, Groups, Measures, Stats, Value, Values};
+use super::{Columns, Groups, Measures, Partial, Stats, Value, Values};
 use crate::buffer::optional;
 use crate::error::check_len;
 use crate::partition::{BulkPath, Payload};
@@ -204,16 +205,67 @@ impl<K: Pod, V: Columns> Aggregator<K, V> {
 }
 
 impl<K: Pod, V: Value> Aggregator<K, V> {
-    /// As [`Self::add`], with a partial record for each key. If the table keeps counts, one
-    /// with a count of zero is ignored. For the mean and the variance, its sums must not
-    /// have wrapped.
-    pub fn merge(&mut self, keys: impl Input<K>, partials: impl Input<Stats<V>>) -> Result<()> {
-        let (keys, partials) = (Rows::of(&keys), Rows::of(&partials));
-        check_len("`partials`", keys.len(), partials.len())?;
-        self.store.add(keys, &[partials], |columns| Batch::Records(columns[0]))
+    /// Each key and its statistics, for [`Self::merge_partials`] to take into another table.
+    /// Row `n` of both is the group with [number](Self::numbers) `n`.
+    pub fn partials(&self) -> Result<(Buffer<K>, Buffer<Partial<V>>)> {
+        let (device, len) = (self.store.device(), self.len()?);
+        // SAFETY: they are returned only if the export has filled them.
+        let allocate =
+            || unsafe { Ok((Buffer::uninit(device, len)?, Buffer::uninit(device, len)?)) };
+        let (mut keys, mut partials) = before_scratch(device, allocate)?;
+        self.store.export_totals(cast(Some(&mut keys)), cast(Some(&mut partials)))?;
+        Ok((keys, partials))
     }
 
-    /// As [`Self::add_async`], with a partial record for each key.
+    /// Counts the values that each record stands for under its key, as if each had been added.
+    /// Records from a table need it to keep this one's measures. If this table keeps counts, a
+    /// record with a count of zero is ignored. It fails as [`Self::add`] does.
+    ///
+    /// ```
+    /// use interwarp::{Aggregator, Device, Measures};
+    ///
+    /// let device = Device::simulated();
+    /// let mut monday = Aggregator::<u32, f64>::new(&device, Measures::VARIANCE)?;
+    /// let mut week = Aggregator::<u32, f64>::new(&device, Measures::VARIANCE)?;
+    /// monday.add(&[7, 7], &[1e9 + 1.0, 1e9 + 2.0])?;
+    /// week.add(&[7], &[1e9 + 3.0])?;
+    ///
+    /// let (keys, partials) = monday.partials()?;
+    /// week.merge_partials(&keys, &partials)?;
+    /// assert_eq!(week.groups()?.columns().variance().unwrap().to_vec()?, [1.0]);
+    /// # Ok::<(), interwarp::Error>(())
+    /// ```
+    pub fn merge_partials(
+        &mut self,
+        keys: impl Input<K>,
+        partials: impl Input<Partial<V>>,
+    ) -> Result<()> {
+        self.merge_records(Rows::of(&keys), Rows::of(&partials))
+    }
+
+    /// Queues a [`Self::merge_partials`] that does not grow the table. It completes as
+    /// [`Self::add_async`] does.
+    pub fn merge_partials_async(
+        &mut self,
+        stream: &Stream,
+        keys: View<'_, K>,
+        partials: View<'_, Partial<V>>,
+        refused: Option<Output<'_, u8>>,
+    ) -> Result<Completion<()>> {
+        self.merge_records_async(stream, keys, Payload::of(partials), refused)
+    }
+
+    /// Counts the values that each [`Stats`] stands for under its key. If the table keeps counts,
+    /// a record with a count of zero is ignored. It fails as [`Self::add`] does.
+    ///
+    /// If a record's sums may have wrapped or lost too many digits, its group's mean or variance
+    /// becomes NaN. [`Self::merge_partials`] has no such limit.
+    pub fn merge(&mut self, keys: impl Input<K>, partials: impl Input<Stats<V>>) -> Result<()> {
+        self.merge_records(Rows::of(&keys), Rows::of(&partials))
+    }
+
+    /// Queues a [`Self::merge`] that does not grow the table. It completes as
+    /// [`Self::add_async`] does.
     pub fn merge_async(
         &mut self,
         stream: &Stream,
@@ -221,15 +273,24 @@ impl<K: Pod, V: Value> Aggregator<K, V> {
         partials: View<'_, Stats<V>>,
         refused: Option<Output<'_, u8>>,
     ) -> Result<Completion<()>> {
-        check_len("`partials`", keys.len(), partials.len())?;
+        self.merge_records_async(stream, keys, Payload::of(partials), refused)
+    }
+
+    fn merge_records(&mut self, keys: Rows<'_>, records: Rows<'_>) -> Result<()> {
+        check_len("`partials`", keys.len(), records.len())?;
+        self.store.add(keys, &[records], |columns| Batch::Records(columns[0]))
+    }
+
+    fn merge_records_async(
+        &mut self,
+        stream: &Stream,
+        keys: View<'_, K>,
+        records: Payload<'_>,
+        refused: Option<Output<'_, u8>>,
+    ) -> Result<Completion<()>> {
+        check_len("`partials`", keys.len(), records.rows())?;
         let refused = optional("`refused`", keys.len(), refused)?;
-        self.store.update(
-            stream,
-            Payload::of(keys),
-            Batch::Records(Payload::of(partials)),
-            None,
-            refused,
-        )
+        self.store.update(stream, Payload::of(keys), Batch::Records(records), None, refused)
     }
 }
 

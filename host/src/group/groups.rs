@@ -144,15 +144,16 @@ measured! {
     min: V = MIN;
     /// The greatest value, likewise.
     max: V = MAX;
-    /// The mean. It is right even if the sum wraps, except past 2^32 rows of 32-bit values,
-    /// or if a merged record's had.
+    /// The mean. That of integers is right even if their sum wraps. It is NaN if a merged
+    /// [`Stats`] has left it unsure.
     mean: f64 = MEAN;
-    /// The sample variance, which divides by one less than the count, and is NaN for one row.
+    /// The sample variance, which divides by one less than the count, to within a millionth.
+    /// It is NaN for one row, or if a merged [`Stats`] has left it unsure.
     variance: f64 = VARIANCE;
 }
 
 /// The same bytes as words that are no larger than the elements.
-fn cast<T: Pod, Word: Pod>(buffer: Option<&mut Buffer<T>>) -> Output<'_, Word> {
+pub(super) fn cast<T: Pod, Word: Pod>(buffer: Option<&mut Buffer<T>>) -> Output<'_, Word> {
     buffer.map_or(unwanted(), |buffer| {
         let len = buffer.len() * size_of::<T>() / size_of::<Word>();
         // SAFETY: they are the same bytes, and the library's buffers are aligned to 256.

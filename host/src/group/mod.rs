@@ -10,7 +10,7 @@ mod store;
 mod update;
 
 use bytemuck::Pod;
-pub use interwarp_gpu::group::{Measures, Stats};
+pub use interwarp_gpu::group::{Measures, Partial, Stats};
 
 pub use self::aggregator::{Aggregator, Planning};
 pub use self::columns::{Columns, Value, Values};

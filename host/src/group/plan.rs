@@ -18,6 +18,9 @@ struct Scale {
     shared_rows: [usize; 2],
     /// The rows from which partitioning pays, or twice that with few rows in each group.
     partitioned_rows: usize,
+    /// Half the rows that a cache's cell may round into a float variance. With `n` rows, that
+    /// is off by at most `1.5 * n * n / 2^53`.
+    cell_rows: u32,
 }
 
 /// So small that tests meet every threshold.
@@ -27,6 +30,7 @@ const SIMULATOR: Scale = Scale {
     direct_threads: 64,
     shared_rows: [256, 1024],
     partitioned_rows: 1050,
+    cell_rows: 256,
 };
 
 /// For one value column of one batch.
@@ -72,6 +76,7 @@ impl<'a> Planner<'a> {
             direct_threads: 128,
             shared_rows: [1 << 14, 1 << 19],
             partitioned_rows: 3 << 20,
+            cell_rows: 1 << 15,
         };
         let scale = if device.is_simulated() { SIMULATOR } else { gpu };
         Self { device, scale, key_bytes, terms, rows, groups: groups.max(1) }
@@ -108,13 +113,17 @@ impl<'a> Planner<'a> {
         (self.scale.shared_bytes - reserved) / blocks
     }
 
+    fn cache(&self, slots: u32, copy_bits: u32, probes: u32) -> CacheShape {
+        CacheShape { slots, copy_bits, probes, cell_rows: self.scale.cell_rows }
+    }
+
     fn bytes(&self, cache: CacheShape) -> usize {
         cache.bytes(self.key_bytes, self.terms) as usize
     }
 
     /// The most slots that each of `blocks` blocks on a multiprocessor can have.
     fn most_slots(&self, blocks: usize) -> usize {
-        let bytes = |slots| self.bytes(CacheShape { slots, copy_bits: 0, probes: 1 });
+        let bytes = |slots| self.bytes(self.cache(slots, 0, 1));
         (self.room(blocks).saturating_sub(bytes(0)) / (bytes(16) - bytes(0)) * 16).max(16)
     }
 
@@ -184,10 +193,9 @@ impl<'a> Planner<'a> {
         };
         let copy_bits = 0..=(rows / (slots * per_copy)).clamp(1, 32).ilog2();
         let (slots, probes) = (slots as u32, probes.min(slots.isqrt() * 3 / 4) as u32);
-        let shapes = copy_bits.map(|copy_bits| CacheShape { slots, copy_bits, probes });
+        let shapes = copy_bits.map(|copy_bits| self.cache(slots, copy_bits, probes));
         // The least cache can exceed the simulator's room, but no card's.
-        let room =
-            self.room(blocks).max(self.bytes(CacheShape { slots: 16, copy_bits: 0, probes }));
+        let room = self.room(blocks).max(self.bytes(self.cache(16, 0, probes)));
         let fits = |cache: &CacheShape| self.bytes(*cache) <= room;
         let cache = shapes.rev().find(fits).expect("one copy of at most `most` slots fits");
 

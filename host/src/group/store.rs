@@ -4,9 +4,13 @@ use std::hash::{BuildHasher, RandomState};
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
 use interwarp_gpu::__private::Access;
-use interwarp_gpu::__private::group::{Column, Keys, Kind, Results, Terms};
+use interwarp_gpu::__private::group::{
+    Column, FloatMoments, IntegerMoments, Keys, Kind, Moments, NoMoments, Results, Terms, Totals,
+};
 use interwarp_gpu::{Kernel, KernelArg, KernelArgs, Output};
-use interwarp_kernels::group::{Words, group_export, group_grow, group_lookup, group_number};
+use interwarp_kernels::group::{
+    Words, group_export, group_export_totals, group_grow, group_lookup, group_number,
+};
 
 use super::Measures;
 use super::sketch::Sketch;
@@ -14,6 +18,22 @@ use crate::completion::Report;
 use crate::partition::Payload;
 use crate::table::{Table, exported};
 use crate::{Buffer, Completion, Device, Error, LaunchOptions, Result, Stream};
+
+/// Runs `$body` with `$column` as the argument of the kernel that is compiled for its moments.
+macro_rules! with_moments {
+    ($column:ident => $body:expr) => {
+        match $column.terms.moments() {
+            NoMoments::ID => with_moments!($column, NoMoments, $body),
+            IntegerMoments::ID => with_moments!($column, IntegerMoments, $body),
+            _ => with_moments!($column, FloatMoments, $body),
+        }
+    };
+    ($column:ident, $moments:ty, $body:expr) => {{
+        let $column = $column.with::<$moments>();
+        $body
+    }};
+}
+pub(super) use with_moments;
 
 pub(super) struct Store {
     table: Table,
@@ -188,10 +208,21 @@ impl Store {
         let mut report = Report::new(stream)?;
         self.number_groups(stream)?;
         for (column, &results) in self.columns().into_iter().zip(results) {
-            let args = (column, results, self.key_bytes, room, self.numbered.view(), report.view());
-            launch(stream, LaunchOptions::new().items(self.slots()), group_export, args)?;
+            with_moments!(column => {
+                let args = (column, results, self.key_bytes, room, self.numbered.view(), report.view());
+                launch(stream, LaunchOptions::new().items(self.slots()), group_export, args)
+            })?;
         }
         Ok(report.complete(exported))
+    }
+
+    /// Copies the keys, and the totals of the first column, to the rows of their numbers.
+    pub fn export_totals(&self, keys: Output<'_, u32>, totals: Output<'_, Totals>) -> Result<()> {
+        let stream = &self.device().stream;
+        self.number_groups(stream)?;
+        let args = (self.columns()[0], keys, self.key_bytes, totals);
+        launch(stream, LaunchOptions::new().items(self.slots()), group_export_totals, args)?;
+        stream.synchronize()
     }
 
     /// Zeroes the fresh buffers of `results`.

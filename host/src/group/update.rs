@@ -3,7 +3,9 @@
 use std::ops::Range;
 
 use interwarp_gpu::__private::Region;
-use interwarp_gpu::__private::group::{Column, RUN};
+use interwarp_gpu::__private::group::{
+    Column, FloatMoments, IntegerMoments, Moments, NoMoments, RUN,
+};
 use interwarp_gpu::atomic::Integer;
 use interwarp_gpu::{AtomicView, KernelArg, Output, View};
 use interwarp_kernels::group::{
@@ -11,7 +13,7 @@ use interwarp_kernels::group::{
 };
 
 use super::plan::{Gathering, Planner};
-use super::store::{Store, launch, words};
+use super::store::{Store, launch, with_moments, words};
 use crate::buffer::{absent, unwanted};
 use crate::completion::Report;
 use crate::partition::{BulkPath, Payload};
@@ -57,8 +59,10 @@ impl Store {
         stream.as_one(|| match batch {
             Batch::Records(records) => {
                 let (column, rows) = (self.columns_to_change()[0], keys.rows());
-                let args = (column, rows, words(keys), words(records), refused, counts);
-                launch(stream, LaunchOptions::new().items(rows), group_merge, args)
+                with_moments!(column => {
+                    let args = (column, rows, words(keys), words(records), refused, counts);
+                    launch(stream, LaunchOptions::new().items(rows), group_merge, args)
+                })
             }
             Batch::Values(values) => {
                 self.add_columns(stream, keys, values, distinct, refused, counts)
@@ -142,9 +146,11 @@ struct Job<'a> {
 
 impl Job<'_> {
     fn direct(&self, keys: Payload<'_>, values: Payload<'_>, flags: Output<'_, u8>) -> Result<()> {
-        let values = words(values.or(keys));
-        let args = (self.column, keys.rows(), words(keys), values, flags, self.refused);
-        launch(self.stream, self.planner.direct(keys.rows()), group_add, args)
+        let (column, values) = (self.column, words(values.or(keys)));
+        with_moments!(column => {
+            let args = (column, keys.rows(), words(keys), values, flags, self.refused);
+            launch(self.stream, self.planner.direct(keys.rows()), group_add, args)
+        })
     }
 
     fn run<K: Integer>(&self, keys: View<'_, K>, values: Payload<'_>, seed: u64) -> Result<()> {
@@ -211,7 +217,7 @@ impl Job<'_> {
         let (Self { stream, column, refused, .. }, cache) = (*self, gathering.cache);
         let (options, rows) = (gathering.options(keys.len()), keys.len());
         let values = values.or(Payload::of(keys));
-        match values.width() {
+        with_moments!(column => match values.width() {
             4 => launch(
                 stream,
                 options,
@@ -224,6 +230,6 @@ impl Job<'_> {
                 group_gather,
                 (column, keys, values.typed::<u64>(rows), offsets, survey, cache, refused),
             ),
-        }
+        })
     }
 }

@@ -6,6 +6,7 @@ mod kernels;
 mod partition;
 mod paths;
 mod results;
+mod variance;
 
 use std::collections::BTreeMap;
 
@@ -22,6 +23,7 @@ pub fn register(suite: &mut Suite) {
     partition::register(suite);
     suite.also_on_a_small_card(paths::register);
     results::register(suite);
+    variance::register(suite);
     growth::register(suite);
     errors::register(suite);
     kernels::register(suite);

@@ -173,12 +173,8 @@ fn means_and_variances_survive_wrapped_sums(case: &Case) -> Result<()> {
         check(case, first, step, |value| value as u64)?;
         check(case, first + i128::from(i64::MIN), step, |value| value as i64)?;
     }
-    // An hour of them has squared deviations past 2^64, and gets the few digits that floats would.
-    let hour =
-        Vec::from_iter((0..1000).map(|row| 1_700_000_000_000_000_000i64 + row * 3_600_000_000));
-    let groups = group_by(&case.device, &[0u32; 1000], &hour, Measures::VARIANCE)?;
-    let ratio = read(groups.columns().variance())?[0] / (3.6e9f64.powi(2) * 1000.0 * 1001.0 / 12.0);
-    assert!((0.9..1.1).contains(&ratio), "the variance is {ratio} times the true one");
+    // An hour of them has squared deviations past 2^64.
+    check(case, 1_700_000_000_000_000_000, 12_000_000_000, |value| value as i64)?;
     check(case, -100, 3, |value| value as f32)?;
     check(case, 1000, -7, |value| value as f64)
 }

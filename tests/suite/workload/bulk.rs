@@ -105,9 +105,10 @@ fn groups(case: &Case) -> Result<()> {
         let keys = Vec::from_iter((0..len).map(|row| K::nth(row % distinct)));
         let values = V::randoms(&mut case.rng(), len);
         let of_first = Vec::from_iter(values.iter().copied().step_by(distinct));
-        for &path in paths {
+        let measures = [Measures::STATS, Measures::ALL];
+        for (path, measures) in paths.iter().flat_map(|&path| measures.map(|it| (path, it))) {
             let device = forcing(case, path)?;
-            let mut table = Aggregator::<K, V>::new(&device, Measures::ALL)?;
+            let mut table = Aggregator::<K, V>::new(&device, measures)?;
             table.add(&keys, &values)?;
             table.reserve(4 * distinct)?;
             let (groups, first) = (table.groups()?.to_vec()?, table.numbers(&keys)?.to_vec()?[0]);
@@ -118,15 +119,21 @@ fn groups(case: &Case) -> Result<()> {
 
             let (group_keys, partials): (Vec<_>, Vec<_>) = groups.into_iter().unzip();
             table.merge(&group_keys, &partials)?;
+            let (group_keys, partials) = table.partials()?;
+            table.merge_partials(&group_keys, &partials)?;
             let counts = table.groups()?.to_vec()?.into_iter().map(|(_, stats)| stats.count);
-            assert_eq!(counts.sum::<u64>(), 2 * len as u64);
+            assert_eq!(counts.sum::<u64>(), 4 * len as u64);
         }
         Ok(())
     }
     let all = [Direct, Shared, Partitioned, PartitionedTwice];
     with::<u32, i32>(case, &all)?;
+    with::<u32, f32>(case, &[Direct, Shared])?;
+    with::<u32, i64>(case, &[Shared])?;
     with::<u32, f64>(case, &[Shared])?;
+    with::<u64, u32>(case, &[Shared])?;
     with::<u64, f32>(case, &[Shared])?;
+    with::<u64, f64>(case, &[Shared])?;
     with::<u64, u64>(case, &all)?;
 
     // A full table marks the rows that it refuses.

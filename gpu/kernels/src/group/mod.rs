@@ -1,6 +1,9 @@
 //! Bulk calls on the aggregator.
 
-use interwarp_gpu::__private::group::{self as bulk, CacheShape, Column, Keys, Results, Rows};
+use interwarp_gpu::__private::group::{
+    self as bulk, CacheShape, Column, ColumnWith, DirectBatch, FloatMoments, IntegerMoments, Keys,
+    Kind, Moments, NoMoments, Results, Totals,
+};
 use interwarp_gpu::atomic::{Integer, Relaxed, Scope::Device};
 use interwarp_gpu::{AtomicView, KernelArg, Output, Pod, View, grid, kernel};
 
@@ -32,42 +35,55 @@ impl Words<'_> {
         if self.per_row == 1 { self.words.get(row).into() } else { self.pair(row, 0) }
     }
 
-    /// The five fields of a row that is a `Stats`.
+    /// The totals of a row that is a `Stats` or a `Partial`.
     #[inline(always)]
-    fn record(self, row: usize) -> [u64; 5] {
+    fn totals(self, row: usize, kind: Kind) -> Totals {
         let pair = |nth| self.pair(row, nth);
-        let (min, max) = match pair(3) {
-            both if self.per_row == 8 => (both & u64::from(u32::MAX), both >> 32),
-            min => (min, pair(4)),
+        let (min, max) = match self.per_row {
+            8 => (pair(3) & u64::from(u32::MAX), pair(3) >> 32),
+            10 => (pair(3), pair(4)),
+            _ => {
+                let (start, rows) = (self.words.as_ptr(), self.words.len() / self.per_row);
+                // SAFETY: the only other records are totals, and they are aligned.
+                return unsafe { View::from_raw_parts(start.cast(), rows) }.get(row);
+            }
         };
-        [pair(0), pair(1), pair(2), min, max]
+        Totals::of_stats(kind, [pair(0), pair(1), pair(2), min, max])
     }
 }
 
-/// Counts each value straight in the table.
-#[kernel]
-pub fn group_add(
-    column: Column<'_>,
-    rows: usize,
-    keys: Words<'_>,
-    values: Words<'_>,
-    flags: Output<'_, u8>,
-    refused: AtomicView<'_, u64>,
-) {
-    Rows { len: rows, flags, refused }.add(column, |row| (keys.get(row), values.get(row)));
+family! {
+    /// Counts each value straight in the table.
+    pub fn group_add<M: Moments>(
+        column: ColumnWith<'_, M>,
+        rows: usize,
+        keys: Words<'_>,
+        values: Words<'_>,
+        flags: Output<'_, u8>,
+        refused: AtomicView<'_, u64>,
+    ) {
+        let batch = DirectBatch { len: rows, flags, refused };
+        batch.add(column.get(), |row| (keys.get(row), values.get(row)));
+    }
+    class [M::ID, 0];
+    group_add_plain<NoMoments> group_add_integer<IntegerMoments> group_add_float<FloatMoments>
 }
 
-/// The same for partial records, of which it skips the empty ones.
-#[kernel]
-pub fn group_merge(
-    column: Column<'_>,
-    rows: usize,
-    keys: Words<'_>,
-    records: Words<'_>,
-    flags: Output<'_, u8>,
-    refused: AtomicView<'_, u64>,
-) {
-    Rows { len: rows, flags, refused }.merge(column, |row| (keys.get(row), records.record(row)));
+family! {
+    /// Merges each record straight into the table, and skips those that stand for no rows.
+    pub fn group_merge<M: Moments>(
+        column: ColumnWith<'_, M>,
+        rows: usize,
+        keys: Words<'_>,
+        records: Words<'_>,
+        flags: Output<'_, u8>,
+        refused: AtomicView<'_, u64>,
+    ) {
+        let (column, batch) = (column.get(), DirectBatch { len: rows, flags, refused });
+        batch.merge(column, |row| (keys.get(row), records.totals(row, column.terms.kind)));
+    }
+    class [M::ID, 0];
+    group_merge_plain<NoMoments> group_merge_integer<IntegerMoments> group_merge_float<FloatMoments>
 }
 
 /// Sets `streak` to the mean length of the streaks of equal keys, if that is `least` or more.
@@ -82,8 +98,8 @@ pub fn group_survey(rows: usize, keys: Words<'_>, least: u32, streak: AtomicView
 family! {
     /// Counts each value through shared memory, and adds the rows left out to `refused`.
     /// After a survey, either the launch on the bins runs, or the one on the input.
-    pub fn group_gather<K: Integer, W: Pod>(
-        column: Column<'_>,
+    pub fn group_gather<K: Integer, W: Pod, M: Moments>(
+        column: ColumnWith<'_, M>,
         keys: View<'_, K>,
         values: View<'_, W>,
         offsets: View<'_, u32>,
@@ -101,8 +117,19 @@ family! {
             refused.at(0).fetch_add(mine.into(), Relaxed, Device);
         }
     }
-    class [size_of::<K>(), size_of::<W>()];
-    group_gather_4_4<u32, u32> group_gather_4_8<u32, u64> group_gather_8_4<u64, u32> group_gather_8_8<u64, u64>
+    class [size_of::<K>() + 16 * size_of::<W>(), M::ID];
+    group_gather_4_4_plain<u32, u32, NoMoments>
+    group_gather_4_8_plain<u32, u64, NoMoments>
+    group_gather_8_4_plain<u64, u32, NoMoments>
+    group_gather_8_8_plain<u64, u64, NoMoments>
+    group_gather_4_4_integer<u32, u32, IntegerMoments>
+    group_gather_4_8_integer<u32, u64, IntegerMoments>
+    group_gather_8_4_integer<u64, u32, IntegerMoments>
+    group_gather_8_8_integer<u64, u64, IntegerMoments>
+    group_gather_4_4_float<u32, u32, FloatMoments>
+    group_gather_4_8_float<u32, u64, FloatMoments>
+    group_gather_8_4_float<u64, u32, FloatMoments>
+    group_gather_8_8_float<u64, u64, FloatMoments>
 }
 
 /// After gathering, flags the rows that were `refused`: those whose keys are not there.
@@ -149,19 +176,33 @@ pub fn group_lookup(table: Keys<'_>, keys: Words<'_>, numbers: Output<'_, u32>) 
     }
 }
 
-/// Exports one value column. Reports the number of groups, and the room.
-#[kernel]
-pub fn group_export(
-    column: Column<'_>,
-    results: Results<'_>,
-    key_bytes: usize,
-    room: usize,
-    numbered: View<'_, u64>,
-    report: AtomicView<'_, u64>,
-) {
-    if grid::rank() == 0 {
-        report.at(0).store(numbered.get(0), Relaxed, Device);
-        report.at(1).store(room as u64, Relaxed, Device);
+family! {
+    /// Exports one value column. Reports the number of groups, and the room.
+    pub fn group_export<M: Moments>(
+        column: ColumnWith<'_, M>,
+        results: Results<'_>,
+        key_bytes: usize,
+        room: usize,
+        numbered: View<'_, u64>,
+        report: AtomicView<'_, u64>,
+    ) {
+        if grid::rank() == 0 {
+            report.at(0).store(numbered.get(0), Relaxed, Device);
+            report.at(1).store(room as u64, Relaxed, Device);
+        }
+        column.get().export(results, key_bytes, room);
     }
-    column.export(results, key_bytes, room);
+    class [M::ID, 0];
+    group_export_plain<NoMoments> group_export_integer<IntegerMoments> group_export_float<FloatMoments>
+}
+
+/// Exports each group's key, and its totals as a `Partial`.
+#[kernel]
+pub fn group_export_totals(
+    column: Column<'_>,
+    keys: Output<'_, u32>,
+    key_bytes: usize,
+    totals: Output<'_, Totals>,
+) {
+    column.export_totals(keys, key_bytes, totals);
 }

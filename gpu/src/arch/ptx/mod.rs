@@ -35,3 +35,16 @@ pub fn is_unwinding() -> bool {
 /// Counts an event on the simulator, and costs nothing here.
 #[inline(always)]
 pub fn count(_event: &'static str) {}
+
+/// `a * b + c`, rounded once.
+#[inline(always)]
+pub fn multiply_add(a: f64, b: f64, c: f64) -> f64 {
+    let result: u64;
+    // SAFETY: it touches only registers.
+    unsafe {
+        core::arch::asm!("fma.rn.f64 {}, {}, {}, {};", out(reg64) result,
+            in(reg64) a.to_bits(), in(reg64) b.to_bits(), in(reg64) c.to_bits(),
+            options(pure, nomem, nostack));
+    }
+    f64::from_bits(result)
+}

@@ -1,14 +1,16 @@
 //! A block's totals in shared memory, for as many keys as fit.
 //!
 //! Slots hold complemented keys, and zero when empty. The key of all ones has the
-//! slot after the last to itself. Each slot has a *cell* in the array of each term,
+//! slot after the last to itself, and the word after that flags a crowded cell. Each slot has a *cell* in the array of each term,
 //! or several copies, which spare the threads of a hot key from queueing. One more
 //! cell for each lane takes the rows that are not cached, so updates need no branch.
+
+mod moments;
 
 use bytemuck::{Pod, Zeroable};
 
 use super::lanes::{combined, deal};
-use super::terms::{Kind, Op, Term, Terms};
+use super::terms::{Op, Term, Terms};
 use crate::atomic::{Integer, Relaxed, Scope::Block};
 use crate::item::{from_bits, to_bits};
 use crate::partition::{ROWS, across_block, each_row, shared_at};
@@ -25,29 +27,26 @@ pub struct CacheShape {
     pub copy_bits: u32,
     /// How many slots a key tries before it gives up. The sum of the numbers below it is under `slots`.
     pub probes: u32,
+    /// For the variance of floats, a cell is drained before it has more than twice these rows.
+    /// It is a multiple of the rows that a warp takes at a time.
+    pub cell_rows: u32,
 }
 
-// SAFETY: it is three integers.
+// SAFETY: it is four integers.
 unsafe impl Zeroable for CacheShape {}
 // SAFETY: as above.
 unsafe impl Pod for CacheShape {}
 
-/// Whether a term's cells are 4 bytes, rather than 8. A block counts fewer than 2^32 rows.
-#[inline(always)]
-fn is_narrow(kind: Kind, term: Term) -> bool {
-    term == Term::Count || (term.op(kind) == Op::Max && kind.bytes() == 4)
-}
-
-/// The bytes in one cell of each of the terms that `count` counts.
+/// The bytes in one cell of each of the cached terms that `count` counts.
 #[inline(always)]
 fn cell_bytes(terms: Terms, count: impl Fn(Terms) -> usize) -> u32 {
-    (8 * count(terms) - 4 * count(terms.filter(|term| is_narrow(terms.kind, term)))) as u32
+    (8 * count(terms) - 4 * count(terms.narrow())) as u32
 }
 
 impl CacheShape {
     #[inline(always)]
     fn key_bytes(self, key_size: usize) -> u32 {
-        ((self.slots + 1) * key_size as u32).next_multiple_of(16)
+        ((self.slots + 2) * key_size as u32).next_multiple_of(16)
     }
 
     #[inline(always)]
@@ -58,7 +57,7 @@ impl CacheShape {
     /// The shared memory that it takes.
     #[inline(always)]
     pub fn bytes(self, key_size: usize, terms: Terms) -> u32 {
-        self.key_bytes(key_size) + self.cells() * cell_bytes(terms, Terms::count)
+        self.key_bytes(key_size) + self.cells() * cell_bytes(terms.cached(), Terms::count)
     }
 }
 
@@ -77,15 +76,27 @@ impl<K: Integer> Cache<K> {
     #[inline(always)]
     pub unsafe fn new(shape: CacheShape, terms: Terms) -> Self {
         // SAFETY: the methods stay within the shape.
-        Self { shape, terms, codes: unsafe { shared_at(0) } }
+        Self { shape, terms: terms.cached(), codes: unsafe { shared_at(0) } }
+    }
+
+    /// The byte at which the cells of `term` start.
+    #[inline(always)]
+    fn start(self, term: Term) -> u32 {
+        let earlier = cell_bytes(self.terms, |terms| terms.position(term));
+        self.shape.key_bytes(size_of::<K>()) + earlier * self.shape.cells()
+    }
+
+    /// The cells from a [`Self::start`] on, or from one of its cells.
+    #[inline(always)]
+    fn array_at<T: Pod>(start: u32) -> Shared<T> {
+        // SAFETY: the arrays start at multiples of 16, and `new` vouches for their end.
+        unsafe { shared_at(start) }
     }
 
     /// The cells of `term`.
     #[inline(always)]
     fn array<T: Pod>(self, term: Term) -> Shared<T> {
-        let earlier = cell_bytes(self.terms, |terms| terms.position(term));
-        // SAFETY: the arrays start at multiples of 16, and `new` vouches for their end.
-        unsafe { shared_at(self.shape.key_bytes(size_of::<K>()) + earlier * self.shape.cells()) }
+        Self::array_at(self.start(term))
     }
 
     /// Empties it. Every thread calls it, and it ends with a barrier.
@@ -103,7 +114,7 @@ impl<K: Integer> Cache<K> {
     /// All rows of the warp probe in step. A loop for each row would leave most lanes idle.
     #[inline(always)]
     pub fn cells(self, keys: [K; ROWS], spread: impl Fn(K) -> u32) -> ([u32; ROWS], u32) {
-        let (CacheShape { slots: len, copy_bits, probes }, zero) = (self.shape, K::zeroed());
+        let (CacheShape { slots: len, copy_bits, probes, .. }, zero) = (self.shape, K::zeroed());
         // The steps of a probe get shorter, and end within the slots.
         let homes = len - probes * (probes - 1) / 2;
         let at = |slot: u32| self.codes.at(slot as usize);
@@ -162,11 +173,15 @@ impl<K: Integer> Cache<K> {
     pub fn add<W: Pod>(self, cells: [u32; ROWS], values: [W; ROWS]) {
         let kind = self.terms.kind;
         let (terms, value) = (self.terms, |nth: usize| to_bits(values[nth]));
-        if terms.has(Term::Count) {
+        if terms.has(Term::Pivot) {
+            self.add_floats(cells, values);
+        } else if terms.has(Term::Count) {
             let counts = self.array::<u32>(Term::Count);
             each_row!(|nth| counts.at(cells[nth] as usize).fetch_add(1, Relaxed, Block));
         }
-        if !kind.is_float() && terms.has(Term::Sum) {
+        if terms.has(Term::SumHigh) {
+            each_row!(|nth| self.add_to_long_sum(cells[nth], value(nth)));
+        } else if !kind.is_float() && terms.has(Term::Sum) {
             let lows = each_row!(|nth| self.add_word(Term::Sum, cells[nth], value(nth) as u32));
             each_row!(|nth| self.carry(
                 Term::Sum,
@@ -175,7 +190,9 @@ impl<K: Integer> Cache<K> {
                 lows[nth]
             ));
         }
-        if !kind.is_float() && terms.has(Term::SumSq) {
+        if terms.has(Term::SumSqHigh) {
+            each_row!(|nth| self.add_to_long_squares(cells[nth], value(nth)));
+        } else if !kind.is_float() && terms.has(Term::SumSq) {
             let square = |nth| kind.widen_integer(value(nth)).wrapping_pow(2);
             // One row at a time, as all eight would not fit the registers.
             each_row!(|nth| self.carry(
@@ -194,17 +211,39 @@ impl<K: Integer> Cache<K> {
                 });
             }
         }
-        let looping = terms.filter(|term| term.op(kind) != Op::Add && !is_narrow(kind, term));
+        let looping = terms.filter(|term| match term.op(kind) {
+            Op::Add => false,
+            Op::AddFloat => !terms.has(Term::Pivot),
+            Op::Max => size_of::<W>() == 8,
+        });
         if looping.count() != 0 {
-            // The rows move up in their registers, which lets the loop stay rolled up.
-            let (mut cells, mut values) = (cells, values);
-            let mut left = ROWS as u32;
-            while left != 0 {
-                left = arch::rolled(left - 1);
-                self.add_looping(looping, cells[0], to_bits(values[0]));
-                cells = each_row!(|nth| cells[(nth + 1) % ROWS]);
-                values = each_row!(|nth| values[(nth + 1) % ROWS]);
-            }
+            Self::each_in_turn(
+                cells,
+                values,
+                #[inline(always)]
+                |cell, value| {
+                    for term in looping.iter() {
+                        let at = self.start(term) + 8 * cell;
+                        self.combine(at, term.op(kind), term.of(kind, value));
+                    }
+                },
+            );
+        }
+    }
+
+    /// Visits each row in a loop that stays rolled up, for the rows move up in their registers.
+    #[inline(always)]
+    fn each_in_turn<W: Pod>(
+        mut cells: [u32; ROWS],
+        mut values: [W; ROWS],
+        mut visit: impl FnMut(u32, u64),
+    ) {
+        let mut left = ROWS as u32;
+        while left != 0 {
+            left = arch::rolled(left - 1);
+            visit(cells[0], to_bits(values[0]));
+            cells = each_row!(|nth| cells[(nth + 1) % ROWS]);
+            values = each_row!(|nth| values[(nth + 1) % ROWS]);
         }
     }
 
@@ -223,53 +262,53 @@ impl<K: Integer> Cache<K> {
         }
     }
 
-    /// These terms need CAS loops. If many lanes fail at first, those with the same
-    /// cell combine their parts, or they would take turns.
+    /// Combines `part` into the 64-bit cell at byte `at`, which takes a CAS loop. If many lanes
+    /// fail at first, those with the same cell combine their parts, or they would take turns.
+    /// The whole warp calls it.
     #[inline(always)]
-    fn add_looping(self, terms: Terms, cell: u32, value: u64) {
-        for term in terms.iter() {
-            let (op, mut part) = (term.op(terms.kind), term.of(terms.kind, value));
-            let total = self.array::<u64>(term).at(cell as usize);
-            let old = total.load(Relaxed, Block);
-            let new = op.apply(old, part);
-            // A sum that looks unchanged may have cancelled out meanwhile.
-            if (op == Op::Max && new == old)
-                || total.compare_exchange(old, new, Relaxed, Block).is_ok()
-            {
-                part = 0;
-            }
-            if Lanes::FULL.ballot(part != 0).count() > 8 && self.shape.copy_bits < 5 {
-                let company = if part != 0 { cell } else { u32::MAX };
-                part =
-                    combined(lane(), Lanes::FULL.matching(company.into()).mask().bits(), part, op);
-            }
-            if part != 0 && op == Op::Max {
-                total.fetch_max(part, Relaxed, Block);
-            } else if part != 0 {
-                self.array(term).at(cell as usize).fetch_add(f64::from_bits(part), Relaxed, Block);
-            }
-            Lanes::FULL.sync();
+    fn combine(self, at: u32, op: Op, mut part: u64) {
+        let total = Self::array_at::<u64>(at).at(0);
+        let old = total.load(Relaxed, Block);
+        let new = op.apply(old, part);
+        // A sum that looks unchanged may have cancelled out meanwhile.
+        if (op == Op::Max && new == old) || total.compare_exchange(old, new, Relaxed, Block).is_ok()
+        {
+            part = 0;
+        }
+        if Lanes::FULL.ballot(part != 0).count() > 8 && self.shape.copy_bits < 5 {
+            let company = if part != 0 { at } else { u32::MAX };
+            let peers = Lanes::FULL.matching(company.into()).mask().bits();
+            part = combined(lane(), peers, part, |a, b| op.apply(a, b));
+        }
+        if part != 0 && op == Op::Max {
+            total.fetch_max(part, Relaxed, Block);
+        } else if part != 0 {
+            Self::array_at(at).at(0).fetch_add(f64::from_bits(part), Relaxed, Block);
+        }
+        Lanes::FULL.sync();
+    }
+
+    /// What one cell holds of `term`, during a drain.
+    #[inline(always)]
+    fn part(self, term: Term, cell: u32) -> u64 {
+        // SAFETY: nobody writes during a drain.
+        let word = |cell: u32| u64::from(unsafe { self.array::<u32>(term).read(cell as usize) });
+        match term.op(self.terms.kind) {
+            _ if self.terms.narrow().has(term) => word(cell),
+            Op::Add => word(cell) | word(cell + self.shape.cells()) << 32,
+            // SAFETY: as above.
+            _ => unsafe { self.array(term).read(cell as usize) },
         }
     }
 
-    /// The total of `term` in a slot, during a drain.
+    /// The total of a plain term in a slot, during a drain.
     #[inline(always)]
     pub fn total(self, term: Term, slot: u32) -> u64 {
-        let (shape, kind) = (self.shape, self.terms.kind);
-        let (mut total, mut cell) = (0, slot << shape.copy_bits);
+        let (mut total, mut cell) = (0, slot << self.shape.copy_bits);
         loop {
-            // SAFETY: nobody writes during a drain.
-            let word =
-                |cell: u32| u64::from(unsafe { self.array::<u32>(term).read(cell as usize) });
-            let part = match term.op(kind) {
-                _ if is_narrow(kind, term) => word(cell),
-                Op::Add => word(cell) | word(cell + shape.cells()) << 32,
-                // SAFETY: as above.
-                _ => unsafe { self.array(term).read(cell as usize) },
-            };
-            total = term.op(kind).apply(total, part);
+            total = term.op(self.terms.kind).apply(total, self.part(term, cell));
             cell += 1;
-            if cell >> shape.copy_bits != slot {
+            if cell >> self.shape.copy_bits != slot {
                 return total;
             }
         }
