@@ -55,7 +55,7 @@ fn listing(root: &Path, target_dir: &Path) -> Result<BTreeSet<String>> {
         let api = public_api::Builder::from_rustdoc_json(json).omit_blanket_impls(true).build()?;
         let texts = Vec::from_iter(api.items().map(PublicItem::to_string));
         let modules = Vec::from_iter(texts.iter().filter_map(|text| text.strip_prefix("pub mod ")));
-        let unpromised = api.items().filter(|item| !is_promised(name, &item.to_string()));
+        let unpromised = api.items().filter(|item| !is_promised(name, &item.to_string(), &modules));
         let unpromised = Vec::from_iter(unpromised.map(PublicItem::id));
         let is_kept = |item: &&PublicItem| {
             !unpromised.iter().any(|&id| id == item.id() || Some(id) == item.parent_id())
@@ -66,11 +66,18 @@ fn listing(root: &Path, target_dir: &Path) -> Result<BTreeSet<String>> {
 }
 
 /// Whether an item of `package` must stay. A trait that a type lacks may come, for one.
-fn is_promised(package: &str, text: &str) -> bool {
+fn is_promised(package: &str, text: &str, modules: &[&str]) -> bool {
     let has = |word: &str| text.split(|it: char| !it.is_alphanumeric()).any(|it| it == word);
     let is_exported = FROM_SIMULATOR.into_iter().any(has) && !has("Settings") && !has("run");
     let is_unstable = has("Freeze") || has("UnsafeUnpin") || text.contains(" !");
-    !is_unstable && (package != "interwarp-sim" || is_exported && !text.contains("::thread::"))
+    // rustdoc also lists what a hidden type implements.
+    let implementor = text.split_once(" for ").map_or("", |(_, rest)| rest);
+    let module = implementor.split(['<', ' ']).next().and_then(|path| path.rsplit_once("::"));
+    let is_own = |module: &str| module.split("::").next() == Some(&package.replace('-', "_"));
+    let is_hidden = module.is_some_and(|(module, _)| is_own(module) && !modules.contains(&module));
+    !is_unstable
+        && !is_hidden
+        && (package != "interwarp-sim" || is_exported && !text.contains("::thread::"))
 }
 
 /// An item's text, without what no program can depend on: the names of its parameters, and
