@@ -99,7 +99,12 @@ fn line(item: &PublicItem, modules: &[&str]) -> String {
             rest = after;
         }
     }
-    text
+    // rustdoc gives the conditions of an automatic trait in no fixed order.
+    let Some((head, conditions)) = text.split_once(" where ") else { return text };
+    format!(
+        "{head} where {}",
+        Vec::from_iter(BTreeSet::from_iter(conditions.split(", "))).join(", ")
+    )
 }
 
 /// Each way in which the `present` listing breaks a program written against the `released` one.

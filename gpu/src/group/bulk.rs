@@ -10,7 +10,7 @@ pub use super::gather::{RUN, gather, streak};
 use super::terms::Term;
 pub use super::terms::{FloatMoments, IntegerMoments, Kind, Moments, NoMoments, Terms};
 pub use super::totals::Totals;
-use crate::atomic::{Relaxed, Scope};
+use crate::atomic::{Atomic, Relaxed, Scope};
 use crate::kernel::Region;
 use crate::partition::{across_block, across_grid, hash, shared_at};
 use crate::{AtomicView, KernelArg, Output, block, grid};
@@ -49,19 +49,6 @@ pub unsafe fn sketch<K: Pod>(keys: crate::View<'_, K>, seed: u64, registers: Ato
 }
 
 impl Keys<'_> {
-    /// Copies each group, with its number and its `terms` totals, into a larger empty table.
-    #[inline(always)]
-    pub fn copy_to(self, larger: Self, terms: usize) {
-        for index in grid::indices(self.indices().next_multiple_of(32)) {
-            let key = if index < self.indices() { self.key_at(index) } else { None };
-            let Some(new) = larger.claim_together(key, Pace::Thrifty) else { continue };
-            for array in 0..1 + terms {
-                let word = self.cell(array, index).load(Relaxed, Scope::Device);
-                larger.cell(array, new).store(word, Relaxed, Scope::Device);
-            }
-        }
-    }
-
     /// Numbers the groups that have no number yet. `numbered` counts those that have.
     #[inline(always)]
     pub fn number_groups(self, numbered: AtomicView<'_, u64>) {
@@ -118,6 +105,24 @@ unsafe impl KernelArg for Results<'_> {
 }
 
 impl Column<'_> {
+    /// Copies each group, with its number and this column's totals, into a larger table.
+    #[inline(always)]
+    pub fn copy_to(self, larger: Self) {
+        let (from, to) = (self.keys, larger.keys);
+        for index in grid::indices(from.indices().next_multiple_of(32)) {
+            let key = if index < from.indices() { from.key_at(index) } else { None };
+            let Some(new) = to.claim_together(key, Pace::Thrifty) else { continue };
+            let copy = |from: Atomic<'_, u64>, to: Atomic<'_, u64>| {
+                to.store(from.load(Relaxed, Scope::Device), Relaxed, Scope::Device);
+            };
+            copy(from.number(index), to.number(new));
+            for place in 0..self.terms.count() {
+                let words = (self.word_at(place, index), larger.word_at(place, new));
+                copy(from.arrays.at(words.0), to.arrays.at(words.1));
+            }
+        }
+    }
+
     /// Writes each group's key to the row of its number, if that is below `room`, and calls
     /// `export` with the slot and the row. All groups have a number.
     #[inline(always)]

@@ -1,5 +1,6 @@
 //! The aggregator in global memory. Behind the table of keys lie arrays with a word
 //! for each slot: one for each term of each value column, and last the group numbers.
+//! The arrays of a float variance are interleaved.
 
 use core::marker::PhantomData;
 
@@ -73,12 +74,6 @@ impl<'a> Keys<'a> {
     #[inline(always)]
     pub(super) fn key_at(self, index: usize) -> Option<u64> {
         self.table.entry_at(Format::Key, index).map(|(key, _)| key)
-    }
-
-    #[inline(always)]
-    #[track_caller]
-    pub(super) fn cell(self, array: usize, index: usize) -> Atomic<'a, u64> {
-        self.arrays.at(array * self.indices() + index)
     }
 
     /// A word of the arrays that holds a float.
@@ -158,7 +153,16 @@ impl<'a> Column<'a> {
     /// Where in the arrays a slot's `term` lies.
     #[inline(always)]
     pub(super) fn word(self, term: Term, index: usize) -> usize {
-        (self.first + self.terms.position(term)) * self.keys.indices() + index
+        self.word_at(self.terms.place(term), index)
+    }
+
+    /// Where in the arrays the term in some place lies, for one slot.
+    #[inline(always)]
+    pub(super) fn word_at(self, place: usize, index: usize) -> usize {
+        match self.terms.interleaved() {
+            run if place < run => self.first * self.keys.indices() + run * index + place,
+            _ => (self.first + place) * self.keys.indices() + index,
+        }
     }
 
     /// Combines `part` of each term into the totals of a slot, in a column with no moments. Each
@@ -185,7 +189,7 @@ impl<'a> Column<'a> {
         let Keys { table, arrays } = self.keys;
         if index < self.keys.indices() {
             arch::prefetch(table.words.as_ptr().wrapping_add(table.word(Format::Key, index)));
-            arch::prefetch(arrays.as_ptr().wrapping_add(self.first * self.keys.indices() + index));
+            arch::prefetch(arrays.as_ptr().wrapping_add(self.word_at(0, index)));
         }
     }
 

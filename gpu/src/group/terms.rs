@@ -314,6 +314,24 @@ impl Terms {
         (self.bits & !(u32::MAX << term as u32)).count_ones() as usize
     }
 
+    /// How many terms lie side by side for each slot, and not in arrays of their own. The eight
+    /// that an add of a float variance can touch do, for then it reaches two sectors of memory.
+    #[inline(always)]
+    pub(super) fn interleaved(self) -> usize {
+        if self.has(Term::Pivot) { 8 } else { 0 }
+    }
+
+    /// Where `term` comes in a table, in which the interleaved terms are first.
+    #[inline(always)]
+    pub(super) fn place(self, term: Term) -> usize {
+        match term {
+            _ if self.interleaved() == 0 => self.position(term),
+            Term::Count | Term::Sum | Term::SumSq => term as usize,
+            Term::Min | Term::Max | Term::Doubt => self.position(term) + 5,
+            _ => (term as usize + 3).wrapping_sub(Term::Pivot as usize),
+        }
+    }
+
     /// The plain terms for which `keep` is true.
     #[inline(always)]
     pub(super) fn filter(self, keep: impl Fn(Term) -> bool) -> Self {

@@ -157,9 +157,11 @@ impl Store {
 
     /// Overwrites the totals that `larger` has for the keys of this table.
     fn copy_to(&self, larger: &Table) -> Result<()> {
-        let (stream, args) =
-            (&self.device().stream, (keys(larger), self.keys(), count(&self.terms)));
-        launch(stream, LaunchOptions::new().items(self.slots()), group_grow, args)?;
+        let stream = &self.device().stream;
+        for (index, column) in self.columns().into_iter().enumerate() {
+            let args = (keys(larger).column(count(&self.terms[..index]), column.terms), column);
+            launch(stream, LaunchOptions::new().items(self.slots()), group_grow, args)?;
+        }
         stream.synchronize()
     }
 

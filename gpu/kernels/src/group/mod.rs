@@ -156,10 +156,10 @@ family! {
     group_sketch_4<u32> group_sketch_8<u64>
 }
 
-/// Copies all groups into a larger table.
+/// Copies all groups, with the totals of one column, into a larger table.
 #[kernel]
-pub fn group_grow(larger: Keys<'_>, table: Keys<'_>, terms: usize) {
-    table.copy_to(larger, terms);
+pub fn group_grow(larger: Column<'_>, column: Column<'_>) {
+    column.copy_to(larger);
 }
 
 /// Numbers the new groups.
