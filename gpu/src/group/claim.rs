@@ -1,15 +1,19 @@
-//! How a warp claims a slot for each lane's key.
+//! A shortcut for the aggregator's bulk calls: a warp claims a slot for each lane's key.
 //!
-//! The lanes try their near lines in step, and share one tally. With the core's `claim`
-//! they drift apart, and then run one after another. The slowest lane sets the pace, so
-//! the loops are short. Each key still takes the first empty slot of its sequence.
+//! The lanes try their near lines in step, and share one tally. In the general search they
+//! drift apart, and then run one after another. The slowest lane sets the pace, so the loops
+//! are short. Each key still takes the first empty slot of its sequence.
+//!
+//! It pays where most rows start a group. In the sweep of sums on an H100, 10^8 distinct keys run
+//! at 0.95 to 1.02 of cuCollections' speed. They ran at 0.74 to 0.82 before these loops and the
+//! smaller changes that came with them.
 
 use super::column::Keys;
-use crate::map::probe::UNMARKED_SLOTS;
-use crate::map::slot::{EMPTY, Format, LINE_PAIRS, LINE_WORDS, Slot};
-use crate::map::table::{GlobalTable, Tally};
+use crate::map::probe::{LineOrder, needs_mark};
+use crate::map::slot::{Format, LINE_WORDS, Slot};
+use crate::map::table::GlobalTable;
 use crate::partition::each_row;
-use crate::warp::{self, Lanes};
+use crate::warp::Lanes;
 use crate::{AtomicView, arch};
 
 const FORMAT: Format = Format::Key;
@@ -17,7 +21,7 @@ const FORMAT: Format = Format::Key;
 /// How many slots a lane loads at a time.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Pace {
-    /// Four, which spares the memory's bandwidth.
+    /// Four slots, which spares the memory's bandwidth.
     Thrifty,
     /// None before it has tried two, and then whole lines, for half as many trips at worst.
     Hasty,
@@ -27,9 +31,8 @@ pub(super) enum Pace {
 struct LineSearch<'a> {
     line: AtomicView<'a, u64>,
     code: u64,
-    /// The `n`th slot that it tries is this `^ n`.
-    first: u32,
-    /// Which it is at.
+    order: LineOrder,
+    /// How many slots of the line the lane has passed.
     nth: u32,
     is_found: bool,
     is_new: bool,
@@ -38,22 +41,22 @@ struct LineSearch<'a> {
 impl LineSearch<'_> {
     #[inline(always)]
     fn slot(&self, nth: u32) -> usize {
-        (self.first ^ nth) as usize % LINE_WORDS
+        self.order.slot(nth) as usize
     }
 
-    /// `nth` is even.
+    /// Loads the two slots that come after `nth` others, an even number.
     #[inline(always)]
-    fn load(&self, nth: u32) -> [u64; 2] {
-        let [first, second] = FORMAT.load(self.line, self.slot(nth) / 2);
-        [first.code, second.code]
+    fn load(&self, nth: u32) -> [Slot; 2] {
+        FORMAT.load(self.line, self.slot(nth) / 2)
     }
 
+    /// Tries to fill the slot that the lane is at.
     #[inline(always)]
     fn try_slot(&mut self) {
         let slot = Slot { code: self.code, value: 0 };
-        let old = FORMAT.fill(self.line, self.slot(self.nth), slot).code;
-        self.is_new = old == EMPTY;
-        self.is_found = self.is_new | (old == self.code);
+        let old = FORMAT.fill(self.line, self.slot(self.nth), slot);
+        self.is_new = old.is_empty();
+        self.is_found = self.is_new | old.holds(self.code);
     }
 
     /// Loads four slots, and tries them from the first that was empty on.
@@ -61,9 +64,9 @@ impl LineSearch<'_> {
     fn try_four(&mut self) {
         const HAS_KEY: u32 = 8;
         let ([a, b], [c, d], end) = (self.load(self.nth), self.load(self.nth + 2), self.nth + 4);
-        let pick = |nth: u32, code: u64, later: u32| match code {
-            _ if code == self.code => nth | HAS_KEY,
-            EMPTY => nth,
+        let pick = |nth: u32, slot: Slot, later: u32| match () {
+            _ if slot.holds(self.code) => nth | HAS_KEY,
+            _ if slot.is_empty() => nth,
             _ => later,
         };
         let picked = pick(0, a, pick(1, b, pick(2, c, pick(3, d, 4))));
@@ -78,12 +81,13 @@ impl LineSearch<'_> {
     #[inline(always)]
     fn open_slots(&self) -> u32 {
         let pairs = each_row!(|pair| self.load(2 * pair as u32));
-        let bit = |code: u64| u32::from((code == EMPTY) | (code == self.code));
+        let bit = |slot: Slot| u32::from(!slot.is_passed_by(self.code));
         let [a, b, c, d, e, f, g, h] =
             each_row!(|pair| (bit(pairs[pair][0]) | bit(pairs[pair][1]) << 1) << (2 * pair));
         a | b | c | d | e | f | g | h
     }
 
+    /// Tries the slots that have a bit in `open`, in order, until one has the key.
     #[inline(always)]
     fn try_each(&mut self, mut open: u32) {
         while !self.is_found & (open != 0) {
@@ -105,8 +109,8 @@ impl Keys<'_> {
         let line_at = |line: usize| {
             table.words.slice(table.word(FORMAT, line * LINE_WORDS)..).slice(..LINE_WORDS)
         };
-        let (line, code, first) = (line_at(probe.line), probe.code, 2 * probe.pair(0) as u32);
-        let mut search = LineSearch { line, code, first, nth: 0, is_found: false, is_new: false };
+        let (line, code, order) = (line_at(probe.line), probe.code, probe.line_order(FORMAT));
+        let mut search = LineSearch { line, code, order, nth: 0, is_found: false, is_new: false };
         let mut is_searching = key.is_some() && probe.line != table.lines;
         if pace == Pace::Hasty {
             arch::count("group.hasty");
@@ -121,23 +125,17 @@ impl Keys<'_> {
                 }
                 is_searching = !search.is_found;
                 if is_searching & (pace == Pace::Hasty || search.nth == LINE_WORDS as u32) {
-                    // Hides the hash from the compiler, which would work the hop out for every key.
-                    let low = arch::rolled(probe.hash as u32);
-                    probe.hash = probe.hash >> 32 << 32 | u64::from(low);
-                    probe.step = LINE_PAIRS as u32;
-                    probe.leave_line(table.lines, true);
+                    probe.hide_hash();
+                    probe.next_line(table.lines, true);
                     (search.line, search.nth) = (line_at(probe.line), 0);
                     is_searching = !probe.is_far();
                 }
             }
         }
-        if search.is_found & ((probe.distance != 0) | (search.nth as usize >= UNMARKED_SLOTS)) {
+        if search.is_found & ((probe.distance != 0) | needs_mark(search.nth)) {
             table.set_mark(probe);
         }
-        let new = Lanes::FULL.ballot(search.is_new).count();
-        if new != 0 && warp::lane() == 0 {
-            table.add(Tally::Used, new.into());
-        }
+        table.tally_filled(search.is_new);
         let mut found = search.is_found.then(|| probe.line * LINE_WORDS + search.slot(search.nth));
         if let (Some(key), None) = (key, found) {
             found = claim_further(table.words.as_ptr(), table.lines, key, key ^ table.salt)
@@ -148,9 +146,9 @@ impl Keys<'_> {
     }
 }
 
-/// One more than the index of a `claim`, or zero. It is seldom needed, and inlined it
-/// would take registers from the loops around it. So does each argument that is the same
-/// for all keys.
+/// Claims a slot by the general search, and returns one more than its index, or zero if the
+/// table is full. It is seldom needed, and inlined it would take registers from the loops
+/// around it. So does each argument that is the same for all keys.
 #[inline(never)]
 fn claim_further(words: *mut u64, lines: usize, key: u64, salted: u64) -> usize {
     // SAFETY: these are the words of a table with that many lines, up to its arrays.

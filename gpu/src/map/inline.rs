@@ -11,18 +11,12 @@
 use super::guarded::Guarded;
 use super::memory::Memory;
 use super::raw::RawMap;
-use super::slot::{EMPTY, ERASED, Format, Slot};
+use super::slot::{Format, Slot};
 use super::table::Tally;
 use super::{InsertError, Mode};
 use crate::arch;
 use crate::atomic::{Acquire, Relaxed, Release, Scope::Device};
 use crate::sync::watch::WaitKind;
-
-/// Turns a value into what its slot holds, and back.
-#[inline(always)]
-pub(super) fn flip(format: Format, value: u64) -> u64 {
-    if format == Format::Wide { !value } else { value }
-}
 
 impl<M: Memory> RawMap<'_, M> {
     /// The guarded value in the slot `index`, if that is a split slot of the side line.
@@ -70,7 +64,7 @@ impl<M: Memory> RawMap<'_, M> {
         if value == old.value {
             return;
         }
-        if format == Format::Wide && value == 0 {
+        if format.needs_extra_bit(value) {
             // Whoever sees the bit sees a written word, and whoever sees zero sees the bit.
             words.fence(Release);
             self.allow_zero(index);
@@ -93,12 +87,12 @@ impl<M: Memory> RawMap<'_, M> {
         key: u64,
         value: u64,
     ) -> Result<Option<u64>, InsertError> {
-        let value = flip(format, value);
+        let value = format.flip_value(value);
         if let Some(guarded) = self.side_value_of(format, key) {
             let mut old = 0;
             let keep = &mut |_, word| old = word;
             if !guarded.put(guarded.look(), mode, |_| value, keep, self.watchdog)? {
-                return Ok(Some(flip(format, old)));
+                return Ok(Some(format.flip_value(old)));
             }
             self.table.add(Tally::Balance, 1);
             return Ok(None);
@@ -107,7 +101,7 @@ impl<M: Memory> RawMap<'_, M> {
         let (words, index) = (self.table.words, claim.index);
         let value_word = self.table.word(format, index) + 1;
         if claim.is_new {
-            if format == Format::Wide && value == 0 {
+            if format.needs_extra_bit(value) {
                 self.allow_zero(index);
             } else if format.is_split::<M>() {
                 words.store(value_word, value);
@@ -127,7 +121,7 @@ impl<M: Memory> RawMap<'_, M> {
         if mode == Mode::Assign {
             self.assign(format, index, old, value);
         }
-        Ok(Some(flip(format, old.value)))
+        Ok(Some(format.flip_value(old.value)))
     }
 
     /// The value of the slot `index`, which had a key and the value word `seen`.
@@ -138,7 +132,7 @@ impl<M: Memory> RawMap<'_, M> {
             Some(guarded) => read(guarded),
             None => self.settled(format, index, seen),
         };
-        stored.map(|stored| flip(format, stored))
+        stored.map(|stored| format.flip_value(stored))
     }
 
     #[inline(always)]
@@ -165,13 +159,13 @@ impl<M: Memory> RawMap<'_, M> {
         if self.settled(format, index, value).is_none() {
             return false;
         }
-        let code = if index < self.table.slots(format) { ERASED } else { EMPTY };
+        let removed = if index < self.table.slots(format) { Slot::ERASED } else { Slot::EMPTY };
         let value = if format.is_split::<M>() { 0 } else { value };
         let (word, mut expected) =
             (self.table.word(format, index), Slot { code: probe.code, value });
         loop {
-            let seen = format.replace(self.table.words, word, expected, Slot { code, value: 0 });
-            if seen == expected || seen.code != expected.code {
+            let seen = format.replace(self.table.words, word, expected, removed);
+            if seen == expected || !seen.holds(expected.code) {
                 return seen == expected;
             }
             // An assignment came between.

@@ -49,9 +49,10 @@ use crate::sync::WaitError;
 pub(crate) mod bulk {
     pub use super::backlog::Backlog;
     pub use super::memory::{Memory, Place};
+    pub use super::probe::hide;
     pub use super::raw::{Layout, Mode, RawMap};
     pub use super::recent::Recent;
-    pub use super::sector::{Pending, SectorResult, hide};
+    pub use super::sector::{Pending, SectorResult};
     pub use super::shape::Shape;
     pub use super::slot::Format;
     pub use super::survey::{SURVEY_WORDS, has_few_keys};

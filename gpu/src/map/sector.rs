@@ -1,31 +1,27 @@
-//! The short way of a bulk insert, for slots that hold their entries.
+//! A shortcut for bulk inserts into slots that hold their entries: one sector at a time.
 //!
-//! An entry tries one sector at a time, and carries its progress with it. So a lane that is
-//! done can take another entry while its neighbours go on, rather than wait for the slowest.
+//! An entry carries its progress with it. So a lane that is done can take another entry while
+//! its neighbours go on, rather than wait for the slowest, as it would in the general search.
+//!
+//! With the [backlog](super::backlog) that this allows, it pays for skewed and small batches. In
+//! the map's sweep on an H100, Zipf builds of a million rows or more run 1.7 to 2.1 times as fast
+//! as by the general search, and builds of up to 2 million distinct keys 1.1 to 1.4 times.
 
-use super::inline::flip;
-use super::probe::{NEAR, Probe, UNMARKED_SLOTS, mix};
+use super::probe::{hide, is_near, needs_mark};
 use super::raw::RawMap;
-use super::slot::{EMPTY, ERASED, FIRST_CODE, Format, Slot};
-use super::table::{Table, Tally};
+use super::slot::{Format, Slot};
 use super::{Mode, Outcome};
 use crate::warp::{self, Lanes};
 use crate::{AtomicView, arch};
 
-/// Returns `number`, but so that the compiler keeps no registers for what follows from it.
-#[inline(always)]
-pub fn hide(number: usize) -> usize {
-    number >> 32 << 32 | arch::rolled(number as u32) as usize
-}
-
 /// An entry on its way into the table.
 #[derive(Clone, Copy, Default)]
 pub struct Pending {
-    /// Its key.
+    /// The entry's key.
     pub key: u64,
-    /// Its value.
+    /// The entry's value.
     pub value: u64,
-    /// How many slots of its sequence it knows to be taken.
+    /// How many slots of the key's sequence are known to be taken.
     pub passed: u32,
 }
 
@@ -34,11 +30,11 @@ pub struct Pending {
 pub enum SectorResult {
     /// The key was added.
     New,
-    /// It was there.
+    /// The key was there already.
     Present,
     /// The entry has moved on, and should try again.
     Again,
-    /// It is for [`RawMap::put`].
+    /// The shortcut cannot place the entry, which is for [`RawMap::put_stuck`].
     Stuck,
 }
 
@@ -53,11 +49,7 @@ impl RawMap<'_, AtomicView<'_, u64>> {
             let pair = unsafe {
                 AtomicView::from_raw_parts(self.table.words.as_ptr().wrapping_add(word), 2)
             };
-            match format {
-                _ if !wants => [0; 2],
-                Format::Wide => pair.load_wide(0),
-                _ => pair.load_pair(0),
-            }
+            if wants { format.load_words(pair, 0) } else { [0; 2] }
         };
         // The tallies come first, so no slot has a word below four.
         let (mine, neighbour) = (if wants { word } else { 0 }, warp::lane() ^ 1);
@@ -68,7 +60,7 @@ impl RawMap<'_, AtomicView<'_, u64>> {
         [mine, Lanes::FULL.shuffle(theirs, neighbour)]
     }
 
-    /// [`Self::put`] for an entry that is [`SectorResult::Stuck`].
+    /// Inserts or assigns an entry that is [`SectorResult::Stuck`], by the general search.
     #[inline(always)]
     #[track_caller]
     pub fn put_stuck(mut self, format: Format, mode: Mode, entry: Pending) -> Outcome {
@@ -81,7 +73,8 @@ impl RawMap<'_, AtomicView<'_, u64>> {
     }
 
     /// Tries to insert or assign an entry in its next sector, for each lane that `has` one. A whole
-    /// warp calls it, in a launch that only inserts. A lane with no entry gets [`SectorResult::Present`].
+    /// warp calls it, in a launch that only inserts. A lane with no entry gets
+    /// [`SectorResult::Present`].
     ///
     /// It tries each slot that was empty in turn. Unlike `put` it does not load again after
     /// losing one, which halves the trips of a batch that starts all at once.
@@ -97,69 +90,66 @@ impl RawMap<'_, AtomicView<'_, u64>> {
         if format.is_split::<AtomicView<'_, u64>>() {
             return if has { SectorResult::Stuck } else { SectorResult::Present };
         }
-        let Table { lines, salt, .. } = self.table;
-        let (per_line, per_pair) = (format.slots_per_line() as u32, format.slots_per_pair() as u32);
-        let probe = Probe::of_hash(mix(entry.key ^ salt), lines);
-        let line = probe.line + (entry.passed / per_line * probe.hop(lines) as u32) as usize;
-        let new = Slot { code: !entry.key & format.code_mask(), value: flip(format, entry.value) };
-        // A low code belongs to the side line, and a wide value word of zero needs its extra bit.
-        let is_plain = (new.code >= FIRST_CODE) & (format != Format::Wide || new.value != 0);
-        let tries = has & is_plain & (line < lines) & (entry.passed < NEAR as u32 * per_line);
-        let first = (probe.index(format) as u32 ^ entry.passed) % per_line;
+        let (table, passed) = (self.table, entry.passed);
+        let probe = table.plain_probe(format, entry.key);
+        let line = probe.line + probe.lines_past_home(format, passed, table.lines) as usize;
+        let new = Slot { code: probe.code, value: format.flip_value(entry.value) };
+        let is_plain = probe.is_plain() & !format.needs_extra_bit(new.value);
+        let tries = has & is_plain & (line < table.lines) & is_near(format, passed);
+        let sector = probe.line_order(format).after(passed);
         let word =
-            |nth: u32| self.table.word(format, line * per_line as usize + (first ^ nth) as usize);
+            |nth| table.word(format, line * format.slots_per_line() + sector.slot(nth) as usize);
 
-        let [[a, b], [c, d]] = self.load_sector(format, tries, word(0));
-        let (mut old, mut at, mut empty) = (Slot { code: ERASED, value: 0 }, 0, 0u32);
+        let [first, second] = self.load_sector(format, tries, word(0));
+        let ([a, b], [c, d]) = (format.unpack_pair(first), format.unpack_pair(second));
+        // `old` is the last slot that was tried, `at` its place, and `empty` has a bit for each
+        // slot that is still to try.
+        let (mut old, mut at, mut empty) = (Slot::ERASED, 0, 0u32);
         let mut look = |nth: u32, slot: Slot| {
-            // As a scan does, it tests the whole word for emptiness.
-            empty |= u32::from(format.pack(slot) == 0) << nth;
-            if slot.code == new.code {
+            empty |= u32::from(format.is_word_empty(slot)) << nth;
+            if slot.holds(new.code) {
                 (old, at) = (slot, nth);
             }
         };
         if format == Format::Wide {
-            look(0, Slot { code: a, value: b });
-            look(1, Slot { code: c, value: d });
+            look(0, a);
+            look(1, c);
         } else {
-            look(0, format.unpack(a));
-            look(1, format.unpack(b));
-            look(2, format.unpack(c));
-            look(3, format.unpack(d));
+            look(0, a);
+            look(1, b);
+            look(2, c);
+            look(3, d);
         }
         empty = if tries { empty } else { 0 };
         let replace = |at: u32, expected: Slot| {
-            // SAFETY: the slot is in a line below the count, which `RawMap::new` promises to fit the words.
+            // SAFETY: the line is below the count, which `RawMap::new` promises to fit the words.
             let words = unsafe {
-                AtomicView::from_raw_parts(self.table.words.as_ptr().add(word(at)), format.word(1))
+                AtomicView::from_raw_parts(table.words.as_ptr().add(word(at)), format.word(1))
             };
             format.replace(words, 0, expected, new)
         };
-        let is_seeking =
-            |old: Slot, empty| (empty != 0) & (old.code != EMPTY) & (old.code != new.code);
+        let is_seeking = |old: Slot, empty| (empty != 0) & old.is_passed_by(new.code);
         while Lanes::FULL.any(is_seeking(old, empty)) {
             if is_seeking(old, empty) {
                 at = empty.trailing_zeros();
-                old = replace(at, Slot::default());
+                old = replace(at, Slot::EMPTY);
             }
             empty = arch::rolled(empty & empty.wrapping_sub(1));
         }
 
-        let (is_new, is_there) = (tries & (old.code == EMPTY), tries & (old.code == new.code));
-        let added = Lanes::FULL.ballot(is_new).count();
-        if added != 0 && warp::lane() == 0 {
+        let (is_new, is_there) = (tries & old.is_empty(), tries & old.holds(new.code));
+        if table.tally_filled(is_new) {
             arch::count("map.sector");
-            self.table.add(Tally::Used, added.into());
         }
         // Nothing is looked up until the launch is over, so the mark may come after the key.
-        if is_new & (entry.passed >= UNMARKED_SLOTS as u32) {
-            self.table.set_mark(probe);
+        if is_new & needs_mark(passed) {
+            table.set_mark(probe);
         }
         if is_there & (mode == Mode::Assign) & (old.value != new.value) {
             // As in `assign`, a lost CAS counts as having come just before the winner.
             replace(at, old);
         }
-        entry.passed += 2 * per_pair;
+        entry.passed += 2 * format.slots_per_pair() as u32;
         match () {
             _ if is_new => SectorResult::New,
             _ if is_there | !has => SectorResult::Present,

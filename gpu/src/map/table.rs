@@ -1,4 +1,5 @@
-//! The open-addressing core of the maps and the aggregator. All zero is the empty table.
+//! The open-addressing table of the maps and the aggregator, and its general search.
+//! All zero is the empty table.
 //!
 //! A key takes the first empty slot of its [sequence](super::probe). No slot outside
 //! the side line ever becomes empty again, or passes to another key, so no key is
@@ -14,9 +15,9 @@ use super::memory::{Memory, Place};
 use super::probe::{NEAR, Probe, scale};
 pub(crate) use super::shape::Shape;
 use super::shape::{self, LINES_PER_REACH, TALLIES, TALLY_SPACING};
-use super::slot::{EMPTY, FIRST_CODE, Format, LINE_WORDS, Slot};
+use super::slot::{Format, LINE_WORDS, Slot, is_key_code};
 use crate::atomic::{Acquire, Relaxed, Release, Scope::Device};
-use crate::warp::Lanes;
+use crate::warp::{self, Lanes};
 use crate::{AtomicView, arch, block, grid};
 
 /// The slot that holds a key.
@@ -38,6 +39,7 @@ pub(crate) enum Tally {
     Balance,
 }
 
+/// A table of `lines` lines in the memory `M`. Each call takes the format of its slots.
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
 pub(crate) struct Table<M> {
@@ -54,6 +56,19 @@ impl<'a> GlobalTable<'a> {
     #[inline(always)]
     pub fn extra(self) -> AtomicView<'a, u64> {
         self.words.slice(self.extra_start()..)
+    }
+
+    /// Adds the slots that the lanes have filled to the tally, and says whether this lane made
+    /// the add. A whole warp calls it.
+    #[inline(always)]
+    #[track_caller]
+    pub fn tally_filled(self, has_filled: bool) -> bool {
+        let filled = Lanes::FULL.ballot(has_filled).count();
+        let adds = filled != 0 && warp::lane() == 0;
+        if adds {
+            self.add(Tally::Used, filled.into());
+        }
+        adds
     }
 }
 
@@ -98,6 +113,12 @@ impl<M: Memory> Table<M> {
     #[inline(always)]
     pub fn probe(self, format: Format, key: u64) -> Probe {
         Probe::of_key(format, key, self.salt, self.lines)
+    }
+
+    /// The probe of `key` with no branch, for a shortcut. See [`Probe::of_plain_key`].
+    #[inline(always)]
+    pub fn plain_probe(self, format: Format, key: u64) -> Probe {
+        Probe::of_plain_key(format, key, self.salt, self.lines)
     }
 
     /// The word that holds a distance that no key with this probe's home has gone past.
@@ -164,13 +185,11 @@ impl<M: Memory> Table<M> {
             |probe: Probe, nth| start + probe.pair(nth / per_pair) * per_pair + nth % per_pair;
         let ends = |probe: Probe, slot: Slot, nth| {
             let is_behind = |last| last == index(probe, nth) || last == index(probe, nth) | 1;
-            // An empty packed slot is all zero. Testing that much keeps ptxas from turning
-            // one atomic load of a pair into two, of the codes alone.
             let is_whole = format == Format::Packed && M::PLACE == Place::Global;
-            let is_empty = if is_whole { format.pack(slot) == 0 } else { slot.code == EMPTY };
-            (is_empty | (slot.code == probe.code)) & !rejected.is_some_and(is_behind)
+            let is_empty = if is_whole { format.is_word_empty(slot) } else { slot.is_empty() };
+            (is_empty | slot.holds(probe.code)) & !rejected.is_some_and(is_behind)
         };
-        let mut pairs = [[Slot::default(); 2]; PAIRS];
+        let mut pairs = [[Slot::EMPTY; 2]; PAIRS];
         loop {
             let mut is_found = false;
             for (ahead, slots) in pairs.iter_mut().enumerate() {
@@ -182,12 +201,9 @@ impl<M: Memory> Table<M> {
             if is_found {
                 break;
             }
-            probe.step += PAIRS as u32;
+            probe.pass(PAIRS);
             if probe.ends_run(format) {
-                // Hides the hash from the compiler, which would otherwise work out the mark,
-                // the reach and the strides before the first slot. Few keys need them.
-                let low = arch::rolled(probe.hash as u32);
-                probe.hash = probe.hash >> 32 << 32 | u64::from(low);
+                probe.hide_hash();
                 return None;
             }
         }
@@ -252,7 +268,7 @@ impl<M: Memory> Table<M> {
                     }
                 }
             };
-            if seen.code == EMPTY {
+            if seen.is_empty() {
                 if is_far(probe) {
                     arch::count("map.far");
                     let reach = self.reach(probe);
@@ -262,10 +278,10 @@ impl<M: Memory> Table<M> {
                 }
                 seen = format.fill(self.words, self.word(format, index), Slot { code, value });
             }
-            if seen.code == EMPTY {
+            if seen.is_empty() {
                 break (index, None);
             }
-            if seen.code == code {
+            if seen.holds(code) {
                 match confirm(index, seen.value)? {
                     None => rejected = Some(index),
                     old => break (index, old),
@@ -307,8 +323,8 @@ impl<M: Memory> Table<M> {
         let mut rejected = None;
         loop {
             if let Some((index, slot)) = self.scan::<1>(format, &mut probe, rejected) {
-                if slot.code == EMPTY || confirm(index, slot.value) {
-                    return (slot.code != EMPTY).then_some((index, slot.value));
+                if slot.is_empty() || confirm(index, slot.value) {
+                    return (!slot.is_empty()).then_some((index, slot.value));
                 }
                 rejected = Some(index);
                 continue;
@@ -340,7 +356,8 @@ impl<M: Memory> Table<M> {
     pub fn entry_at(self, format: Format, index: usize) -> Option<(u64, u64)> {
         let Slot { code, value } = self.slot_at(format, index);
         let beside = index.checked_sub(self.slots(format));
-        let key = !beside.map_or(code, |index| (index / format.slots_per_pair()) as u64);
-        (code >= FIRST_CODE).then_some((key & format.code_mask(), value))
+        let key =
+            format.flip_key(beside.map_or(code, |nth| (nth / format.slots_per_pair()) as u64));
+        is_key_code(code).then_some((key, value))
     }
 }

@@ -1,17 +1,21 @@
-//! Inserts rows that are sorted by hash, in a block's copy of a few hundred lines.
+//! A shortcut for bulk inserts of rows that are sorted by hash: a block fills its own copy of a
+//! few hundred lines, in shared memory.
 //!
 //! The table is cut into windows by the top bits of the hash. A key takes the same
 //! slots in the copy as it would in the table. One that would leave its window or
 //! its near lines *spills*: it is flagged, for a later launch to insert directly.
+//!
+//! It pays for tables that are larger than the L2 cache, whose lines then move once and in order.
+//! On an H100, 100 million 4-byte keys and values take 3.1 ms with their sorting, and 8.3 ms
+//! by the general search.
 
 use core::ops::Range;
 
 use super::Mode;
 use super::bulk::hash;
-use super::inline::flip;
-use super::probe::{NEAR, UNMARKED_SLOTS};
+use super::probe::{is_near, needs_mark};
 use super::raw::RawMap;
-use super::slot::{EMPTY, ERASED, Format, LINE_PAIRS, LINE_WORDS, Slot};
+use super::slot::{Format, LINE_PAIRS, LINE_WORDS, Slot};
 use super::table::Tally;
 use crate::atomic::{Relaxed, Scope};
 use crate::partition::{across_block, bin, shared_at};
@@ -92,55 +96,55 @@ impl RawMap<'_, AtomicView<'_, u64>> {
             let probe = self.table.probe(format, key);
             let is_mine = || bin(hash(key, self.table.salt), window.of) == window.number;
             let is_mine = row < rows.end && (!window.shares_rows || is_mine());
-            let new = Slot { code: probe.code, value: flip(format, value) };
-            let home = probe.index(format) as u32 % per_line;
+            let new = Slot { code: probe.code, value: format.flip_value(value) };
+            let order = probe.line_order(format);
             // A key of the side line, like one of the line after the window, has no room.
-            let mut line = probe.line.wrapping_sub(first).min(lines as usize) as u32;
-            let (mut is_seeking, mut passed) = (is_mine && line < lines, 0);
-            let (mut index, mut old) = (0, ERASED);
+            let home = probe.line.wrapping_sub(first).min(lines as usize) as u32;
+            let (mut line, mut passed, mut is_seeking) = (home, 0, is_mine && home < lines);
+            let (mut index, mut old) = (0, Slot::ERASED);
             while Lanes::FULL.any(is_seeking) {
                 if is_seeking {
-                    let start = (line * per_line + home) ^ (passed % per_line);
+                    let run = order.after(passed);
                     let mut is_taken = |nth: u32| {
-                        index = start ^ nth;
+                        index = line * per_line + run.slot(nth);
                         let slot = words.at(format.word(index as usize));
                         let (Ok(seen) | Err(seen)) =
                             slot.compare_exchange(0, format.pack(new), Relaxed, Scope::Block);
-                        old = format.unpack(seen).code;
-                        (old != EMPTY) & (old != new.code)
+                        old = format.unpack(seen);
+                        old.is_passed_by(new.code)
                     };
                     is_seeking = is_taken(0) && is_taken(1) && is_taken(2) && is_taken(3);
                 }
                 passed += 4;
                 if passed % per_line == 0 {
                     line += probe.hop(self.table.lines) as u32;
-                    is_seeking &= (line < lines) & (passed < NEAR as u32 * per_line);
+                    is_seeking &= (line < lines) & is_near(format, passed);
                 }
             }
             if !is_mine {
                 return false;
             }
             arch::count("map.window");
-            if old != EMPTY && old != new.code {
+            if old.is_passed_by(new.code) {
                 arch::count("map.spill");
                 let flag = spills.at((row / 1024 * 32 + row % 32) as usize);
                 flag.fetch_or(1 << (row / 32 % 32), Relaxed, Scope::Device);
                 return false;
             }
-            if index ^ ((probe.line - first) as u32 * per_line + home) >= UNMARKED_SLOTS as u32 {
+            if (index / per_line != home) | needs_mark(order.passed_before(index)) {
                 self.table.set_mark(probe);
             }
             let index = index as usize;
             // Nobody reads a value before the barrier, so any of a key's rows may write last.
-            if format == Format::Wide && (old == EMPTY || mode == Mode::Assign) {
+            if format == Format::Wide && (old.is_empty() || mode == Mode::Assign) {
                 words.at(2 * index + 1).store(new.value, Relaxed, Scope::Block);
-                if new.value == 0 {
+                if format.needs_extra_bit(new.value) {
                     self.allow_zero(first * per_line as usize + index);
                 }
-            } else if format == Format::Packed && old != EMPTY && mode == Mode::Assign {
+            } else if format == Format::Packed && !old.is_empty() && mode == Mode::Assign {
                 words.at(index).store(format.pack(new), Relaxed, Scope::Block);
             }
-            old == EMPTY
+            old.is_empty()
         };
 
         let (threads, lane, mut new) = (block::shape()[0], warp::lane(), 0);
