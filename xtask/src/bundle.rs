@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
+use interwarp_build::__private::Target;
 use serde_json::Value;
 
 use crate::workspace::{Workspace, cargo, for_each_target, output};
@@ -19,7 +20,7 @@ pub struct Options {
     /// The benchmark's peers, as host/benches/peers/build.sh has built them for that machine
     #[arg(long, value_name = "DIR", conflicts_with = "cuco")]
     peers: Option<PathBuf>,
-    /// PTX from `build-ptx --backend nvvm`, to run as well as the committed PTX
+    /// PTX from `build-ptx --backend nvvm`, to run as well as that from rustc's own back end
     #[arg(long, value_name = "DIR")]
     nvvm_ptx: Option<PathBuf>,
     /// Input with known answers, laid out as .ci/check-data describes
@@ -49,12 +50,13 @@ pub fn run(options: Options) -> Result<()> {
         copy(&from, &bundle.join(to)).with_context(|| format!("cannot copy {}", from.display()))?;
         packed.push(to);
     }
+    // This comes first: without a device toolchain it fails, where a build script only warns.
+    write_ptx(&workspace, &bundle.join("ptx"))?;
     for (from, to) in executables()? {
         let to = bundle.join(to);
         copy(&from, &to)?;
         output(Command::new("strip").arg(&to))?;
     }
-    write_ptx(&workspace, &bundle.join("ptx"))?;
     // The headers pack well, and so does the library's PTX, which is most of each program.
     let pack = ["--create", "--gzip", "--remove-files", "--file=programs.tar.gz"];
     output(Command::new("tar").args(pack).args(packed).current_dir(&bundle))?;
@@ -76,10 +78,6 @@ pub fn run(options: Options) -> Result<()> {
 fn write_ptx(workspace: &Workspace, folder: &Path) -> Result<()> {
     for kernels in workspace.kernel_crates.iter().filter(|it| it.name != "interwarp-workloads") {
         let folder = folder.join(&kernels.name);
-        if let Some(committed) = &kernels.committed {
-            copy(committed, &folder)?;
-            continue;
-        }
         fs::create_dir_all(&folder)?;
         let builder = workspace.builder(kernels);
         for_each_target(|target| {
@@ -96,9 +94,15 @@ fn executables() -> Result<Vec<(PathBuf, PathBuf)>> {
     let tests = "--no-run --test=suite --example=group_by --bin=shortest-paths";
     let mut found = Vec::new();
     for (verb, targets, folder) in [("build", programs, "bin"), ("test", tests, "tests")] {
-        let messages = output(cargo().arg(verb).args(common).args(targets.split(' ')))?;
+        let mut cargo = cargo();
+        // The caller's choice may be `none`, which would leave the programs without PTX.
+        cargo.env("INTERWARP_BACKEND", "rustc").arg(verb).args(common).args(targets.split(' '));
+        let messages = output(&mut cargo)?;
         for line in messages.lines() {
             let message: Value = serde_json::from_str(line)?;
+            if let Some(folder) = message["out_dir"].as_str() {
+                ensure_ptx(Path::new(folder))?;
+            }
             let (Some(path), Some(name)) =
                 (message["executable"].as_str(), message["target"]["name"].as_str())
             else {
@@ -113,6 +117,16 @@ fn executables() -> Result<Vec<(PathBuf, PathBuf)>> {
         }
     }
     Ok(found)
+}
+
+/// Fails if a build script wrote to `out_dir` a module that has no code.
+fn ensure_ptx(out_dir: &Path) -> Result<()> {
+    for path in Target::ALL.iter().map(|target| out_dir.join(target.file_name())) {
+        if let Ok(text) = fs::read_to_string(&path) {
+            ensure!(text.contains(".entry "), "{} has no kernels: {text}", path.display());
+        }
+    }
+    Ok(())
 }
 
 /// Copies a file or a folder, and returns its size.
