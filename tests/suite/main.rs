@@ -31,6 +31,7 @@ mod lifetimes;
 mod limits;
 mod map;
 mod numbers;
+mod operators;
 mod properties;
 mod queue;
 mod recipes;
@@ -71,6 +72,7 @@ fn main() -> ExitCode {
     suite.also_checked(group::register);
     scheduler::register(&mut suite);
     reduce::register(&mut suite);
+    operators::register(&mut suite);
     properties::register(&mut suite);
     launches::register(&mut suite);
     api::register(&mut suite);

@@ -16,6 +16,7 @@ pub mod launches;
 pub mod limits;
 pub mod litmus;
 pub mod map;
+pub mod operators;
 pub mod queue;
 pub mod scheduler;
 pub mod soak;

@@ -64,6 +64,7 @@ const TESTS: &[&str] = &[
     "launches::arguments_of_any_layout",
     "launches::a_derived_struct",
     "api::flags_and_letters",
+    "operators::remainders",
     "streams::a_read_follows_a_write",
     "limits::the_last_slot",
     "wraps::a_mutexs_tickets_wrap",

@@ -6,6 +6,8 @@ use std::process::Command;
 
 use crate::Error;
 
+pub(crate) const TRIPLE: &str = "nvptx64-nvidia-cuda";
+
 /// The variables that name the NVVM back end's library and its rustc.
 pub(crate) const NVVM_VARIABLES: [&str; 2] = ["INTERWARP_NVVM_BACKEND", "INTERWARP_NVVM_RUSTC"];
 
@@ -37,11 +39,16 @@ impl Target {
     }
 
     /// The lowest PTX version that has every instruction used, except `.b128` on the baseline.
-    fn ptx_version(self) -> u32 {
+    pub(crate) fn ptx_version(self) -> u32 {
         match self {
             Self::Sm75 => 70,
             Self::Sm90 => 83,
         }
+    }
+
+    /// libnvvm's options. Left to itself it fuses `a * b + c`, which Rust never does.
+    pub(crate) fn nvvm_options(self) -> [String; 2] {
+        [format!("-arch=compute_{}", self.capability()), "-fma=0".to_owned()]
     }
 }
 
@@ -91,43 +98,87 @@ impl Backend {
         Ok(String::from_utf8_lossy(&output.stdout).trim().to_owned())
     }
 
+    /// Finds the compiler's files, and fails if a device build would miss any.
+    pub(crate) fn toolchain(&self) -> Result<Toolchain, Error> {
+        let toolchain = Toolchain {
+            rustc: self.rustc.clone(),
+            nvvm: self.nvvm.clone(),
+            version: self.ask_rustc("--version")?,
+            sysroot: self.ask_rustc("--print=sysroot")?.into(),
+            host: self.ask_rustc("--print=host-tuple")?,
+        };
+        toolchain.check_components()?;
+        Ok(toolchain)
+    }
+}
+
+/// A [`Backend`] that is installed.
+#[derive(Default)]
+pub(crate) struct Toolchain {
+    rustc: PathBuf,
+    /// The path of rust-cuda's back end, if it is the one to use.
+    pub nvvm: Option<PathBuf>,
+    pub version: String,
+    sysroot: PathBuf,
+    host: String,
+}
+
+impl Toolchain {
     /// Names the compiler, for the first line of the PTX.
-    pub(crate) fn describe(&self) -> Result<String, Error> {
-        let version = self.ask_rustc("--version")?;
-        let version = version.split(" (").next().unwrap_or_default();
-        Ok(match self.nvvm {
+    pub fn describe(&self) -> String {
+        let version = self.version.split(" (").next().unwrap_or_default();
+        match self.nvvm {
             Some(_) => format!("rustc_codegen_nvvm on {version}"),
             None => format!("the NVPTX back end of {version}"),
-        })
+        }
     }
 
-    /// A cargo that compiles for `target`, once the toolchain is known to be whole.
-    pub(crate) fn cargo(&self, target: Target) -> Result<Command, Error> {
-        let sysroot = PathBuf::from(self.ask_rustc("--print=sysroot")?);
-        self.check_components(&sysroot, &self.ask_rustc("--print=host-tuple")?)?;
+    /// The sources of the standard library.
+    pub fn library(&self) -> PathBuf {
+        self.sysroot.join("lib/rustlib/src/rust/library")
+    }
 
+    pub fn llvm_tool(&self, name: &str) -> PathBuf {
+        self.sysroot.join("lib/rustlib").join(&self.host).join("bin").join(name)
+    }
+
+    /// What rustc needs for any crate on `target`.
+    pub fn flags(&self, target: Target) -> Vec<String> {
         // Jump threading copies `asm!` blocks, which splits warps that could share work.
         let mut flags =
             ["-Zunstable-options", "-Cpanic=immediate-abort", "-Zmir-enable-passes=-JumpThreading"]
                 .map(String::from)
                 .to_vec();
-        let capability = target.capability();
         match &self.nvvm {
             None => flags.extend([
-                format!("-Ctarget-cpu=sm_{capability}"),
+                format!("-Ctarget-cpu=sm_{}", target.capability()),
                 format!("-Ctarget-feature=+ptx{}", target.ptx_version()),
-                "-Clinker-flavor=llbc".into(),
             ]),
             Some(library) => flags.extend([
                 format!("-Zcodegen-backend={}", library.display()),
-                format!("-Cllvm-args=-arch=compute_{capability} --override-libm"),
+                format!("-Cllvm-args={} --override-libm", target.nvvm_options().join(" ")),
                 "-Zcrate-attr=feature(register_tool)".into(),
                 "-Zcrate-attr=register_tool(nvvm_internal)".into(),
+                // libnvvm rejects some operations on vectors, and `mend` knows only scalars.
+                "-Cno-vectorize-slp".into(),
+                "-Cno-vectorize-loops".into(),
+                // The back end cannot saturate them all, so `mend` does.
                 "-Zsaturating_float_casts=false".into(),
             ]),
         }
+        flags
+    }
 
-        let beside_rustc = sysroot.join("bin/cargo");
+    /// A cargo that does `verb` to the library in `folder`, with more `flags` for rustc.
+    pub fn cargo(
+        &self,
+        verb: &str,
+        target: Target,
+        flags: &[String],
+        folder: &Path,
+        build_dir: &Path,
+    ) -> Command {
+        let beside_rustc = self.sysroot.join("bin/cargo");
         let mut cargo =
             Command::new(if beside_rustc.is_file() { beside_rustc } else { "cargo".into() });
         // A build script inherits variables that describe the host's build, and
@@ -144,27 +195,30 @@ impl Backend {
             .env("RUSTC", &self.rustc)
             .env("RUSTC_BOOTSTRAP", "1")
             .env("CARGO_FEATURE_NO_F16_F128", "1")
-            .env("CARGO_ENCODED_RUSTFLAGS", flags.join("\x1f"));
-        Ok(cargo)
+            .env("CARGO_ENCODED_RUSTFLAGS", [&self.flags(target), flags].concat().join("\x1f"))
+            .env("CARGO_PROFILE_RELEASE_LTO", "false")
+            .env("CARGO_PROFILE_RELEASE_CODEGEN_UNITS", "1")
+            .env("CARGO_PROFILE_RELEASE_DEBUG", "false")
+            // The cargo that runs a build script holds the lock of any configured build folder.
+            .env("CARGO_BUILD_BUILD_DIR", build_dir);
+        cargo.args([verb, "--quiet", "--lib", "--release", "--target", TRIPLE]);
+        cargo.arg("--manifest-path").arg(folder.join("Cargo.toml"));
+        cargo.arg("--target-dir").arg(build_dir);
+        cargo
     }
 
-    fn check_components(&self, sysroot: &Path, host: &str) -> Result<(), Error> {
-        let mut parts = vec![("rust-src", "src/rust/library/core".to_owned())];
+    fn check_components(&self) -> Result<(), Error> {
+        let mut parts = vec![("rust-src", self.library().join("core"))];
         if self.nvvm.is_none() {
-            parts.push(("llvm-tools", format!("{host}/bin/llc")));
-            parts.push((
-                "llvm-bitcode-linker",
-                format!("{host}/bin/self-contained/llvm-bitcode-linker"),
-            ));
+            parts.push(("llvm-tools", self.llvm_tool("llc")));
         }
-        let folder = sysroot.join("lib/rustlib");
-        parts.retain(|(_, path)| !folder.join(path).exists());
+        parts.retain(|(_, path)| !path.exists());
         if parts.is_empty() {
             return Ok(());
         }
         let names: Vec<_> = parts.iter().map(|(name, _)| *name).collect();
         let components = names.join(" ");
-        Err(Error::MissingComponents { components, folder })
+        Err(Error::MissingComponents { components, folder: self.sysroot.join("lib/rustlib") })
     }
 }
 
@@ -174,9 +228,9 @@ mod tests {
 
     #[test]
     fn a_bare_toolchain_gets_the_install_command() {
-        let error = Backend::rustc().check_components(Path::new("no-such-sysroot"), "host");
+        let error = Toolchain::default().check_components();
         let message = error.unwrap_err().to_string();
-        assert!(message.contains("`rustup component add rust-src llvm-tools llvm-bitcode-linker`"));
+        assert!(message.contains("`rustup component add rust-src llvm-tools`"));
     }
 
     #[test]

@@ -1,7 +1,7 @@
 //! What can go wrong in a device build.
 
 use std::io;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 /// Why there is no PTX. Each message names the cure.
 #[derive(Debug, thiserror::Error)]
@@ -64,6 +64,10 @@ pub enum Error {
 }
 
 impl Error {
+    pub(crate) fn compile(folder: &Path, output: impl Into<String>) -> Self {
+        Self::Compile { folder: folder.to_owned(), output: output.into() }
+    }
+
     pub(crate) fn io(path: impl Into<PathBuf>) -> impl FnOnce(io::Error) -> Self {
         let path = path.into();
         |source| Self::Io { path, source }

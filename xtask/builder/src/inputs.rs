@@ -16,7 +16,8 @@ pub(crate) struct Inputs {
 
 impl Inputs {
     /// The inputs of `artifact`, from its dep-info files and cargo's `messages`.
-    pub fn of(artifact: &Path, messages: &[Value], target_dir: &Path) -> Self {
+    /// Cargo built for the GPU under `units`, which lies in `target_dir`.
+    pub fn of(artifact: &Path, messages: &[Value], units: &Path, target_dir: &Path) -> Self {
         let read = |path: PathBuf| fs::read_to_string(path).unwrap_or_default();
         let mut inputs = Self::default();
         inputs.files.extend(prerequisites(&read(artifact.with_extension("d"))));
@@ -30,11 +31,14 @@ impl Inputs {
         // What the build itself wrote would always look new.
         inputs.files.retain(|file| !file.starts_with(target_dir) && file.exists());
 
-        // Only rustc's own dep-info files list what `env!` read.
-        let units = fs::read_dir(artifact.with_file_name("deps")).into_iter().flatten().flatten();
-        for unit in units.map(|entry| entry.path()) {
-            if unit.extension().is_some_and(|extension| extension == "d") {
-                inputs.variables.extend(variables(&read(unit)).map(String::from));
+        // Only rustc's own dep-info files list what `env!` read. Each is named after its crate,
+        // but the folder depends on the version of cargo.
+        let names = messages.iter().filter_map(|unit| unit["target"]["name"].as_str());
+        let names = BTreeSet::from_iter(names);
+        for file in dep_info_files(units) {
+            let stem = file.file_stem().unwrap_or_default().to_string_lossy();
+            if stem.split('-').next().is_some_and(|name| names.contains(name)) {
+                inputs.variables.extend(variables(&read(file)).map(String::from));
             }
         }
         inputs
@@ -55,6 +59,20 @@ impl Inputs {
             println!("cargo::rerun-if-env-changed={variable}");
         }
     }
+}
+
+/// All the dep-info files under `folder`.
+fn dep_info_files(folder: &Path) -> Vec<PathBuf> {
+    let mut files = Vec::new();
+    for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
+        let path = entry.path();
+        if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
+            files.extend(dep_info_files(&path));
+        } else if path.extension().is_some_and(|extension| extension == "d") {
+            files.push(path);
+        }
+    }
+    files
 }
 
 /// The version at the end of a unit's package id, if the unit is `interwarp-gpu`.

@@ -24,12 +24,21 @@
 //! Only the package's library is built for the GPU: with the features that are
 //! on, in the release profile of its own workspace. Dependencies that need `std`
 //! go under `[target.'cfg(not(target_os = "cuda"))'.dependencies]`.
+//!
+//! The GPU target needs unstable flags, so that build, and no other, runs with
+//! `RUSTC_BOOTSTRAP=1`.
 
 mod backend;
 mod builder;
 mod error;
 mod inputs;
+mod libnvvm;
+mod link;
+mod mend;
+mod ptx;
 mod script;
+mod sysroot;
+mod tool;
 
 use backend::{Backend, Target};
 use builder::Builder;

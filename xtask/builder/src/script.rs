@@ -14,7 +14,7 @@ const CHOICE: &str = "INTERWARP_BACKEND";
 #[non_exhaustive]
 pub enum Compiler {
     /// rustc's own NVPTX back end. It works on a stable toolchain that has the
-    /// components `rust-src`, `llvm-tools` and `llvm-bitcode-linker`.
+    /// components `rust-src` and `llvm-tools`.
     Rustc,
     /// rust-cuda's `rustc_codegen_nvvm`, as named by `INTERWARP_NVVM_BACKEND`
     /// and `INTERWARP_NVVM_RUSTC`.
