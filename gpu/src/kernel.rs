@@ -1,5 +1,7 @@
 //! The contract between a kernel and whoever launches it.
 
+use core::marker::PhantomData;
+
 use crate::Item;
 
 /// A kernel that takes the tuple `Args`. [`#[kernel]`](macro@crate::kernel) implements it.
@@ -13,14 +15,145 @@ use crate::Item;
 ///
 /// The module has an entry of this name, with these arguments. Leave
 /// implementing it to the macro.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a kernel that takes `{Args}`",
+    note = "a generic kernel takes only what its `instances(..)` list",
+    note = "an `unsafe fn` kernel is launched as `unsafe {{ device.launch(name(), args) }}`"
+)]
 pub unsafe trait Kernel<Args> {
     #[doc(hidden)]
     fn entry() -> &'static str;
     #[doc(hidden)]
     fn module() -> &'static Module;
-    /// The body, for the simulator.
     #[doc(hidden)]
-    fn run(args: Args);
+    fn bounds() -> Option<LaunchBounds> {
+        None
+    }
+    /// The body, for the simulator.
+    ///
+    /// # Safety
+    ///
+    /// The caller was given a value of this type to launch.
+    #[doc(hidden)]
+    unsafe fn run(args: Args);
+}
+
+/// A generic kernel with arguments that its `instances` list. It is the bound for host code
+/// that is generic too.
+///
+/// ```
+/// use interwarp_gpu::{Item, Kernel, KernelInstance, Output, kernel};
+/// # interwarp_gpu::kernel_module!();
+///
+/// #[kernel(instances(fill_u8<u8>, fill_f64<f64>))]
+/// fn fill<T: Item>(value: T, out: Output<'_, T>) {
+///     out.mine().for_each(|element| element.set(value));
+/// }
+///
+/// fn filler<'a, T: Item>() -> impl Kernel<(T, Output<'a, T>)>
+/// where
+///     fill<T>: KernelInstance,
+/// {
+///     fill::<T>
+/// }
+/// # fn main() {}
+/// ```
+///
+/// # Safety
+///
+/// The entry is the kernel with these generic arguments. Leave implementing it to the macro.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not among this kernel's instances",
+    note = "add it to the list in `#[kernel(instances(..))]`"
+)]
+pub unsafe trait KernelInstance {
+    #[doc(hidden)]
+    const ENTRY: &'static str;
+}
+
+/// The type of a generic kernel that a launch may take by its function, without calling that.
+///
+/// # Safety
+///
+/// The kernel is not an `unsafe fn`.
+pub unsafe trait SafeKernel {}
+
+// SAFETY: it is the kernel that it returns, which anyone may launch.
+#[diagnostic::do_not_recommend]
+unsafe impl<Args, K: Kernel<Args> + SafeKernel, F: Fn() -> K> Kernel<Args> for F {
+    fn entry() -> &'static str {
+        K::entry()
+    }
+
+    fn module() -> &'static Module {
+        K::module()
+    }
+
+    fn bounds() -> Option<LaunchBounds> {
+        K::bounds()
+    }
+
+    unsafe fn run(args: Args) {
+        // SAFETY: the kernel is a safe function.
+        unsafe { K::run(args) }
+    }
+}
+
+/// The field that keeps safe code from making the value of an unsafe kernel. `Types` are the
+/// kernel's type parameters.
+pub struct Permit<Types>(PhantomData<fn() -> Types>);
+
+impl<Types> Permit<Types> {
+    /// # Safety
+    ///
+    /// Each launch with the value keeps the kernel's contract.
+    pub const unsafe fn new() -> Self {
+        Self(PhantomData)
+    }
+}
+
+impl<Types> Clone for Permit<Types> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<Types> Copy for Permit<Types> {}
+
+/// The entry of the first instance whose class is `wanted`.
+pub const fn entry_of_class(
+    wanted: &[usize],
+    mut instances: &[(&'static str, &[usize])],
+) -> Option<&'static str> {
+    while let [(entry, class), others @ ..] = instances {
+        let mut equal = 0;
+        while equal < class.len() && class[equal] == wanted[equal] {
+            equal += 1;
+        }
+        if equal == class.len() {
+            return Some(entry);
+        }
+        instances = others;
+    }
+    None
+}
+
+/// What a kernel promises about its launches, from which the driver budgets its registers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct LaunchBounds {
+    /// The most threads in a block.
+    pub max_block_threads: u32,
+    /// How many such blocks should fit a multiprocessor.
+    pub min_blocks_per_sm: u32,
+}
+
+impl LaunchBounds {
+    /// Fails on bounds that no launch could keep.
+    pub const fn new(max_block_threads: u32, min_blocks_per_sm: u32) -> Self {
+        assert!(matches!(max_block_threads, 1..=1024), "`max_block_threads` must be 1 to 1024");
+        assert!(min_blocks_per_sm != 0, "`min_blocks_per_sm` must be at least 1");
+        Self { max_block_threads, min_blocks_per_sm }
+    }
 }
 
 /// The PTX of one kernel crate, or of one feature of the library.

@@ -70,8 +70,8 @@ pub use interwarp_macros::KernelArg;
 /// The crate's root must call [`kernel_module!`]. The function's name becomes a
 /// value to hand to `Device::launch`, which checks the arguments at compile time.
 ///
-/// A kernel is not generic. No other of its crate has its name, nor does a variable in
-/// its scope. It returns nothing, or `Result<(), WaitError>` so that it can use `?`: the
+/// No other kernel of its crate has its name, nor does a variable in its scope.
+/// It returns nothing, or `Result<(), WaitError>` so that it can use `?`: the
 /// host learns of that error anyway.
 ///
 /// ```
@@ -86,9 +86,20 @@ pub use interwarp_macros::KernelArg;
 /// }
 /// # fn main() {}
 /// ```
+///
+/// | Option | Meaning |
+/// |---|---|
+/// | `instances(sum_u32<u32>, ..)` | the entries of a kernel with type or const parameters; see [`KernelInstance`] |
+/// | `unsafe(class = [size_of::<T>()])` | on a GPU, any arguments with the same values run the same instance, so they must have the same layout and meaning |
+/// | `max_block_threads = 256` | no launch has larger blocks, so the compiler may give each thread more registers |
+/// | `min_blocks_per_sm = 4` | the compiler uses so few registers that this many of those blocks fit a multiprocessor |
+///
+/// The name of an `unsafe fn` kernel becomes an unsafe function, which returns the value to
+/// launch: `unsafe { device.launch(scatter(), args) }`. Its caller vouches for every launch
+/// that is made with that value.
 pub use interwarp_macros::kernel;
 pub use item::Item;
-pub use kernel::{Kernel, KernelArg, KernelArgs};
+pub use kernel::{Kernel, KernelArg, KernelArgs, KernelInstance};
 pub use number::Number;
 pub use shared::Shared;
 pub use view::{AtomicView, Element, Output, View};

@@ -5,7 +5,9 @@ pub use interwarp_macros::HostItem;
 
 pub use crate::arch::{Reduction, shared_anchor};
 pub use crate::item::Item;
-pub use crate::kernel::{Access, Module, Region, check_version};
+pub use crate::kernel::{
+    Access, LaunchBounds, Module, Permit, Region, SafeKernel, check_version, entry_of_class,
+};
 pub use crate::number::{Ranked, Wide};
 pub use crate::queue::bulk::BulkQueue;
 pub use crate::queue::storage::QueueLayout;

@@ -142,7 +142,7 @@ impl Device {
         self.launch_with(LaunchOptions::new(), kernel, args)
     }
 
-    /// The same with a chosen block or grid.
+    /// Runs a kernel with a chosen block or grid, and waits for it.
     pub fn launch_with<A: KernelArgs>(
         &self,
         options: LaunchOptions,

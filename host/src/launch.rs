@@ -9,7 +9,8 @@ use crate::backend::{Backend, Entry};
 use crate::{Buffer, Device, Error, Result};
 
 /// What a launch should not leave to the library. By default blocks have 256
-/// threads (64 on the simulator), and the grid is as many as can be resident.
+/// threads (64 on the simulator) or the kernel's `max_block_threads` if that is
+/// fewer, and the grid is as many as can be resident.
 ///
 /// ```
 /// let tiles = interwarp::LaunchOptions::new().block_shape([16, 16, 1]).blocks(100);
@@ -87,8 +88,8 @@ impl LaunchOptions {
         self.groups_of(1)
     }
 
-    /// The same, with a grid of whole groups of `blocks` blocks. The default grid
-    /// is rounded down. A [`GroupBarrier`](crate::GroupBarrier) argument asks for
+    /// Makes the launch cooperative, in whole groups of `blocks` blocks. The default
+    /// grid is rounded down. A [`GroupBarrier`](crate::GroupBarrier) argument asks for
     /// this by itself; name it here to learn the grid from [`Device::grid_for`].
     #[must_use]
     pub fn groups_of(self, blocks: u32) -> Self {
@@ -114,13 +115,20 @@ impl LaunchOptions {
         };
         let invalid = |reason| Err(Error::InvalidLaunch { reason });
 
-        let block = self.block.unwrap_or([backend.properties().default_block, 1, 1]);
+        let most = entry.bounds.map_or(1024, |bounds| bounds.max_block_threads);
+        let block = self.block.unwrap_or([backend.properties().default_block.min(most), 1, 1]);
         if !within(block, [1024, 1024, 64]) || block.iter().product::<u32>() > 1024 {
             return invalid(format!(
                 "a block of {block:?} must have 1 to 1024 threads, and at most 64 along z"
             ));
         }
         let threads: u32 = block.iter().product();
+        if threads > most {
+            return invalid(format!(
+                "`{}` has `max_block_threads = {most}`, but the block has {threads} threads",
+                entry.name
+            ));
+        }
         let mut shared_bytes = self.shared_bytes.try_into().unwrap_or(u32::MAX);
         if self.one_block_per_sm {
             shared_bytes = shared_bytes.max(backend.claim_on_multiprocessor(entry, threads)?);

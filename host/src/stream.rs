@@ -132,7 +132,7 @@ impl Stream {
         self.launch_with(LaunchOptions::new(), kernel, args)
     }
 
-    /// The same with a chosen block or grid.
+    /// Queues a kernel with a chosen block or grid.
     pub fn launch_with<A: KernelArgs, K: Kernel<A>>(
         &self,
         mut options: LaunchOptions,
@@ -179,7 +179,8 @@ impl Stream {
             entry,
             grid,
             parameters: &parameters,
-            body: &|| K::run(args),
+            // SAFETY: an unsafe kernel's caller vouched for this launch.
+            body: &|| unsafe { K::run(args) },
             memory: &memory,
         };
         // SAFETY: `Kernel<A>` promises that the entry takes these arguments, and
@@ -257,7 +258,13 @@ impl Stream {
     }
 
     pub(crate) fn entry<A, K: Kernel<A>>(&self) -> Entry {
-        Entry { module: K::module(), name: K::entry(), baseline: self.baseline, is_lean: false }
+        Entry {
+            module: K::module(),
+            name: K::entry(),
+            bounds: K::bounds(),
+            baseline: self.baseline,
+            is_lean: false,
+        }
     }
 
     /// The kernel's entry for this stream's target, to be compiled as `options` ask.

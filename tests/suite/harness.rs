@@ -68,12 +68,12 @@ impl Case {
         Self { simulation, ..Self::new(device, seed, baseline) }
     }
 
-    /// The same case on a fresh simulator, with changed settings.
+    /// This case on a fresh simulator, with changed settings.
     pub fn resimulated(&self, change: impl FnOnce(Simulation) -> Simulation) -> Self {
         Self::simulated(change(self.simulation.clone()), self.seed, self.baseline)
     }
 
-    /// The same case on the same device, forced to run the sm_75 code.
+    /// This case on its own device, forced to run the sm_75 code.
     pub fn on_baseline(&self) -> Self {
         let simulation = self.simulation.clone();
         Self { simulation, ..Self::new(self.device.clone(), self.seed, true) }
@@ -177,7 +177,7 @@ impl Suite {
         self.on_gpu(false, tests);
     }
 
-    /// The same, while no other test uses the card, so it may take all its memory.
+    /// Runs on the GPU while no other test uses the card, so it may take all its memory.
     pub fn whole_gpu(&mut self, tests: Tests<DeviceTest>) {
         self.on_gpu(true, tests);
     }

@@ -37,6 +37,7 @@ mod queue;
 mod recipes;
 mod reduce;
 mod scheduler;
+mod signatures;
 mod simulator;
 mod soak;
 mod streams;
@@ -73,6 +74,7 @@ fn main() -> ExitCode {
     scheduler::register(&mut suite);
     reduce::register(&mut suite);
     operators::register(&mut suite);
+    signatures::register(&mut suite);
     properties::register(&mut suite);
     launches::register(&mut suite);
     api::register(&mut suite);

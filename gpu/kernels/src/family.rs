@@ -37,7 +37,7 @@ macro_rules! family {
                 const { crate::interwarp_module(module_path!()) }
             }
 
-            fn run(($($arg,)*): ($($type,)*)) {
+            unsafe fn run(($($arg,)*): ($($type,)*)) {
                 Self::body::<$($param),*>($($arg),*)
             }
         }

@@ -11,8 +11,10 @@ use syn::{Error, parse_macro_input};
 /// Turns a function into a kernel.
 #[proc_macro_attribute]
 pub fn kernel(options: TokenStream, function: TokenStream) -> TokenStream {
-    parse_macro_input!(options as syn::parse::Nothing);
-    let expanded = kernel::expand(parse_macro_input!(function));
+    let mut parsed = kernel::Options::default();
+    let parser = syn::meta::parser(|option| parsed.parse(&option));
+    parse_macro_input!(options with parser);
+    let expanded = kernel::expand(&parse_macro_input!(function), &parsed);
     expanded.unwrap_or_else(Error::into_compile_error).into()
 }
 

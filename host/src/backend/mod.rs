@@ -7,7 +7,7 @@ pub(crate) mod sim;
 use std::ops::Range;
 use std::time::Duration;
 
-use interwarp_gpu::__private::Module;
+use interwarp_gpu::__private::{LaunchBounds, Module};
 
 use crate::{Grid, Result};
 
@@ -26,6 +26,7 @@ pub(crate) struct MarkId(pub usize);
 pub(crate) struct Entry {
     pub module: &'static Module,
     pub name: &'static str,
+    pub bounds: Option<LaunchBounds>,
     pub baseline: bool,
     /// Whether to compile it as for a block of 1,024 threads.
     pub is_lean: bool,

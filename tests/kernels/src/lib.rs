@@ -19,6 +19,7 @@ pub mod map;
 pub mod operators;
 pub mod queue;
 pub mod scheduler;
+pub mod signatures;
 pub mod soak;
 pub mod survey;
 pub mod sync;

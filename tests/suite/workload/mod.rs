@@ -65,6 +65,7 @@ const TESTS: &[&str] = &[
     "launches::a_derived_struct",
     "api::flags_and_letters",
     "operators::remainders",
+    "signatures::",
     "streams::a_read_follows_a_write",
     "limits::the_last_slot",
     "wraps::a_mutexs_tickets_wrap",

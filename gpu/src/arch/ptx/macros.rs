@@ -28,9 +28,10 @@ macro_rules! __entry {
         const _: () = {
             $crate::__mark_entry! {
                 #[unsafe(no_mangle)]
-                #[allow(improper_ctypes_definitions, clippy::too_many_arguments)]
+                #[allow(improper_ctypes_definitions, unused_unsafe, clippy::too_many_arguments)]
                 extern "ptx-kernel" fn $name($($arg: $type),*) {
-                    $body($($arg),*)
+                    // SAFETY: whoever launches an unsafe kernel keeps its contract.
+                    unsafe { $body($($arg),*) }
                 }
             }
         };

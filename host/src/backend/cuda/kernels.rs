@@ -8,6 +8,7 @@ use cust::sys::CUfunction_attribute::{
     CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES,
 };
 use cust::sys::{CUfunction, CUjit_option, CUmodule};
+use interwarp_gpu::__private::LaunchBounds;
 
 use super::driver::{self, call, status};
 use super::ptx;
@@ -110,8 +111,7 @@ impl Kernels {
 
     fn load(&mut self, entry: Entry, bound: Option<u32>) -> Result<CUfunction> {
         let failure = |reason| Error::Ptx { kernel: entry.name, reason };
-        let directive = bound.map(|threads| format!(".maxntid {threads}")).unwrap_or_default();
-        let text = ptx::text(entry, &directive).map_err(failure)?;
+        let text = ptx::text(entry, &directives(entry, bound)).map_err(failure)?;
         let version = ptx::version(&text).unwrap_or_default().to_owned();
         let c_string =
             |text: String| CString::new(text).map_err(|error| failure(error.to_string()));
@@ -158,9 +158,37 @@ impl Kernels {
 
 /// The block that a kernel must be compiled to fit.
 fn bound(entry: Entry, threads: u32) -> u32 {
-    if entry.is_lean { 1024 } else { threads }
+    if entry.is_lean && entry.bounds.is_none() { 1024 } else { threads }
+}
+
+/// What tells the driver the kernel's launch bounds, or else the block that it must fit.
+fn directives(entry: Entry, block: Option<u32>) -> String {
+    match (entry.bounds, block) {
+        (Some(LaunchBounds { max_block_threads, min_blocks_per_sm }), _) => {
+            format!(".maxntid {max_block_threads}\n.minnctapersm {min_blocks_per_sm}")
+        }
+        (None, Some(threads)) => format!(".maxntid {threads}"),
+        (None, None) => String::new(),
+    }
 }
 
 fn key(entry: Entry, threads: Option<u32>) -> Key {
     (std::ptr::from_ref(entry.module).addr(), entry.name, entry.baseline, threads)
+}
+
+#[cfg(test)]
+mod tests {
+    use interwarp_gpu::__private::Module;
+
+    use super::*;
+
+    #[test]
+    fn launch_bounds_reach_the_driver() {
+        static MODULE: Module = Module { name: "kernels", baseline: "", sm90: "" };
+        let free =
+            Entry { module: &MODULE, name: "a", bounds: None, baseline: true, is_lean: false };
+        let bounded = Entry { bounds: Some(LaunchBounds::new(96, 3)), ..free };
+        assert_eq!([directives(free, None), directives(free, Some(8))], ["", ".maxntid 8"]);
+        assert_eq!(directives(bounded, None), ".maxntid 96\n.minnctapersm 3");
+    }
 }

@@ -148,7 +148,7 @@ mod tests {
             sm90: ".visible .entry ab(){}",
         };
         let find = |name, baseline| {
-            module(Entry { module: &MODULE, name, baseline, is_lean: false }).unwrap()
+            module(Entry { module: &MODULE, name, baseline, is_lean: false, bounds: None }).unwrap()
         };
         assert_eq!(find("a", false), MODULE.baseline);
         assert_eq!(find("ab", false), MODULE.sm90);
@@ -204,7 +204,8 @@ mod tests {
     #[test]
     fn a_module_without_code_gives_its_cure() {
         static MODULE: Module = Module { name: "kernels", baseline: "// do this\n", sm90: "" };
-        let entry = Entry { module: &MODULE, name: "a", baseline: false, is_lean: false };
+        let entry =
+            Entry { module: &MODULE, name: "a", baseline: false, is_lean: false, bounds: None };
         assert_eq!(text(entry, "").unwrap_err(), "kernels was built without PTX: do this");
     }
 }
