@@ -10,6 +10,7 @@ use interwarp_gpu::{AtomicView, Item, Output, View};
 
 use crate::error::check_len;
 use crate::memory::Allocation;
+use crate::removable::removable;
 use crate::{Device, Error, Result};
 
 /// How much a fill holds on the host, and copies at a time.
@@ -70,14 +71,32 @@ impl<T: Item> Buffer<T> {
     }
 
     /// Uses device memory that another library owns, such as cust or cudarc,
-    /// without a copy. Dropping the buffer does not free it.
+    /// without a copy. Dropping the buffer waits for our work on it, and does not free it.
+    ///
+    /// It may overlap other buffers, borrowed or not. Work on one of them then follows the
+    /// conflicting work on the others, and they can be dropped in any order.
     ///
     /// # Safety
     ///
-    /// `address` names `len` valid elements in the device's primary context,
-    /// aligned for `T` and to 8 bytes, that no other `Buffer` overlaps. They
-    /// stay allocated until this one is dropped. The caller orders the other
-    /// library's work on them with ours, as sharing one stream does.
+    /// - `address` names `len` valid elements in the device's primary context, which stay
+    ///   allocated until this buffer is dropped.
+    /// - They are aligned for `T`, and for a bulk call also to 8 bytes.
+    /// - While a call writes through one buffer, neither that call nor one on another
+    ///   thread uses the same bytes through another. What it writes is valid for both.
+    /// - The caller orders the other library's work on them with ours, as sharing one
+    ///   stream does.
+    ///
+    /// ```
+    /// use interwarp::{Buffer, Device};
+    ///
+    /// let (device, theirs) = (Device::simulated(), [1u64, 2, 3]);
+    /// let start = theirs.as_ptr().expose_provenance() as u64;
+    /// // SAFETY: the simulator's memory is the host's, and both buffers are only read.
+    /// let [all, rest] = [(start, 3), (start + 8, 2)]
+    ///     .map(|(address, len)| unsafe { Buffer::<u64>::from_raw(&device, address, len) });
+    /// assert_eq!((device.sum(&all)?, device.sum(&rest)?), (6, 5));
+    /// # Ok::<(), interwarp::Error>(())
+    /// ```
     pub unsafe fn from_raw(device: &Device, address: u64, len: usize) -> Self {
         // SAFETY: the caller vouches for the range.
         let allocation = unsafe {
@@ -129,10 +148,10 @@ impl<T: Item> Buffer<T> {
     where
         T: Zeroable,
     {
-        self.allocation.settle_for_overwrite()?;
+        removable!(self.allocation.settle_for_overwrite())?;
         // SAFETY: zero is a valid `T`, and the borrow keeps other uses away.
         unsafe { self.device.stream.zero(self.allocation.address, self.len * size_of::<T>())? };
-        self.device.stream.synchronize()
+        removable!(self.device.stream.synchronize())
     }
 
     /// Sets every element to `value`. [`Self::zero`] is faster.
@@ -169,7 +188,7 @@ impl<T: Item> Buffer<T> {
     #[track_caller]
     pub fn write(&mut self, start: usize, elements: &[T]) -> Result<()> {
         let address = self.view().slice(start..).slice(..elements.len()).as_ptr().addr();
-        self.allocation.settle_for_overwrite()?;
+        removable!(self.allocation.settle_for_overwrite())?;
         let (stream, bytes) = (&self.device.stream, size_of_val(elements));
         // SAFETY: both ranges are this long, and the borrow keeps other uses away.
         unsafe { stream.upload(elements.as_ptr().cast(), address, bytes) }
@@ -193,7 +212,7 @@ impl<T: Item> Buffer<T> {
         let (stream, address, bytes) =
             (&self.device.stream, part.as_ptr().addr(), part.len() * size_of::<T>());
         // The borrow keeps writers away until the copy is done.
-        self.allocation.settle_for_read()?;
+        removable!(self.allocation.settle_for_read())?;
         // SAFETY: both ranges are this long, and the copy fills the vector with valid elements.
         unsafe {
             stream.download(address, elements.as_mut_ptr().cast(), bytes)?;

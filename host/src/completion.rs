@@ -1,32 +1,20 @@
-//! The results of queued work.
+//! The results of queued work, and the launches that return them.
 
 use std::fmt;
 use std::sync::Arc;
 
 use bytemuck::Pod;
-use interwarp_gpu::{AtomicView, Output};
+use interwarp_gpu::{AtomicView, Kernel, KernelArgs, Output};
 
-use crate::sync::watch::Alarm;
-use crate::{Error, Result, Stream};
+use crate::backend::Failure;
+use crate::lock::lock;
+use crate::memory::Alarm;
+use crate::removable::removable;
+use crate::stream::{FreeReports, REPORT_BYTES, REPORTS};
+use crate::{Error, Grid, LaunchOptions, Result, Stream};
 
-/// How many completions with a result can be alive on one stream.
-pub(crate) const REPORTS: usize = 1024;
-pub(crate) const REPORT_BYTES: usize = size_of::<Words>();
-
-pub(crate) type Words = [usize; 4];
-
-/// The reports of a stream that no completion holds.
-pub(crate) struct FreeReports {
-    zeroed: Vec<usize>,
-    used: Vec<usize>,
-}
-
-impl FreeReports {
-    /// For a workspace that is zero.
-    pub fn new() -> Self {
-        Self { zeroed: (0..REPORTS).collect(), used: Vec::new() }
-    }
-}
+/// The contents of a report.
+pub(crate) type Words = [usize; REPORT_BYTES / 8];
 
 /// A few words of a stream's workspace, in which a kernel leaves its result.
 /// The stream's order makes it safe to reuse as soon as it is dropped.
@@ -36,7 +24,7 @@ pub(crate) struct Report {
 }
 
 impl Report {
-    /// One that is zero. The used ones are zeroed together, when no other is left.
+    /// Takes a report that is zero. The used ones are zeroed together, when no other is left.
     pub fn new(stream: &Stream) -> Result<Self> {
         let FreeReports { zeroed, used } = &mut *stream.free_reports();
         if zeroed.is_empty() {
@@ -81,6 +69,7 @@ impl Report {
         Completion {
             stream: self.stream.clone(),
             alarms: Vec::new(),
+            failure: None,
             result: Pending::Reported(self, decode),
         }
     }
@@ -105,12 +94,19 @@ enum Pending<T> {
 pub struct Completion<T> {
     stream: Stream,
     alarms: Vec<Arc<Alarm>>,
+    /// On the simulator, where the launch leaves its error.
+    failure: Option<Arc<Failure>>,
     result: Pending<T>,
 }
 
 impl<T> Completion<T> {
     pub(crate) fn known(stream: &Stream, value: T) -> Self {
-        Self { stream: stream.clone(), alarms: Vec::new(), result: Pending::Known(value) }
+        Self {
+            stream: stream.clone(),
+            alarms: Vec::new(),
+            failure: None,
+            result: Pending::Known(value),
+        }
     }
 
     /// Makes it fail if a wait under one of `alarms` has given up.
@@ -122,16 +118,57 @@ impl<T> Completion<T> {
     /// A launch also fails if a wait on one of its arguments has by then given up
     /// in another launch.
     pub fn wait(self) -> Result<T> {
-        Alarm::check(&self.alarms, &self.stream)?;
-        match self.result {
-            Pending::Known(value) => self.stream.synchronize().map(|()| value),
+        let Self { stream, alarms, failure, result } = self;
+        let outcome = Alarm::check(&alarms, &stream).and_then(|()| match result {
+            Pending::Known(value) => removable!(stream.synchronize()).map(|()| value),
             Pending::Reported(report, decode) => decode(report.read()?),
-        }
+        });
+        failure.and_then(|failure| lock(&failure).take()).map_or(outcome, Err)
     }
 
     /// Whether the stream has finished its work, so that `wait` returns at once.
     pub fn is_ready(&self) -> Result<bool> {
         self.stream.backend().is_idle(self.stream.id())
+    }
+}
+
+impl Stream {
+    /// Queues a kernel on as many blocks as can be resident. A kernel's first
+    /// launch waits for the driver to compile it.
+    pub fn launch<A: KernelArgs>(
+        &self,
+        kernel: impl Kernel<A>,
+        args: A,
+    ) -> Result<Completion<Grid>> {
+        self.launch_with(LaunchOptions::new(), kernel, args)
+    }
+
+    /// Queues a kernel with a chosen block or grid.
+    pub fn launch_with<A: KernelArgs, K: Kernel<A>>(
+        &self,
+        mut options: LaunchOptions,
+        _kernel: K,
+        args: A,
+    ) -> Result<Completion<Grid>> {
+        let mut alarms = Vec::new();
+        args.regions(&mut |region| {
+            let (group, alarm) = self.memory().demands(&region);
+            options = group.map_or(options, |blocks| options.groups_of(blocks));
+            alarms.extend(alarm);
+        });
+        let (grid, failure) = self.enqueue::<A, K>(options, args, |_| {})?;
+        Ok(Completion { failure, ..Completion::known(self, grid).watching(alarms) })
+    }
+
+    /// Queues a kernel that reports nothing.
+    pub(crate) fn run<A: KernelArgs, K: Kernel<A>>(
+        &self,
+        options: LaunchOptions,
+        _kernel: K,
+        args: A,
+    ) -> Result<Completion<()>> {
+        self.submit::<A, K>(options, args, |_| {})?;
+        Ok(Completion::known(self, ()))
     }
 }
 

@@ -8,8 +8,8 @@ use interwarp_gpu::{Kernel, KernelArgs};
 use interwarp_kernels::queue::queue_len;
 use interwarp_sim::Simulation;
 
-use crate::backend::Properties;
 use crate::backend::sim::Simulator;
+use crate::backend::{Properties, StreamId};
 use crate::memory::{Memory, Usage};
 use crate::{Error, Grid, LaunchOptions, Result, Scratch, Stream};
 
@@ -160,6 +160,25 @@ impl Device {
     }
 }
 
+impl Stream {
+    /// Creates a stream. Dropping its last handle waits for its work.
+    pub fn new(device: &Device) -> Result<Self> {
+        Self::create(device.stream.memory().clone(), device.stream.is_baseline())
+    }
+
+    /// Queues work on a `CUstream` that another library owns, such as cust or cudarc.
+    ///
+    /// # Safety
+    ///
+    /// `raw` belongs to the device's primary context, and is not
+    /// `CU_STREAM_PER_THREAD`, which is another stream in each thread. It stays
+    /// alive until this stream, its clones and its completions have been dropped.
+    pub unsafe fn from_raw(device: &Device, raw: *mut c_void) -> Result<Self> {
+        let memory = device.stream.memory().clone();
+        Self::equip(memory, StreamId(raw as usize), false, device.stream.is_baseline())
+    }
+}
+
 /// Names the device, the target, and the compiler that made the library's kernels.
 impl fmt::Display for Device {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -182,7 +201,7 @@ fn gpu_memory(ordinal: u32, most_shared_bytes: u32) -> Result<Arc<Memory>> {
     use std::sync::{Mutex, Weak};
 
     static OPEN: Mutex<BTreeMap<[u32; 2], Weak<Memory>>> = Mutex::new(BTreeMap::new());
-    let mut open = crate::memory::lock(&OPEN);
+    let mut open = crate::lock::lock(&OPEN);
     if let Some(memory) = open.get(&[ordinal, most_shared_bytes]).and_then(Weak::upgrade) {
         return Ok(memory);
     }

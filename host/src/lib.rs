@@ -36,6 +36,7 @@
 //! `cuda`, which is on by default, lets it open GPUs. Without it there is only the
 //! simulator, and the build needs nothing of CUDA.
 
+mod alarm;
 mod backend;
 mod buffer;
 mod completion;
@@ -44,6 +45,7 @@ mod error;
 mod group;
 mod input;
 mod launch;
+mod lock;
 mod map;
 mod memory;
 mod partition;
@@ -51,6 +53,7 @@ mod pool;
 mod queue;
 mod ranges;
 mod reduce;
+mod removable;
 mod scheduler;
 mod seeds;
 mod stream;

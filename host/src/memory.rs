@@ -11,20 +11,17 @@
 //! right when any other is removed. An empty view uses nothing.
 
 use std::ops::Range;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, Weak};
 
 use interwarp_gpu::__private::{Access, Region};
 
-use crate::backend::{Backend, StreamId};
+use crate::backend::{Backend, ContainerUse, StreamId};
+pub(crate) use crate::lock::lock;
 use crate::ranges::{RangeId, Ranges};
-use crate::sync::watch::Alarm;
+use crate::removable::removable;
 use crate::work::{Tails, Work};
 use crate::{Error, Result};
-
-/// No lock of this crate guards a state that a panic can leave half changed.
-pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
 
 /// A way of using memory. The two targets access some words at different widths,
 /// so their atomics must not overlap.
@@ -50,8 +47,8 @@ impl Phase {
 
 #[derive(Default)]
 struct Record {
-    /// Whether it holds a container, which a launch that is cut short leaves broken.
-    is_fragile: bool,
+    /// Present if it holds a container, and set once a launch that was cut short has broken that.
+    is_broken: Option<Arc<AtomicBool>>,
     is_poisoned: bool,
     /// If it holds a barrier, the blocks that meet there: one stands for any number.
     group: Option<u32>,
@@ -78,7 +75,8 @@ impl Record {
         if self.overlaps(phase) {
             self.current.retain(|old| old.stream != work.stream && !old.is_over());
         } else {
-            self.previous = std::mem::take(&mut self.current);
+            let before = std::mem::take(&mut self.current);
+            removable!(self.previous = before;);
             self.phase = phase;
         }
         self.current.push(work.clone());
@@ -128,6 +126,17 @@ impl Memory {
         })
     }
 
+    /// The containers that a launch on `regions` uses.
+    pub fn containers(&self, regions: &[Region]) -> Vec<ContainerUse> {
+        let (records, mut containers) = (&mut *lock(&self.records), Vec::new());
+        for region in regions {
+            let may_change = region.access != Access::Read;
+            let flags = records.sharing(addresses(region)).filter_map(|it| it.is_broken.clone());
+            containers.extend(flags.map(|is_broken| ContainerUse { is_broken, may_change }));
+        }
+        containers
+    }
+
     /// Orders `stream` after the conflicting uses of `regions`, and then runs
     /// `queue` before any other use can come between.
     pub fn using(
@@ -145,7 +154,9 @@ impl Memory {
                 return Err(Error::WrongDevice);
             }
             for record in records.sharing(addresses(region)) {
-                if record.is_poisoned {
+                if record.is_poisoned
+                    || record.is_broken.as_ref().is_some_and(|it| it.load(Relaxed))
+                {
                     return Err(Error::Poisoned);
                 }
                 for earlier in record.conflicts(Phase::of(region, baseline)) {
@@ -153,28 +164,24 @@ impl Memory {
                         && let Some(end) = earlier.end()
                     {
                         self.tails.seal(stream);
-                        self.backend.follow(stream, end)?;
+                        removable!(self.backend.follow(stream, end))?;
                     }
                 }
             }
         }
-        let queued = self.tails.append(stream, queue);
-        if let Err(Error::Simulator { .. }) = queued {
-            for region in regions().filter(|region| region.access != Access::Read) {
-                for record in records.sharing(addresses(region)) {
-                    record.is_poisoned = record.is_fragile;
-                }
-            }
-        }
-        let work = queued?;
+        let work = self.tails.append(stream, queue)?;
         for region in regions() {
             for record in records.sharing(addresses(region)) {
-                record.add(Phase::of(region, baseline), &work);
+                removable!(record.add(Phase::of(region, baseline), &work););
             }
         }
         Ok(())
     }
 }
+
+/// The word in which a wait says that it gave up. A pending launch shares it with
+/// its owner. It is never lowered, so a reset cannot hide it from that launch.
+pub(crate) struct Alarm(pub Allocation);
 
 /// Bytes of device memory. Dropping it waits for the work that uses them.
 pub(crate) struct Allocation {
@@ -213,13 +220,17 @@ impl Allocation {
         Self { memory: memory.clone(), address, bytes, owned, record }
     }
 
+    fn addresses(&self) -> Range<usize> {
+        self.address..self.address + self.bytes
+    }
+
     fn with_record<T>(&self, f: impl FnOnce(&mut Record) -> T) -> T {
         f(lock(&self.memory.records).get(self.record))
     }
 
     /// Lets a launch that is cut short poison it, until `settle_for_overwrite`.
     pub fn make_fragile(&self) {
-        self.with_record(|record| record.is_fragile = true);
+        self.with_record(|record| record.is_broken = Some(Arc::default()));
     }
 
     /// Refuses the launches that use it.
@@ -240,22 +251,23 @@ impl Allocation {
     fn wait_for_conflicts(&self, phase: Phase) -> Result<()> {
         // Work that was queued before this was borrowed is only in the other records.
         let conflicts: Vec<_> = lock(&self.memory.records)
-            .sharing(self.address..self.address + self.bytes)
+            .sharing(self.addresses())
             .flat_map(|record| record.conflicts(phase).iter().cloned())
             .collect();
-        conflicts.iter().try_for_each(|work| work.wait())
+        conflicts.iter().try_for_each(|work| removable!(work.wait()))
     }
 
     /// Waits for the work that writes it.
     pub fn settle_for_read(&self) -> Result<()> {
-        self.wait_for_conflicts(Phase::Read)
+        removable!(self.wait_for_conflicts(Phase::Read))
     }
 
     /// Waits for all work that uses it, and forgets its past.
     pub fn settle_for_overwrite(&mut self) -> Result<()> {
-        self.wait_for_conflicts(Phase::Exclusive)?;
+        removable!(self.wait_for_conflicts(Phase::Exclusive))?;
         self.with_record(|record| {
             (record.is_poisoned, record.phase) = (false, Phase::Exclusive);
+            record.is_broken.iter().for_each(|is_broken| is_broken.store(false, Relaxed));
             record.current.clear();
             record.previous.clear();
         });
@@ -267,12 +279,16 @@ impl Drop for Allocation {
     fn drop(&mut self) {
         let uses = self.with_record(|record| record.conflicts(Phase::Exclusive).to_vec());
         // It fails only in a spoilt context, where nothing runs any more.
-        let _ = uses.iter().try_for_each(|work| work.wait());
-        lock(&self.memory.records).remove(self.record);
+        let _ = uses.iter().try_for_each(|work| removable!(work.wait()));
+        let mut records = lock(&self.memory.records);
+        records.remove(self.record);
         if self.owned {
+            drop(records);
             // SAFETY: the work that used it is over, and no view of it is left.
             unsafe { self.memory.backend.free(self.address, self.bytes) };
             lock(&self.memory.usage).held -= self.bytes;
+        } else if records.sharing(self.addresses()).next().is_none() {
+            self.memory.backend.retire(self.addresses());
         }
     }
 }

@@ -5,23 +5,42 @@ use std::fs::File;
 use std::io::Write;
 use std::sync::{Arc, LazyLock, Mutex, MutexGuard};
 use std::time::Duration;
-use std::{env, fmt};
+use std::{env, fmt, mem};
 
 use interwarp_gpu::__private::{FromParts, Region, Stored};
 use interwarp_gpu::grid::ReducerView;
 use interwarp_gpu::{AtomicView, Kernel, KernelArgs};
 
-use crate::backend::{Backend, Entry, Launch, StreamId};
-use crate::completion::{FreeReports, REPORT_BYTES, REPORTS};
-use crate::memory::{Allocation, Memory, lock};
-use crate::{Completion, Device, Error, Grid, LaunchOptions, Result};
+use crate::backend::{Backend, Entry, Failure, Job, Launch, StreamId};
+use crate::lock::lock;
+use crate::memory::{Allocation, Memory};
+use crate::removable::removable;
+use crate::{Grid, LaunchOptions, Result};
+
+/// How many completions with a result can be alive on one stream.
+pub(crate) const REPORTS: usize = 1024;
+pub(crate) const REPORT_BYTES: usize = size_of::<[usize; 4]>();
+
+/// The reports of a stream that no completion holds.
+pub(crate) struct FreeReports {
+    pub zeroed: Vec<usize>,
+    pub used: Vec<usize>,
+}
+
+impl FreeReports {
+    /// Frees all the reports of a workspace that is zero.
+    fn new() -> Self {
+        Self { zeroed: (0..REPORTS).collect(), used: Vec::new() }
+    }
+}
 
 /// A queue of work that runs in order, beside that of other streams. Clones are
 /// the same stream.
 ///
 /// Work that uses a buffer or a container follows any conflicting work on other
 /// streams by itself. Launches that only read it, or only use it atomically,
-/// can overlap. On the simulator, work runs as it is queued.
+/// can overlap. On the simulator, work runs as it is queued, unless the
+/// simulation is [deferred](crate::Simulation::deferred).
 ///
 /// ```
 /// use interwarp::{Buffer, Device, Stream};
@@ -62,7 +81,7 @@ impl Drop for RawStream {
     fn drop(&mut self) {
         let Memory { backend, tails, .. } = &*self.memory;
         // It fails only in a spoilt context, where nothing runs any more.
-        let _ = tails.drain(self.id, || backend.synchronize(self.id));
+        let _ = tails.drain(self.id, || removable!(backend.synchronize(self.id)));
         tails.release(self.id);
         if self.owned {
             // SAFETY: this was the last handle.
@@ -72,24 +91,8 @@ impl Drop for RawStream {
 }
 
 impl Stream {
-    /// Creates a stream. Dropping its last handle waits for its work.
-    pub fn new(device: &Device) -> Result<Self> {
-        Self::create(device.stream.memory().clone(), device.stream.baseline)
-    }
-
-    /// Queues work on a `CUstream` that another library owns, such as cust or cudarc.
-    ///
-    /// # Safety
-    ///
-    /// `raw` belongs to the device's primary context, and is not
-    /// `CU_STREAM_PER_THREAD`, which is another stream in each thread. It stays
-    /// alive until this stream, its clones and its completions have been dropped.
-    pub unsafe fn from_raw(device: &Device, raw: *mut c_void) -> Result<Self> {
-        let memory = device.stream.memory().clone();
-        Self::equip(memory, StreamId(raw as usize), false, device.stream.baseline)
-    }
-
-    /// The `CUstream`, or null on the simulator.
+    /// The `CUstream`. On the simulator it is null, or if work is deferred, a number that
+    /// only [`Self::from_raw`] understands.
     pub fn as_raw(&self) -> *mut c_void {
         self.memory().tails.release(self.id());
         self.id().0 as _
@@ -101,7 +104,13 @@ impl Stream {
         Self::equip(memory, id, true, baseline)
     }
 
-    fn equip(memory: Arc<Memory>, id: StreamId, owned: bool, baseline: bool) -> Result<Self> {
+    /// Gives the stream `id` a workspace. An `owned` stream is destroyed with its last handle.
+    pub(crate) fn equip(
+        memory: Arc<Memory>,
+        id: StreamId,
+        owned: bool,
+        baseline: bool,
+    ) -> Result<Self> {
         let backend = &memory.backend;
         let blocks = backend.properties().max_resident_blocks;
         let bytes = REPORTS * REPORT_BYTES + 8 * blocks + 4 * ReducerView::words(blocks);
@@ -118,46 +127,12 @@ impl Stream {
         Ok(stream)
     }
 
+    pub(crate) fn is_baseline(&self) -> bool {
+        self.baseline
+    }
+
     pub(crate) fn into_baseline(self) -> Self {
         Self { baseline: true, ..self }
-    }
-
-    /// Queues a kernel on as many blocks as can be resident. A kernel's first
-    /// launch waits for the driver to compile it.
-    pub fn launch<A: KernelArgs>(
-        &self,
-        kernel: impl Kernel<A>,
-        args: A,
-    ) -> Result<Completion<Grid>> {
-        self.launch_with(LaunchOptions::new(), kernel, args)
-    }
-
-    /// Queues a kernel with a chosen block or grid.
-    pub fn launch_with<A: KernelArgs, K: Kernel<A>>(
-        &self,
-        mut options: LaunchOptions,
-        _kernel: K,
-        args: A,
-    ) -> Result<Completion<Grid>> {
-        let mut alarms = Vec::new();
-        args.regions(&mut |region| {
-            let (group, alarm) = self.memory().demands(&region);
-            options = group.map_or(options, |blocks| options.groups_of(blocks));
-            alarms.extend(alarm);
-        });
-        let grid = self.submit::<A, K>(options, args, |_| {})?;
-        Ok(Completion::known(self, grid).watching(alarms))
-    }
-
-    /// Queues a kernel that reports nothing.
-    pub(crate) fn run<A: KernelArgs, K: Kernel<A>>(
-        &self,
-        options: LaunchOptions,
-        _kernel: K,
-        args: A,
-    ) -> Result<Completion<()>> {
-        self.submit::<A, K>(options, args, |_| {})?;
-        Ok(Completion::known(self, ()))
     }
 
     /// Queues a kernel that takes no barrier. `refine` may say more exactly how it uses its regions.
@@ -167,6 +142,16 @@ impl Stream {
         args: A,
         refine: impl FnOnce(&mut [Region]),
     ) -> Result<Grid> {
+        self.enqueue::<A, K>(options, args, refine).map(|(grid, _)| grid)
+    }
+
+    /// Queues a kernel. On the simulator, also returns the place where it will leave its error.
+    pub(crate) fn enqueue<A: KernelArgs, K: Kernel<A>>(
+        &self,
+        options: LaunchOptions,
+        args: A,
+        refine: impl FnOnce(&mut [Region]),
+    ) -> Result<(Grid, Option<Arc<Failure>>)> {
         let entry = self.entry_with::<A, K>(options);
         let grid = options.resolve(self.backend(), entry)?;
         log_launch(entry);
@@ -174,34 +159,46 @@ impl Stream {
         args.regions(&mut |region| regions.push(region));
         args.parameters(&mut |parameter| parameters.push(parameter));
         refine(&mut regions);
-        let memory: Vec<_> = regions.iter().map(|r| r.address..r.address + r.bytes).collect();
+        let is_simulated = self.backend().properties().simulated;
+        // SAFETY: an unsafe kernel's caller vouched for this launch.
+        let body = move || unsafe { K::run(args) };
+        let job = is_simulated.then(|| self.job(Box::new(body), &regions));
+        let failure = job.as_ref().map(|job| job.failure.clone());
         let launch = Launch {
             entry,
-            grid,
+            blocks: grid.shape(),
+            threads: grid.block_shape(),
+            shared_bytes: grid.shared_bytes,
+            is_cooperative: grid.cooperative,
             parameters: &parameters,
-            // SAFETY: an unsafe kernel's caller vouched for this launch.
-            body: &|| unsafe { K::run(args) },
-            memory: &memory,
+            job,
         };
         // SAFETY: `Kernel<A>` promises that the entry takes these arguments, and
         // `using` that their memory is this device's and outlives the launch.
-        let launch = || unsafe { self.backend().launch(self.id(), &launch) };
-        let queue = || match launch() {
-            Err(fault @ Error::Simulator { .. }) => {
-                // The launch was cut short, perhaps with blocks counted in the reducer.
-                let bytes = 4 * ReducerView::words(self.backend().properties().max_resident_blocks);
-                // SAFETY: the reducer is this long, and is ready when it is all zero.
-                unsafe { self.zero(self.reducer_address(), bytes) }.and(Err(fault))
-            }
-            result => result,
-        };
+        let queue = || unsafe { self.backend().launch(self.id(), launch) };
         self.memory().using(self.id(), self.baseline, &regions, queue)?;
-        Ok(grid)
+        Ok((grid, failure))
+    }
+
+    /// Prepares a launch for the simulator. `body` holds nothing but a kernel's arguments.
+    fn job(&self, body: Box<dyn Fn() + '_>, regions: &[Region]) -> Job {
+        let words = ReducerView::words(self.backend().properties().max_resident_blocks);
+        Job {
+            // SAFETY: arguments are plain bytes and device addresses, as a GPU would get them,
+            // so they belong to no thread, and the records keep their memory until they have run.
+            body: unsafe { mem::transmute::<Box<dyn Fn() + '_>, Box<dyn Fn() + Send>>(body) },
+            memory: regions.iter().map(|it| it.address..it.address + it.bytes).collect(),
+            containers: self.memory().containers(regions),
+            reducer: self.reducer_address()..self.reducer_address() + 4 * words,
+            failure: Arc::default(),
+        }
     }
 
     /// Waits for all work queued so far.
     pub fn synchronize(&self) -> Result<()> {
-        self.memory().tails.drain(self.id(), || self.backend().synchronize(self.id()))
+        let (id, backend) = (self.id(), self.backend());
+        self.memory().tails.drain(id, || removable!(backend.synchronize(id)))?;
+        backend.take_unclaimed_failure()
     }
 
     /// Copies to the host after all work queued so far, and waits.
@@ -213,7 +210,8 @@ impl Stream {
         // The driver may let no other thread record an event here until the copy is over.
         self.memory().tails.seal(self.id());
         // SAFETY: the caller vouches for the ranges.
-        unsafe { self.backend().download(self.id(), from, to, bytes) }
+        unsafe { self.backend().download(self.id(), from, to, bytes)? };
+        self.backend().take_unclaimed_failure()
     }
 
     /// Copies from the host after all work queued so far, and waits.
@@ -224,7 +222,8 @@ impl Stream {
     pub(crate) unsafe fn upload(&self, from: *const u8, to: usize, bytes: usize) -> Result<()> {
         self.memory().tails.seal(self.id());
         // SAFETY: the caller vouches for the ranges.
-        unsafe { self.backend().upload(self.id(), from, to, bytes) }
+        unsafe { self.backend().upload(self.id(), from, to, bytes)? };
+        self.backend().take_unclaimed_failure()
     }
 
     /// Runs a bulk call of several launches, with no event between them.
@@ -240,8 +239,8 @@ impl Stream {
             result = work.take().map(|work| work()).transpose()?;
             Ok(())
         })?;
-        // Notes that the work is over, so that the next call need not.
-        self.synchronize()?;
+        // Notes that the work is over, so that the next call need not, and reports its faults.
+        removable!(self.synchronize())?;
         Ok((result.expect("a backend runs the work that it times"), elapsed))
     }
 

@@ -12,7 +12,8 @@ use std::thread::{self, ThreadId};
 
 use crate::Result;
 use crate::backend::{Backend, MarkId, StreamId};
-use crate::memory::lock;
+use crate::lock::lock;
+use crate::removable::removable;
 
 /// A launch, or the launches of one bulk call.
 pub(crate) struct Work {
@@ -30,21 +31,21 @@ enum End {
 }
 
 impl Work {
-    /// Its end, unless it is over.
+    /// The mark at its end, which is recorded now if need be, or `None` if it is over.
     pub fn end(&self) -> Option<MarkId> {
         let mut end = lock(&self.end);
         if let End::Open = *end {
             *end = self.backend.mark(self.stream).map(End::Marked).unwrap_or_else(|_| {
                 // Work that cannot be tracked must be over before its memory can be freed.
                 // This fails only in a spoilt context, which every later call reports.
-                let _ = self.backend.synchronize(self.stream);
+                let _ = removable!(self.backend.synchronize(self.stream));
                 End::Over
             });
         }
         if let End::Marked(mark) = *end { Some(mark) } else { None }
     }
 
-    /// Whether that is known with no new event.
+    /// Whether it is known to be over, without recording an event.
     pub fn is_over(&self) -> bool {
         match *lock(&self.end) {
             End::Open => false,
@@ -54,7 +55,7 @@ impl Work {
     }
 
     pub fn wait(&self) -> Result<()> {
-        self.end().map_or(Ok(()), |end| self.backend.wait_for(end))
+        self.end().map_or(Ok(()), |end| removable!(self.backend.wait_for(end)))
     }
 }
 

@@ -7,7 +7,7 @@ use anyhow::{Result, bail, ensure};
 use interwarp_test_kernels::faults::Bug;
 
 use crate::harness::{REQUIRE_GPU, SEED};
-use crate::{contexts, driver, errors};
+use crate::{contexts, driver, errors, streams};
 
 const ROLE: &str = "INTERWARP_SUITE_ROLE";
 
@@ -32,6 +32,7 @@ pub fn play_role() -> Option<ExitCode> {
         "open" => driver::open_and_use(),
         "empty_slice" => driver::launch_on_an_empty_slice(),
         "contexts" => contexts::keep_contexts(),
+        "unfinished" => streams::unfinished::leave_nothing_unfinished(),
         "panic" => errors::trap(Bug::Panic, false),
         "panic_baseline" => errors::trap(Bug::Panic, true),
         "overrun" => errors::trap(Bug::GlobalOverrun, false),

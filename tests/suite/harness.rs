@@ -95,7 +95,7 @@ impl Case {
 }
 
 fn simulation(seed: u64) -> Simulation {
-    Simulation::new().seed(seed).step_limit(STEP_LIMIT)
+    Simulation::new().seed(seed).step_limit(STEP_LIMIT).deferred()
 }
 
 /// The error of a test that cannot run on this machine. It is reported as ignored.

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { OUT_OF_MEMORY = 2, INVALID_CONTEXT = 201 };
+enum { OUT_OF_MEMORY = 2, INVALID_CONTEXT = 201, NOT_READY = 600 };
 
 static int setting(const char *name, int otherwise) {
     const char *text = getenv(name);
@@ -63,27 +63,36 @@ int cuMemAlloc_v2(void **address, size_t bytes) {
     return STATUS_IN_CONTEXT;
 }
 
-int cuMemsetD8Async(void *to, char value, size_t bytes) { memset(to, value, bytes); return STATUS_IN_CONTEXT; }
-int cuMemcpyHtoDAsync_v2(void *to, void *from, size_t bytes) { memcpy(to, from, bytes); return STATUS_IN_CONTEXT; }
-int cuMemcpyDtoHAsync_v2(void *to, void *from, size_t bytes) { memcpy(to, from, bytes); return STATUS_IN_CONTEXT; }
+/* Whether work has been queued since the last wait, and how often a stream has waited for an event. */
+static int unfinished, follows;
+
+#define QUEUED (unfinished = 1, STATUS_IN_CONTEXT)
+#define QUEUES(name) int name(void) { return QUEUED; }
+#define WAITS(name) int name(void) { unfinished = 0; return STATUS_IN_CONTEXT; }
+
+int mock_unfinished(void) { return unfinished; }
+int mock_follows(void) { return follows; }
+int cuStreamWaitEvent(void) { follows++; return QUEUED; }
+int cuMemsetD8Async(void *to, char value, size_t bytes) { memset(to, value, bytes); return QUEUED; }
+int cuMemcpyHtoDAsync_v2(void *to, void *from, size_t bytes) { memcpy(to, from, bytes); return QUEUED; }
+int cuMemcpyDtoHAsync_v2(void *to, void *from, size_t bytes) { memcpy(to, from, bytes); return QUEUED; }
+int cuEventElapsedTime(float *milliseconds) { *milliseconds = 1; return unfinished ? NOT_READY : STATUS_IN_CONTEXT; }
 int cuFuncGetAttribute(int *value) { *value = 0; return STATUS_IN_CONTEXT; }
 int cuOccupancyMaxActiveBlocksPerMultiprocessor(int *blocks) { *blocks = 4; return STATUS_IN_CONTEXT; }
-int cuEventElapsedTime(float *milliseconds) { *milliseconds = 1; return STATUS_IN_CONTEXT; }
 
+QUEUES(cuLaunchKernel)
+QUEUES(cuLaunchCooperativeKernel)
+QUEUES(cuEventRecord)
+WAITS(cuStreamSynchronize)
+WAITS(cuEventSynchronize)
 MAKES_HANDLE(cuStreamCreate)
 MAKES_HANDLE(cuEventCreate)
 MAKES_HANDLE(cuModuleLoadDataEx)
 MAKES_HANDLE(cuModuleGetFunction)
 DOES_NOTHING(cuFuncSetAttribute)
-DOES_NOTHING(cuLaunchKernel)
-DOES_NOTHING(cuLaunchCooperativeKernel)
 DOES_NOTHING(cuModuleUnload)
 DOES_NOTHING(cuMemFree_v2)
-DOES_NOTHING(cuStreamSynchronize)
 DOES_NOTHING(cuStreamQuery)
-DOES_NOTHING(cuStreamWaitEvent)
 DOES_NOTHING(cuStreamDestroy_v2)
-DOES_NOTHING(cuEventRecord)
 DOES_NOTHING(cuEventQuery)
-DOES_NOTHING(cuEventSynchronize)
 DOES_NOTHING(cuEventDestroy_v2)

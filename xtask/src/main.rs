@@ -8,6 +8,7 @@ mod charts;
 mod ci;
 mod orderings;
 mod shrink;
+mod waits;
 mod workspace;
 
 use clap::Parser;
@@ -27,6 +28,8 @@ enum Task {
     Ci(ci::Options),
     /// Weaken each ordering of the library in turn, and fail unless some test does
     CheckOrderings(orderings::Options),
+    /// Remove each wait of the host's runtime in turn, and fail unless some test does
+    CheckWaits,
 }
 
 fn main() -> std::process::ExitCode {
@@ -37,6 +40,7 @@ fn main() -> std::process::ExitCode {
         Task::BenchTable(options) => bench_table::run(options),
         Task::Ci(options) => ci::run(options),
         Task::CheckOrderings(options) => orderings::run(options),
+        Task::CheckWaits => waits::run(),
     };
     match result {
         Ok(()) => std::process::ExitCode::SUCCESS,

@@ -16,6 +16,7 @@ pub struct Simulation {
     pub(crate) step_limit: u64,
     pub(crate) checked: bool,
     failing_allocation: Option<u64>,
+    deferred: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -26,7 +27,7 @@ pub(crate) struct Freeze {
 }
 
 impl Simulation {
-    /// Seed 0, three resident blocks, no step limit and no checker.
+    /// Seed 0, three resident blocks, no step limit, no checker, and no deferred work.
     pub fn new() -> Self {
         Self {
             seed: 0,
@@ -35,6 +36,7 @@ impl Simulation {
             step_limit: u64::MAX,
             checked: false,
             failing_allocation: None,
+            deferred: false,
         }
     }
 
@@ -87,6 +89,23 @@ impl Simulation {
         Self { checked: true, ..self }
     }
 
+    /// Defers the work of each stream until the host waits, and then runs the streams in
+    /// any order that their dependencies allow. The seed chooses the order, and under one
+    /// that is a multiple of four, work runs only when the host waits for it.
+    ///
+    /// A program that relies on an order which it has not asked for then gives wrong results.
+    /// Launches still run one at a time. A launch's fault comes from its completion's `wait`,
+    /// or, if that was dropped, from the device's next call that waits.
+    ///
+    /// ```
+    /// # use interwarp_sim::Simulation;
+    /// let simulation = Simulation::new().deferred().seed(7);
+    /// ```
+    #[must_use]
+    pub fn deferred(self) -> Self {
+        Self { deferred: true, ..self }
+    }
+
     /// Makes one allocation fail as out of memory: the one that comes after
     /// `allocations` others. The counter `sim.allocated` counts them, the first
     /// being the device's own, which never fails.
@@ -100,6 +119,8 @@ impl Simulation {
 pub trait Settings {
     /// What [`Simulation::fail_allocation`] was given.
     fn failing_allocation(&self) -> Option<u64>;
+    /// The seed that orders the streams, if work is deferred.
+    fn deferring_seed(&self) -> Option<u64>;
     /// A copy of the settings that freezes no thread.
     #[must_use]
     fn without_freeze(&self) -> Self;
@@ -110,6 +131,10 @@ pub trait Settings {
 impl Settings for Simulation {
     fn failing_allocation(&self) -> Option<u64> {
         self.failing_allocation
+    }
+
+    fn deferring_seed(&self) -> Option<u64> {
+        self.deferred.then_some(self.seed)
     }
 
     fn without_freeze(&self) -> Self {

@@ -5,11 +5,13 @@ pub(crate) mod cuda;
 pub(crate) mod sim;
 
 use std::ops::Range;
+use std::sync::atomic::AtomicBool;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use interwarp_gpu::__private::{LaunchBounds, Module};
 
-use crate::{Grid, Result};
+use crate::{Error, Result};
 
 /// A backend's name for a stream.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -17,7 +19,6 @@ pub(crate) struct StreamId(pub usize);
 
 /// A backend's name for a point in a stream's work.
 #[derive(Clone, Copy, Debug)]
-#[cfg_attr(not(feature = "cuda"), allow(dead_code))]
 pub(crate) struct MarkId(pub usize);
 
 /// One kernel, for one target.
@@ -35,13 +36,38 @@ pub(crate) struct Entry {
 #[cfg_attr(not(feature = "cuda"), allow(dead_code))]
 pub(crate) struct Launch<'a> {
     pub entry: Entry,
-    pub grid: Grid,
+    pub blocks: [u32; 3],
+    pub threads: [u32; 3],
+    /// The dynamic shared memory of each block.
+    pub shared_bytes: u32,
+    pub is_cooperative: bool,
     /// For a GPU: the address of each argument.
     pub parameters: &'a [*const u8],
-    /// For the simulator: the kernel with its arguments, and what they reach.
-    pub body: &'a dyn Fn(),
-    pub memory: &'a [Range<usize>],
+    /// For the simulator alone.
+    pub job: Option<Job>,
 }
+
+/// What the simulator needs to run a launch, even after the call that queued it has returned.
+pub(crate) struct Job {
+    /// The kernel, with a copy of its arguments.
+    pub body: Box<dyn Fn() + Send>,
+    /// What the arguments reach.
+    pub memory: Vec<Range<usize>>,
+    pub containers: Vec<ContainerUse>,
+    /// The stream's reducer, which is zeroed after a launch that uses it is cut short.
+    pub reducer: Range<usize>,
+    pub failure: Arc<Failure>,
+}
+
+/// A container among a launch's arguments.
+pub(crate) struct ContainerUse {
+    /// Set if a launch that may change it is cut short. No later launch then runs on it.
+    pub is_broken: Arc<AtomicBool>,
+    pub may_change: bool,
+}
+
+/// Where a deferred launch leaves its error. A completion that shares it claims that error.
+pub(crate) type Failure = Mutex<Option<Error>>;
 
 /// What does not change about a device.
 pub(crate) struct Properties {
@@ -69,6 +95,8 @@ pub(crate) trait Backend: Send + Sync {
     fn allocate(&self, bytes: usize) -> Result<usize>;
     /// No queued work uses the memory.
     unsafe fn free(&self, address: usize, bytes: usize);
+    /// Notes that borrowed memory goes back to its owner, so no queued work may use it.
+    fn retire(&self, _addresses: Range<usize>) {}
     unsafe fn zero(&self, stream: StreamId, address: usize, bytes: usize) -> Result<()>;
     /// Both copies follow the stream's work, and finish before they return.
     unsafe fn upload(
@@ -105,7 +133,11 @@ pub(crate) trait Backend: Send + Sync {
     /// The dynamic shared memory with which a block leaves no room for a second.
     fn claim_on_multiprocessor(&self, entry: Entry, threads: u32) -> Result<u32>;
     /// The parameters are those of the entry.
-    unsafe fn launch(&self, stream: StreamId, launch: &Launch<'_>) -> Result<()>;
+    unsafe fn launch(&self, stream: StreamId, launch: Launch<'_>) -> Result<()>;
+    /// Reports a deferred launch that has failed, if no completion claims its error.
+    fn take_unclaimed_failure(&self) -> Result<()> {
+        Ok(())
+    }
     /// What made the code that runs for `entry`.
     fn compiler(&self, entry: Entry) -> String;
 

@@ -4,43 +4,12 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use interwarp_gpu::__private::{FromParts, wait_of};
+use interwarp_gpu::__private::FromParts;
 use interwarp_gpu::AtomicView;
 use interwarp_gpu::sync::WatchdogView;
 
-use crate::memory::Allocation;
-use crate::{Device, Error, Result, Stream};
-
-/// The word in which a wait says that it gave up. A pending launch shares it with
-/// its owner. It is never lowered, so a reset cannot hide it from that launch.
-pub(crate) struct Alarm(Allocation);
-
-impl Alarm {
-    fn new(stream: &Stream) -> Result<Arc<Self>> {
-        let alarm = Arc::new(Self(Allocation::new(stream.memory(), 8)?));
-        alarm.0.set_alarm(&alarm);
-        // SAFETY: the allocation is one word, and new.
-        unsafe { stream.zero(alarm.0.address, 8)? };
-        stream.synchronize().map(|()| alarm)
-    }
-
-    /// Poisons those that are raised, and names the wait that gave up first. It
-    /// waits for `stream` alone, so a kernel that still runs elsewhere does not hold it up.
-    pub fn check(alarms: &[Arc<Self>], stream: &Stream) -> Result<()> {
-        let mut raised = Vec::new();
-        for Self(allocation) in alarms.iter().map(Arc::as_ref) {
-            let mut word = 0u64;
-            // SAFETY: both ranges are one word long.
-            unsafe { stream.download(allocation.address, (&raw mut word).cast(), 8)? };
-            if word != 0 {
-                allocation.poison();
-                raised.push(word);
-            }
-        }
-        let first = raised.into_iter().min().and_then(wait_of);
-        first.map_or(Ok(()), |wait| Err(Error::Deadline { wait }))
-    }
-}
+use crate::memory::Alarm;
+use crate::{Device, Error, Result};
 
 /// A deadline for a kernel's own waits, and for its primitives in shared memory.
 /// Every other owner that can wait has one inside.
@@ -96,8 +65,7 @@ impl Watchdog {
     ///
     /// [`Error::Deadline`] if one has.
     pub fn check(&self) -> Result<()> {
-        self.alarm.0.settle_for_read()?;
-        Alarm::check(std::slice::from_ref(&self.alarm), &self.device.stream)
+        self.alarm.check_settled(&self.device.stream)
     }
 
     /// Waits for the work that uses it, and ends its poisoning.

@@ -25,7 +25,8 @@ use self::context::Context;
 use self::driver::{call, status};
 use self::kernels::Kernels;
 use super::{Backend, Entry, Launch, MarkId, Properties, StreamId};
-use crate::memory::lock;
+use crate::lock::lock;
+use crate::removable::removable;
 use crate::{Error, Result};
 
 /// The CUDA versions that read the PTX of the baseline and of sm_90.
@@ -148,7 +149,7 @@ impl Gpu {
         self.context.enter(|| {
             queue()?;
             // SAFETY: the stream is live.
-            unsafe { call!(cuStreamSynchronize(stream.raw())) }
+            removable!(unsafe { call!(cuStreamSynchronize(stream.raw())) })
         })
     }
 }
@@ -251,7 +252,7 @@ impl Backend for Gpu {
 
     fn synchronize(&self, stream: StreamId) -> Result<()> {
         // SAFETY: the stream is live.
-        self.context.enter(|| unsafe { call!(cuStreamSynchronize(stream.raw())) })
+        self.context.enter(|| removable!(unsafe { call!(cuStreamSynchronize(stream.raw())) }))
     }
 
     fn is_idle(&self, stream: StreamId) -> Result<bool> {
@@ -279,12 +280,13 @@ impl Backend for Gpu {
 
     fn wait_for(&self, mark: MarkId) -> Result<()> {
         // SAFETY: the event is live.
-        self.context.enter(|| unsafe { call!(cuEventSynchronize(mark.raw())) })
+        self.context.enter(|| removable!(unsafe { call!(cuEventSynchronize(mark.raw())) }))
     }
 
     fn follow(&self, stream: StreamId, mark: MarkId) -> Result<()> {
         // SAFETY: both handles are live.
-        self.context.enter(|| unsafe { call!(cuStreamWaitEvent(stream.raw(), mark.raw(), 0)) })
+        let follow = || unsafe { call!(cuStreamWaitEvent(stream.raw(), mark.raw(), 0)) };
+        removable!(self.context.enter(follow))
     }
 
     fn time(&self, stream: StreamId, work: &mut dyn FnMut() -> Result<()>) -> Result<Duration> {
@@ -297,7 +299,7 @@ impl Backend for Gpu {
         work()?;
         self.context.enter(|| {
             end.record(stream)?;
-            self.synchronize(stream)?;
+            removable!(self.synchronize(stream))?;
             let mut milliseconds = 0.0;
             // SAFETY: both events have happened, and the result has a place.
             unsafe { call!(cuEventElapsedTime(&mut milliseconds, start.raw, end.raw))? };
@@ -320,15 +322,15 @@ impl Backend for Gpu {
         Ok((self.shared_bytes_per_sm / 2 + 16).saturating_sub(loaded.static_bytes))
     }
 
-    unsafe fn launch(&self, stream: StreamId, launch: &Launch<'_>) -> Result<()> {
-        let ([gx, gy, gz], [bx, by, bz]) = (launch.grid.shape(), launch.grid.block_shape());
-        let (bytes, on) = (launch.grid.shared_bytes, stream.raw());
+    unsafe fn launch(&self, stream: StreamId, launch: Launch<'_>) -> Result<()> {
+        let ([gx, gy, gz], [bx, by, bz]) = (launch.blocks, launch.threads);
+        let (bytes, on) = (launch.shared_bytes, stream.raw());
         let args = launch.parameters.as_ptr().cast_mut().cast();
         self.context.enter(|| {
             let f = lock(&self.kernels).get(launch.entry, bx * by * bz)?.function;
             // SAFETY: the caller vouches for the parameters, which the driver only reads.
             unsafe {
-                if launch.grid.cooperative {
+                if launch.is_cooperative {
                     call!(cuLaunchCooperativeKernel(f, gx, gy, gz, bx, by, bz, bytes, on, args))
                 } else {
                     call!(cuLaunchKernel(f, gx, gy, gz, bx, by, bz, bytes, on, args, null_mut()))

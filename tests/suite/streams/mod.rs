@@ -1,11 +1,18 @@
 //! Queued work. On a GPU a slow kernel keeps one stream busy, so that anything
-//! that fails to wait for it sees the wrong data.
+//! that fails to wait for it sees the wrong data. The simulator defers its work to the same end.
+//!
+//! `cargo xtask check-waits` shows that one of these tests fails without each wait of the runtime.
+
+mod borrowed;
+mod deferred;
+pub mod unfinished;
 
 use std::any::Any;
+use std::time::Duration;
 use std::{mem, thread};
 
 use anyhow::Result;
-use interwarp::{Buffer, Completion, Grid, HashMap, Latch, LaunchOptions, Queue, Stream};
+use interwarp::{Buffer, Completion, Error, Grid, HashMap, Latch, LaunchOptions, Queue, Stream};
 use interwarp_test_kernels::hazards::await_answer;
 use interwarp_test_kernels::history::Clock;
 use interwarp_test_kernels::launches::{scramble, scrambled};
@@ -13,14 +20,19 @@ use interwarp_test_kernels::queue::{Op, Script, queue_u32};
 
 use crate::harness::{Case, Suite};
 use crate::queue::step;
-use crate::support::{assert_same, sorted};
+use crate::support::{assert_error, assert_same, sorted};
 
 pub fn register(suite: &mut Suite) {
+    borrowed::register(suite);
+    deferred::register(suite);
+    unfinished::register(suite);
     suite.everywhere(
-        1,
+        2,
         tests![
             a_read_follows_a_write_on_another_stream,
             a_write_follows_a_read_on_another_stream,
+            zeroing_follows_and_precedes_the_work_of_other_streams,
+            an_owner_checks_the_work_of_other_streams,
             containers_follow_their_work_across_streams,
             a_forgotten_completion_breaks_nothing,
             owners_drop_in_any_order_with_work_in_flight,
@@ -44,6 +56,10 @@ fn slow_result(case: &Case) -> [u32; 4] {
     INPUT.map(|input| (0..rounds(case)).fold(input, |value, _| scrambled(value)))
 }
 
+fn alone() -> LaunchOptions {
+    LaunchOptions::new().blocks(1).block_threads(1)
+}
+
 /// Reads `input` and writes `out` only after a long while.
 fn start_slowly(
     case: &Case,
@@ -51,8 +67,7 @@ fn start_slowly(
     input: &Buffer<u32>,
     out: &mut Buffer<u32>,
 ) -> Result<Completion<Grid>> {
-    let alone = LaunchOptions::new().blocks(1).block_threads(1);
-    Ok(stream.launch_with(alone, scramble, (input.view(), rounds(case), out.output()))?)
+    Ok(stream.launch_with(alone(), scramble, (input.view(), rounds(case), out.output()))?)
 }
 
 fn streams<const N: usize>(case: &Case) -> Result<[Stream; N]> {
@@ -84,6 +99,31 @@ fn a_write_follows_a_read_on_another_stream(case: &Case) -> Result<()> {
     let _ = start_slowly(case, &reader, &input, &mut out)?;
     input.copy_from(&[8; 4])?;
     assert_eq!(out.to_vec()?, slow_result(case));
+    Ok(())
+}
+
+fn zeroing_follows_and_precedes_the_work_of_other_streams(case: &Case) -> Result<()> {
+    let [writer, reader] = streams(case)?;
+    let (input, mut middle, mut out) =
+        (case.upload(&INPUT)?, case.upload(&[9; 4])?, case.upload(&[9; 4])?);
+    let write = start_slowly(case, &writer, &input, &mut middle)?;
+    middle.zero()?;
+    write.wait()?;
+    reader.launch(scramble, (middle.view(), 0, out.output()))?.wait()?;
+    assert_eq!(out.to_vec()?, [0; 4]);
+    Ok(())
+}
+
+/// The latch is new, and is counted down only once of twice.
+fn an_owner_checks_the_work_of_other_streams(case: &Case) -> Result<()> {
+    let ([stream], mut words) = (streams(case)?, case.zeroed(2)?);
+    let mut latch = Latch::new(&case.device, 2)?;
+    latch.set_deadline(Some(Duration::from_micros(case.size(100, 20_000))));
+    let args = (latch.view(), words.output());
+    drop(stream.launch_with(alone().block_threads(2), await_answer, args)?);
+    assert_error!(latch.check(), Error::Deadline { wait: "a latch", .. });
+    // A new watchdog is dropped with no work behind it.
+    drop(interwarp::Watchdog::new(&case.device)?);
     Ok(())
 }
 
