@@ -7,9 +7,10 @@ use std::sync::{Arc, LazyLock, Mutex, MutexGuard};
 use std::time::Duration;
 use std::{env, fmt, mem};
 
-use interwarp_gpu::__private::{FromParts, Region, Stored};
+use bytemuck::Zeroable;
+use interwarp_gpu::__private::{Access, FromParts, Region, Stored};
 use interwarp_gpu::grid::ReducerView;
-use interwarp_gpu::{AtomicView, Kernel, KernelArgs};
+use interwarp_gpu::{AtomicView, Item, Kernel, KernelArgs, Output};
 
 use crate::backend::{Backend, Entry, Failure, Job, Launch, StreamId};
 use crate::lock::lock;
@@ -273,9 +274,20 @@ impl Stream {
 
     /// Queues the zeroing of an allocated range, for whose contents zero is
     /// valid, and which no other stream uses until this one is done with it.
+    /// No record learns of it, so the caller must keep the range allocated until then.
     pub(crate) unsafe fn zero(&self, address: usize, bytes: usize) -> Result<()> {
         // SAFETY: the caller vouches for the range.
         unsafe { self.backend().zero(self.id(), address, bytes) }
+    }
+
+    /// Queues the zeroing of `elements` as a launch would be queued: after the work that uses
+    /// them, and before any later use of them, or their freeing.
+    pub(crate) fn queue_zeroing<T: Item + Zeroable>(&self, elements: Output<'_, T>) -> Result<()> {
+        let (address, bytes) = (elements.as_ptr().addr(), elements.len() * size_of::<T>());
+        let region = Region { address, bytes, access: Access::Exclusive };
+        // SAFETY: zero is a valid `T`, and `using` keeps the memory and orders its other uses.
+        let zero = || unsafe { self.zero(address, bytes) };
+        self.memory().using(self.id(), self.baseline, &[region], zero)
     }
 
     pub(crate) fn free_reports(&self) -> MutexGuard<'_, FreeReports> {

@@ -33,12 +33,11 @@ impl Sketch {
     ) -> Result<(usize, usize)> {
         let mut registers =
             self.registers.take().map_or_else(|| Buffer::zeroed(device, REGISTERS), Ok)?;
+        device.stream.queue_zeroing(registers.output())?;
         let (rows, view) = (keys.rows(), registers.atomic_view());
         let threads = if device.is_simulated() { 64 } else { 1024 };
         let options = LaunchOptions::new().block_threads(threads).shared_bytes(4 * REGISTERS);
         let (options, stream) = (options.items(rows.div_ceil(ROWS)), &device.stream);
-        // SAFETY: the registers are integers, and only this stream uses them.
-        unsafe { stream.zero(view.as_ptr().addr(), 4 * REGISTERS)? };
         drop(match keys.width() {
             4 => stream.run(options, group_sketch, (keys.typed::<u32>(rows), seed, view))?,
             _ => stream.run(options, group_sketch, (keys.typed::<u64>(rows), seed, view))?,
