@@ -3,10 +3,12 @@
 //!
 //! A `report` is a few zeroed words that the host reads afterwards. An empty
 //! output stands for one that the caller does not want. Blocks are whole warps.
+//!
+//! A generic kernel's class holds all that it reads of a type: the kind of a number or
+//! of a slot, or else the size of bits that it only hashes, compares and moves.
 
 #![no_std]
 
-mod family;
 #[cfg(feature = "group")]
 pub mod group;
 #[cfg(feature = "map")]

@@ -2,9 +2,8 @@
 
 use interwarp_gpu::__private::Wide;
 use interwarp_gpu::grid::{self, ReducerView};
-use interwarp_gpu::{Number, Output, View, block};
+use interwarp_gpu::{Number, Output, View, block, kernel};
 
-use crate::family::family;
 use crate::test::Test;
 
 /// The block size of these kernels.
@@ -34,44 +33,60 @@ fn deliver<T: interwarp_gpu::Item>(out: Output<'_, T>, value: T) {
     }
 }
 
-family! {
-    /// Sums the input.
-    pub fn sum<T: Number>(input: View<'_, T>, out: Output<'_, <T as Number>::Sum>, reducer: ReducerView<'_>) {
-        if let Some(total) = fold(input, reducer, T::Sum::from, Wide::plus) {
-            deliver(out, total);
-        }
+/// Sums the input.
+#[kernel(
+    instances(sum_u32<u32>, sum_i32<i32>, sum_f32<f32>, sum_u64<u64>, sum_i64<i64>, sum_f64<f64>),
+    unsafe(class = [T::KIND])
+)]
+pub fn sum<T: Number>(input: View<'_, T>, out: Output<'_, T::Sum>, reducer: ReducerView<'_>) {
+    if let Some(total) = fold(input, reducer, T::Sum::from, Wide::plus) {
+        deliver(out, total);
     }
-    class [T::KIND, 0];
-    sum_u32<u32> sum_i32<i32> sum_f32<f32> sum_u64<u64> sum_i64<i64> sum_f64<f64>
 }
 
-family! {
-    /// Finds the maximum if `largest` is 1, and else the minimum.
-    pub fn extreme<T: Number>(input: View<'_, T>, largest: u32, out: Output<'_, T>, reducer: ReducerView<'_>) {
-        let score = |value: T| if largest == 1 { value.max_score() } else { value.min_score() };
-        if let Some(best) = fold(input, reducer, score, u64::max) {
-            deliver(out, if largest == 1 { T::from_max_score(best) } else { T::from_min_score(best) });
-        }
+/// Finds the maximum if `largest` is 1, and else the minimum.
+#[kernel(
+    instances(
+        extreme_u32<u32>, extreme_i32<i32>, extreme_f32<f32>, extreme_u64<u64>, extreme_i64<i64>,
+        extreme_f64<f64>,
+    ),
+    unsafe(class = [T::KIND])
+)]
+pub fn extreme<T: Number>(
+    input: View<'_, T>,
+    largest: u32,
+    out: Output<'_, T>,
+    reducer: ReducerView<'_>,
+) {
+    let score = |value: T| if largest == 1 { value.max_score() } else { value.min_score() };
+    if let Some(best) = fold(input, reducer, score, u64::max) {
+        deliver(out, if largest == 1 { T::from_max_score(best) } else { T::from_min_score(best) });
     }
-    class [T::KIND, 0];
-    extreme_u32<u32> extreme_i32<i32> extreme_f32<f32> extreme_u64<u64> extreme_i64<i64> extreme_f64<f64>
 }
 
-family! {
-    /// Counts the values that pass. `flag` gets whether any does, xor `invert`.
-    pub fn count<T: Number>(
-        input: View<'_, T>,
-        test: Test,
-        out: Output<'_, u64>,
-        invert: u8,
-        flag: Output<'_, u8>,
-        reducer: ReducerView<'_>,
+/// Counts the values that pass. `flag` gets whether any does, xor `invert`.
+#[kernel(
+    instances(
+        count_u32<u32>, count_i32<i32>, count_f32<f32>, count_u64<u64>, count_i64<i64>,
+        count_f64<f64>,
+    ),
+    unsafe(class = [T::KIND])
+)]
+pub fn count<T: Number>(
+    input: View<'_, T>,
+    test: Test,
+    out: Output<'_, u64>,
+    invert: u8,
+    flag: Output<'_, u8>,
+    reducer: ReducerView<'_>,
+) {
+    if let Some(total) = fold(
+        input,
+        reducer,
+        |value| u64::from(test.passes(test.distance(value))),
+        u64::wrapping_add,
     ) {
-        if let Some(total) = fold(input, reducer, |value| u64::from(test.passes(test.distance(value))), u64::wrapping_add) {
-            deliver(out, total);
-            deliver(flag, u8::from(total != 0) ^ invert);
-        }
+        deliver(out, total);
+        deliver(flag, u8::from(total != 0) ^ invert);
     }
-    class [T::KIND, 0];
-    count_u32<u32> count_i32<i32> count_f32<f32> count_u64<u64> count_i64<i64> count_f64<f64>
 }

@@ -86,16 +86,25 @@ impl Storage {
 
         let settings = InsertSettings { gate, open: open.into(), mode, run: run as u32 };
         let alone = |regions: &mut [Region]| regions[0].access = Access::Exclusive;
-        with_slots!(self, S => {
-            let map = self.live::<S>();
-            if is_plain {
-                let args = (map, settings, keys, values, report);
-                stream.submit::<_, map_insert>(options, args, alone)?;
-            } else {
-                let args = (map, settings, flags, keys, values, stored, outcomes, report);
-                stream.submit::<_, map_put>(options, args, alone)?;
-            }
-        });
+        macro_rules! insert {
+            ($slots:ident) => {{
+                let map = self.live::<interwarp_kernels::map::$slots>();
+                stream.submit::<_, map_insert<_>>(
+                    options,
+                    (map, settings, keys, values, report),
+                    alone,
+                )
+            }};
+        }
+        match format {
+            Format::Packed if is_plain => insert!(Packed),
+            Format::Key if is_plain => insert!(Key),
+            Format::Wide if is_plain => insert!(Wide),
+            _ => with_slots!(self, S => {
+                let args = (self.live::<S>(), settings, flags, keys, values, stored, outcomes, report);
+                stream.submit::<_, map_put<_>>(options, args, alone)
+            }),
+        }?;
         Ok(())
     }
 

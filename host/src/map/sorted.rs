@@ -166,7 +166,7 @@ impl Storage {
             let spills = unsafe { AtomicView::from_raw_parts(flags.as_ptr(), flags.len()) };
             let args =
                 (self.raw(), keys, values, chunk.offsets, windows, plan.read(2, 2), spills, counts);
-            stream.submit::<_, map_build>(options, args, |regions| {
+            stream.submit::<_, map_build<_, _>>(options, args, |regions| {
                 regions[0].access = Access::Exclusive
             })?;
             let spilled = Batch { keys: keys.into(), values: values.into(), ..batch };

@@ -7,8 +7,6 @@ use interwarp_gpu::__private::group::{
 use interwarp_gpu::atomic::{Integer, Relaxed, Scope::Device};
 use interwarp_gpu::{AtomicView, KernelArg, Output, Pod, View, grid, kernel};
 
-use crate::family::family;
-
 /// A column whose type is known only by its size: one word a row, or an even number.
 #[derive(Clone, Copy, Debug, KernelArg)]
 #[repr(C)]
@@ -52,38 +50,44 @@ impl Words<'_> {
     }
 }
 
-family! {
-    /// Counts each value straight in the table.
-    pub fn group_add<M: Moments>(
-        column: ColumnWith<'_, M>,
-        rows: usize,
-        keys: Words<'_>,
-        values: Words<'_>,
-        flags: Output<'_, u8>,
-        refused: AtomicView<'_, u64>,
-    ) {
-        let batch = DirectBatch { len: rows, flags, refused };
-        batch.add(column.get(), |row| (keys.get(row), values.get(row)));
-    }
-    class [M::ID, 0];
-    group_add_plain<NoMoments> group_add_integer<IntegerMoments> group_add_float<FloatMoments>
+/// Counts each value straight in the table.
+#[kernel(
+    instances(
+        group_add_plain<NoMoments>, group_add_integer<IntegerMoments>,
+        group_add_float<FloatMoments>,
+    ),
+    unsafe(class = [M::ID])
+)]
+pub fn group_add<M: Moments>(
+    column: ColumnWith<'_, M>,
+    rows: usize,
+    keys: Words<'_>,
+    values: Words<'_>,
+    flags: Output<'_, u8>,
+    refused: AtomicView<'_, u64>,
+) {
+    let batch = DirectBatch { len: rows, flags, refused };
+    batch.add(column.get(), |row| (keys.get(row), values.get(row)));
 }
 
-family! {
-    /// Merges each record straight into the table, and skips those that stand for no rows.
-    pub fn group_merge<M: Moments>(
-        column: ColumnWith<'_, M>,
-        rows: usize,
-        keys: Words<'_>,
-        records: Words<'_>,
-        flags: Output<'_, u8>,
-        refused: AtomicView<'_, u64>,
-    ) {
-        let (column, batch) = (column.get(), DirectBatch { len: rows, flags, refused });
-        batch.merge(column, |row| (keys.get(row), records.totals(row, column.terms.kind)));
-    }
-    class [M::ID, 0];
-    group_merge_plain<NoMoments> group_merge_integer<IntegerMoments> group_merge_float<FloatMoments>
+/// Merges each record straight into the table, and skips those that stand for no rows.
+#[kernel(
+    instances(
+        group_merge_plain<NoMoments>, group_merge_integer<IntegerMoments>,
+        group_merge_float<FloatMoments>,
+    ),
+    unsafe(class = [M::ID])
+)]
+pub fn group_merge<M: Moments>(
+    column: ColumnWith<'_, M>,
+    rows: usize,
+    keys: Words<'_>,
+    records: Words<'_>,
+    flags: Output<'_, u8>,
+    refused: AtomicView<'_, u64>,
+) {
+    let (column, batch) = (column.get(), DirectBatch { len: rows, flags, refused });
+    batch.merge(column, |row| (keys.get(row), records.totals(row, column.terms.kind)));
 }
 
 /// Sets `streak` to the mean length of the streaks of equal keys, if that is `least` or more.
@@ -95,41 +99,41 @@ pub fn group_survey(rows: usize, keys: Words<'_>, least: u32, streak: AtomicView
     }
 }
 
-family! {
-    /// Counts each value through shared memory, and adds the rows left out to `refused`.
-    /// After a survey, either the launch on the bins runs, or the one on the input.
-    pub fn group_gather<K: Integer, W: Pod, M: Moments>(
-        column: ColumnWith<'_, M>,
-        keys: View<'_, K>,
-        values: View<'_, W>,
-        offsets: View<'_, u32>,
-        survey: View<'_, u64>,
-        cache: CacheShape,
-        refused: AtomicView<'_, u64>,
-    ) {
-        let streak = if survey.is_empty() { 0 } else { survey.get(0) as u32 };
-        if !survey.is_empty() && (streak == 0) == offsets.is_empty() {
-            return;
-        }
-        // SAFETY: the host gives the shared memory.
-        let mine = unsafe { bulk::gather(column, keys, values, offsets, streak, cache) };
-        if mine != 0 {
-            refused.at(0).fetch_add(mine.into(), Relaxed, Device);
-        }
+/// Counts each value through shared memory, and adds the rows left out to `refused`.
+/// After a survey, either the launch on the bins runs, or the one on the input.
+#[kernel(
+    instances(
+        group_gather_4_4_plain<u32, u32, NoMoments>, group_gather_4_8_plain<u32, u64, NoMoments>,
+        group_gather_8_4_plain<u64, u32, NoMoments>, group_gather_8_8_plain<u64, u64, NoMoments>,
+        group_gather_4_4_integer<u32, u32, IntegerMoments>,
+        group_gather_4_8_integer<u32, u64, IntegerMoments>,
+        group_gather_8_4_integer<u64, u32, IntegerMoments>,
+        group_gather_8_8_integer<u64, u64, IntegerMoments>,
+        group_gather_4_4_float<u32, u32, FloatMoments>,
+        group_gather_4_8_float<u32, u64, FloatMoments>,
+        group_gather_8_4_float<u64, u32, FloatMoments>,
+        group_gather_8_8_float<u64, u64, FloatMoments>,
+    ),
+    unsafe(class = [size_of::<K>(), size_of::<W>(), M::ID])
+)]
+pub fn group_gather<K: Integer, W: Pod, M: Moments>(
+    column: ColumnWith<'_, M>,
+    keys: View<'_, K>,
+    values: View<'_, W>,
+    offsets: View<'_, u32>,
+    survey: View<'_, u64>,
+    cache: CacheShape,
+    refused: AtomicView<'_, u64>,
+) {
+    let streak = if survey.is_empty() { 0 } else { survey.get(0) as u32 };
+    if !survey.is_empty() && (streak == 0) == offsets.is_empty() {
+        return;
     }
-    class [size_of::<K>() + 16 * size_of::<W>(), M::ID];
-    group_gather_4_4_plain<u32, u32, NoMoments>
-    group_gather_4_8_plain<u32, u64, NoMoments>
-    group_gather_8_4_plain<u64, u32, NoMoments>
-    group_gather_8_8_plain<u64, u64, NoMoments>
-    group_gather_4_4_integer<u32, u32, IntegerMoments>
-    group_gather_4_8_integer<u32, u64, IntegerMoments>
-    group_gather_8_4_integer<u64, u32, IntegerMoments>
-    group_gather_8_8_integer<u64, u64, IntegerMoments>
-    group_gather_4_4_float<u32, u32, FloatMoments>
-    group_gather_4_8_float<u32, u64, FloatMoments>
-    group_gather_8_4_float<u64, u32, FloatMoments>
-    group_gather_8_8_float<u64, u64, FloatMoments>
+    // SAFETY: the host gives the shared memory.
+    let mine = unsafe { bulk::gather(column, keys, values, offsets, streak, cache) };
+    if mine != 0 {
+        refused.at(0).fetch_add(mine.into(), Relaxed, Device);
+    }
 }
 
 /// After gathering, flags the rows that were `refused`: those whose keys are not there.
@@ -146,14 +150,11 @@ pub fn group_refusals(
     }
 }
 
-family! {
-    /// Sketches the number of distinct keys.
-    pub fn group_sketch<K: Pod>(keys: View<'_, K>, seed: u64, registers: AtomicView<'_, u32>) {
-        // SAFETY: the host gives the shared memory.
-        unsafe { bulk::sketch(keys, seed, registers) };
-    }
-    class [size_of::<K>(), 0];
-    group_sketch_4<u32> group_sketch_8<u64>
+/// Sketches the number of distinct keys.
+#[kernel(instances(group_sketch_4<u32>, group_sketch_8<u64>), unsafe(class = [size_of::<K>()]))]
+pub fn group_sketch<K: Pod>(keys: View<'_, K>, seed: u64, registers: AtomicView<'_, u32>) {
+    // SAFETY: the host gives the shared memory.
+    unsafe { bulk::sketch(keys, seed, registers) };
 }
 
 /// Copies all groups, with the totals of one column, into a larger table.
@@ -176,24 +177,27 @@ pub fn group_lookup(table: Keys<'_>, keys: Words<'_>, numbers: Output<'_, u32>) 
     }
 }
 
-family! {
-    /// Exports one value column. Reports the number of groups, and the room.
-    pub fn group_export<M: Moments>(
-        column: ColumnWith<'_, M>,
-        results: Results<'_>,
-        key_bytes: usize,
-        room: usize,
-        numbered: View<'_, u64>,
-        report: AtomicView<'_, u64>,
-    ) {
-        if grid::rank() == 0 {
-            report.at(0).store(numbered.get(0), Relaxed, Device);
-            report.at(1).store(room as u64, Relaxed, Device);
-        }
-        column.get().export(results, key_bytes, room);
+/// Exports one value column. Reports the number of groups, and the room.
+#[kernel(
+    instances(
+        group_export_plain<NoMoments>, group_export_integer<IntegerMoments>,
+        group_export_float<FloatMoments>,
+    ),
+    unsafe(class = [M::ID])
+)]
+pub fn group_export<M: Moments>(
+    column: ColumnWith<'_, M>,
+    results: Results<'_>,
+    key_bytes: usize,
+    room: usize,
+    numbered: View<'_, u64>,
+    report: AtomicView<'_, u64>,
+) {
+    if grid::rank() == 0 {
+        report.at(0).store(numbered.get(0), Relaxed, Device);
+        report.at(1).store(room as u64, Relaxed, Device);
     }
-    class [M::ID, 0];
-    group_export_plain<NoMoments> group_export_integer<IntegerMoments> group_export_float<FloatMoments>
+    column.get().export(results, key_bytes, room);
 }
 
 /// Exports each group's key, and its totals as a `Partial`.

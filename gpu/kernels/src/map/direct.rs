@@ -5,11 +5,10 @@ use core::array::from_fn;
 use interwarp_gpu::__private::map::Format;
 use interwarp_gpu::atomic::{Relaxed, Scope::Device};
 use interwarp_gpu::warp::{self, Lanes};
-use interwarp_gpu::{AtomicView, Output};
+use interwarp_gpu::{AtomicView, Output, kernel};
 
 use super::tile::Tile;
 use super::{Frozen, InputColumn, Key, Live, OutputColumn, Packed, Slots, Tagged, Wide};
-use crate::family::family;
 use crate::table::in_step;
 
 /// The most rows that a lane looks up at a time. With more, the first sector of a key has
@@ -91,43 +90,46 @@ pub(super) fn look_up<S: Slots>(
     }
 }
 
-family! {
-    /// Looks up `run` keys with each thread, at most [`PROBES`]. An absent one leaves its value alone.
-    pub fn map_get<S: Slots>(
-        map: Frozen<'_, S>,
-        keys: InputColumn<'_>,
-        values: OutputColumn<'_>,
-        found: Output<'_, u8>,
-        run: u32,
-    ) {
-        let first = Tile::first(run);
-        if first < keys.rows() {
-            look_up(map, Tile::new(first, run, keys.rows()), keys, values, found);
-        }
+/// Looks up `run` keys with each thread, at most [`PROBES`]. An absent one leaves its value alone.
+#[kernel(
+    instances(map_get_packed<Packed>, map_get_key<Key>, map_get_wide<Wide>, map_get_tagged<Tagged>),
+    unsafe(class = [S::FORMAT as usize])
+)]
+pub fn map_get<S: Slots>(
+    map: Frozen<'_, S>,
+    keys: InputColumn<'_>,
+    values: OutputColumn<'_>,
+    found: Output<'_, u8>,
+    run: u32,
+) {
+    let first = Tile::first(run);
+    if first < keys.rows() {
+        look_up(map, Tile::new(first, run, keys.rows()), keys, values, found);
     }
-    class [S::FORMAT as usize, 0];
-    map_get_packed<Packed> map_get_key<Key> map_get_wide<Wide> map_get_tagged<Tagged>
 }
 
-family! {
-    /// Removes each key. Reports how many were there.
-    pub fn map_remove<S: Slots>(
-        map: Live<'_, S>,
-        keys: InputColumn<'_>,
-        removed: Output<'_, u8>,
-        report: AtomicView<'_, u64>,
-    ) {
-        let mut count = 0;
-        in_step(keys.rows(), |row| {
-            let was_there = map.raw.remove(map.layout(), key_in::<S>(keys, row));
-            count += u32::from(was_there);
-            if !removed.is_empty() {
-                // SAFETY: `in_step` gives each row to one thread.
-                unsafe { removed.write(row, was_there.into()) };
-            }
-        });
-        report_sum(report, 0, count);
-    }
-    class [S::FORMAT as usize, 0];
-    map_remove_packed<Packed> map_remove_key<Key> map_remove_wide<Wide> map_remove_tagged<Tagged>
+/// Removes each key. Reports how many were there.
+#[kernel(
+    instances(
+        map_remove_packed<Packed>, map_remove_key<Key>, map_remove_wide<Wide>,
+        map_remove_tagged<Tagged>,
+    ),
+    unsafe(class = [S::FORMAT as usize])
+)]
+pub fn map_remove<S: Slots>(
+    map: Live<'_, S>,
+    keys: InputColumn<'_>,
+    removed: Output<'_, u8>,
+    report: AtomicView<'_, u64>,
+) {
+    let mut count = 0;
+    in_step(keys.rows(), |row| {
+        let was_there = map.raw.remove(map.layout(), key_in::<S>(keys, row));
+        count += u32::from(was_there);
+        if !removed.is_empty() {
+            // SAFETY: `in_step` gives each row to one thread.
+            unsafe { removed.write(row, was_there.into()) };
+        }
+    });
+    report_sum(report, 0, count);
 }

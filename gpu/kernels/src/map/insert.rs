@@ -5,12 +5,11 @@ use core::array::from_fn;
 use interwarp_gpu::__private::map::{Backlog, Format, Mode, Pending, Recent, SectorResult, hide};
 use interwarp_gpu::map::Outcome;
 use interwarp_gpu::warp::Lanes;
-use interwarp_gpu::{AtomicView, block};
+use interwarp_gpu::{AtomicView, block, kernel};
 
 use super::put::Counts;
 use super::tile::Tile;
 use super::{InputColumn, InsertSettings, Key, Live, Packed, Slots, Wide};
-use crate::family::family;
 
 /// The most rows that a lane loads at a time.
 pub const DEPTH: usize = Backlog::ROOM as usize / 32;
@@ -28,70 +27,75 @@ fn load<S: Slots, const N: usize>(
     ]
 }
 
-family! {
-    /// Inserts or assigns all rows. The slots hold their entries. The dynamic shared memory is for
-    /// [`Recent`] and a [`Backlog`]; with none, the grid has a thread for each row. Reports how
-    /// many keys were new, and how many rows were refused.
-    pub fn map_insert<S: Slots>(
-        map: Live<'_, S>,
-        settings: InsertSettings<'_>,
-        keys: InputColumn<'_>,
-        values: InputColumn<'_>,
-        report: AtomicView<'_, u64>,
-    ) {
-        if settings.is_called_off() {
-            return;
-        }
-        let mode = if settings.mode == Mode::Assign { Mode::Assign } else { Mode::Insert };
-        let recent = Recent::new(Backlog::words(S::FORMAT, block::shape()[0]));
-        let (mut first, mut has, mut entry) = (Tile::first(settings.run), false, Pending::default());
-        if recent.is_none() && first < keys.rows() {
-            let tile = Tile::new(first, 1, keys.rows());
-            [[entry.key], [entry.value]] = load::<S, 1>(tile, keys, values);
-            (first, has) = (keys.rows(), tile.mine() != 0);
-        }
-        // SAFETY: it is added to only where there is a `recent`, which has left its words.
-        let mut backlog = unsafe { Backlog::new(S::FORMAT, recent) };
-        // One warp goes first, so that the others do not all try to add the same hot keys.
-        let (mut counts, mut is_cold) = (Counts::new(report), recent.is_some());
-        loop {
-            if let Some(recent) = recent {
-                while backlog.count() < 32 && first < keys.rows() {
-                    let tile = Tile::new(first, settings.run, keys.rows());
-                    first = hide(first + Tile::stride(settings.run));
-                    let ([keys, values], mine) = (load::<S, DEPTH>(tile, keys, values), tile.mine());
-                    let is_wanted: [_; DEPTH] =
-                        from_fn(#[inline(always)] |nth| (mine >> nth & 1 != 0) & !recent.has(keys[nth]));
-                    from_fn::<_, DEPTH, _>(#[inline(always)] |nth| {
+/// Inserts or assigns all rows. The slots hold their entries. The dynamic shared memory is for
+/// [`Recent`] and a [`Backlog`]; with none, the grid has a thread for each row. Reports how
+/// many keys were new, and how many rows were refused.
+#[kernel(
+    instances(map_insert_packed<Packed>, map_insert_key<Key>, map_insert_wide<Wide>),
+    unsafe(class = [S::FORMAT as usize])
+)]
+pub fn map_insert<S: Slots>(
+    map: Live<'_, S>,
+    settings: InsertSettings<'_>,
+    keys: InputColumn<'_>,
+    values: InputColumn<'_>,
+    report: AtomicView<'_, u64>,
+) {
+    if settings.is_called_off() {
+        return;
+    }
+    let mode = if settings.mode == Mode::Assign { Mode::Assign } else { Mode::Insert };
+    let recent = Recent::new(Backlog::words(S::FORMAT, block::shape()[0]));
+    let (mut first, mut has, mut entry) = (Tile::first(settings.run), false, Pending::default());
+    if recent.is_none() && first < keys.rows() {
+        let tile = Tile::new(first, 1, keys.rows());
+        [[entry.key], [entry.value]] = load::<S, 1>(tile, keys, values);
+        (first, has) = (keys.rows(), tile.mine() != 0);
+    }
+    // SAFETY: it is added to only where there is a `recent`, which has left its words.
+    let mut backlog = unsafe { Backlog::new(S::FORMAT, recent) };
+    // One warp goes first, so that the others do not all try to add the same hot keys.
+    let (mut counts, mut is_cold) = (Counts::new(report), recent.is_some());
+    loop {
+        if let Some(recent) = recent {
+            while backlog.count() < 32 && first < keys.rows() {
+                let tile = Tile::new(first, settings.run, keys.rows());
+                first = hide(first + Tile::stride(settings.run));
+                let ([keys, values], mine) = (load::<S, DEPTH>(tile, keys, values), tile.mine());
+                let is_wanted: [_; DEPTH] = from_fn(
+                    #[inline(always)]
+                    |nth| (mine >> nth & 1 != 0) & !recent.has(keys[nth]),
+                );
+                from_fn::<_, DEPTH, _>(
+                    #[inline(always)]
+                    |nth| {
                         // SAFETY: these are as many as there is room for.
                         unsafe { backlog.push(is_wanted[nth], keys[nth], values[nth]) }
-                    });
-                }
-                has |= backlog.pop(!has & (!is_cold | (block::thread_index()[0] < 32)), &mut entry);
-                has &= !recent.has(entry.key);
+                    },
+                );
             }
-            let step = map.raw.try_sector(S::FORMAT, mode, has, &mut entry);
-            let outcome = match step {
-                SectorResult::New => Outcome::New,
-                SectorResult::Present | SectorResult::Again => Outcome::Present,
-                SectorResult::Stuck => map.raw.put_stuck(S::FORMAT, mode, entry),
-            };
-            // Most new keys never come again, and would only push hot ones out.
-            let is_hot = (outcome == Outcome::Present) | is_cold & (outcome == Outcome::New);
-            if let Some(recent) = recent.filter(|_| has & (step != SectorResult::Again) & is_hot) {
-                recent.add(entry.key);
-            }
-            counts.add(outcome);
-            has = step == SectorResult::Again;
-            if is_cold {
-                block::sync();
-                is_cold = false;
-            } else if backlog.count() == 0 && first >= keys.rows() && !Lanes::FULL.any(has) {
-                break;
-            }
+            has |= backlog.pop(!has & (!is_cold | (block::thread_index()[0] < 32)), &mut entry);
+            has &= !recent.has(entry.key);
         }
-        counts.finish();
+        let step = map.raw.try_sector(S::FORMAT, mode, has, &mut entry);
+        let outcome = match step {
+            SectorResult::New => Outcome::New,
+            SectorResult::Present | SectorResult::Again => Outcome::Present,
+            SectorResult::Stuck => map.raw.put_stuck(S::FORMAT, mode, entry),
+        };
+        // Most new keys never come again, and would only push hot ones out.
+        let is_hot = (outcome == Outcome::Present) | is_cold & (outcome == Outcome::New);
+        if let Some(recent) = recent.filter(|_| has & (step != SectorResult::Again) & is_hot) {
+            recent.add(entry.key);
+        }
+        counts.add(outcome);
+        has = step == SectorResult::Again;
+        if is_cold {
+            block::sync();
+            is_cold = false;
+        } else if backlog.count() == 0 && first >= keys.rows() && !Lanes::FULL.any(has) {
+            break;
+        }
     }
-    class [S::FORMAT as usize, 0];
-    map_insert_packed<Packed> map_insert_key<Key> map_insert_wide<Wide>
+    counts.finish();
 }

@@ -6,12 +6,11 @@ use interwarp_gpu::__private::map::{Format, Mode, Recent};
 use interwarp_gpu::atomic::{Relaxed, Scope};
 use interwarp_gpu::map::Outcome;
 use interwarp_gpu::warp::{self, Lanes};
-use interwarp_gpu::{AtomicView, KernelArg, Output, View, block, shared};
+use interwarp_gpu::{AtomicView, KernelArg, Output, View, block, kernel, shared};
 
 use super::direct::key_in;
 use super::tile::Tile;
 use super::{InputColumn, Key, Live, OutputColumn, Packed, Slots, Tagged, Wide};
-use crate::family::family;
 
 /// How to insert the rows.
 #[derive(Clone, Copy, Debug, KernelArg)]
@@ -81,61 +80,65 @@ impl<'a> Counts<'a> {
     }
 }
 
-family! {
-    /// Inserts the rows that have a flag, as a window's spills do, or all if `flags` is empty.
-    /// `stored` gets the value that each key then has, in a launch with no dynamic shared
-    /// memory. Reports how many keys were new, and how many rows were refused.
-    pub fn map_put<S: Slots>(
-        map: Live<'_, S>,
-        settings: InsertSettings<'_>,
-        flags: View<'_, u32>,
-        keys: InputColumn<'_>,
-        values: InputColumn<'_>,
-        stored: OutputColumn<'_>,
-        outcomes: Output<'_, Outcome>,
-        report: AtomicView<'_, u64>,
-    ) {
-        if settings.is_called_off() {
-            return;
-        }
-        let recent = if S::FORMAT == Format::Tagged { None } else { Recent::new(0) };
-        let put = |row: usize| {
-            // SAFETY: each row belongs to one thread.
-            let keep = |word, bits| unsafe { stored.set_word::<S>(row, word, bits) };
-            let (key, value) = (key_in::<S>(keys, row), |word| values.word::<S>(row, word));
-            if recent.is_some_and(|recent| recent.has(key(0))) {
-                return Outcome::Present;
-            }
-            let outcome = Outcome::from(map.raw.put(map.layout(), settings.mode, key, value, keep));
-            match (outcome, settings.mode, recent) {
-                (Outcome::New, Mode::Fetch, _) => {
-                    (0..map.layout().value_words).for_each(|word| keep(word, value(word)));
-                }
-                (Outcome::Present, _, Some(recent)) => recent.add(key(0)),
-                _ => {}
-            }
-            outcome
-        };
-        let (mut counts, mut first) = (Counts::new(report), Tile::first(settings.run));
-        while first < keys.rows() {
-            let tile = Tile::new(first, settings.run, keys.rows());
-            let mut left = if flags.is_empty() { tile.mine() } else { flags.get(first / 32 + warp::lane() as usize) };
-            while Lanes::FULL.any(left != 0) {
-                let mut outcome = Outcome::Present;
-                if left != 0 {
-                    let row = tile.row(left.trailing_zeros() as usize);
-                    (outcome, left) = (put(row), left & (left - 1));
-                    if !outcomes.is_empty() {
-                        // SAFETY: as above.
-                        unsafe { outcomes.write(row, outcome) };
-                    }
-                }
-                counts.add(outcome);
-            }
-            first += Tile::stride(settings.run);
-        }
-        counts.finish();
+/// Inserts the rows that have a flag, as a window's spills do, or all if `flags` is empty.
+/// `stored` gets the value that each key then has, in a launch with no dynamic shared
+/// memory. Reports how many keys were new, and how many rows were refused.
+#[kernel(
+    instances(map_put_packed<Packed>, map_put_key<Key>, map_put_wide<Wide>, map_put_tagged<Tagged>),
+    unsafe(class = [S::FORMAT as usize])
+)]
+pub fn map_put<S: Slots>(
+    map: Live<'_, S>,
+    settings: InsertSettings<'_>,
+    flags: View<'_, u32>,
+    keys: InputColumn<'_>,
+    values: InputColumn<'_>,
+    stored: OutputColumn<'_>,
+    outcomes: Output<'_, Outcome>,
+    report: AtomicView<'_, u64>,
+) {
+    if settings.is_called_off() {
+        return;
     }
-    class [S::FORMAT as usize, 0];
-    map_put_packed<Packed> map_put_key<Key> map_put_wide<Wide> map_put_tagged<Tagged>
+    let recent = if S::FORMAT == Format::Tagged { None } else { Recent::new(0) };
+    let put = |row: usize| {
+        // SAFETY: each row belongs to one thread.
+        let keep = |word, bits| unsafe { stored.set_word::<S>(row, word, bits) };
+        let (key, value) = (key_in::<S>(keys, row), |word| values.word::<S>(row, word));
+        if recent.is_some_and(|recent| recent.has(key(0))) {
+            return Outcome::Present;
+        }
+        let outcome = Outcome::from(map.raw.put(map.layout(), settings.mode, key, value, keep));
+        match (outcome, settings.mode, recent) {
+            (Outcome::New, Mode::Fetch, _) => {
+                (0..map.layout().value_words).for_each(|word| keep(word, value(word)));
+            }
+            (Outcome::Present, _, Some(recent)) => recent.add(key(0)),
+            _ => {}
+        }
+        outcome
+    };
+    let (mut counts, mut first) = (Counts::new(report), Tile::first(settings.run));
+    while first < keys.rows() {
+        let tile = Tile::new(first, settings.run, keys.rows());
+        let mut left = if flags.is_empty() {
+            tile.mine()
+        } else {
+            flags.get(first / 32 + warp::lane() as usize)
+        };
+        while Lanes::FULL.any(left != 0) {
+            let mut outcome = Outcome::Present;
+            if left != 0 {
+                let row = tile.row(left.trailing_zeros() as usize);
+                (outcome, left) = (put(row), left & (left - 1));
+                if !outcomes.is_empty() {
+                    // SAFETY: as above.
+                    unsafe { outcomes.write(row, outcome) };
+                }
+            }
+            counts.add(outcome);
+        }
+        first += Tile::stride(settings.run);
+    }
+    counts.finish();
 }

@@ -17,7 +17,6 @@ use interwarp_gpu::{AtomicView, Item, Output, Pod, Shared, View, block, grid, ke
 use super::direct::{PROBES, look_up};
 use super::tile::Tile;
 use super::{Frozen, InputColumn, Key, OutputColumn, Packed, Slots};
-use crate::family::family;
 
 /// What a lookup leaves for an absent key. A value can be the same, at a cost in time.
 pub const ABSENT: u32 = 0x9D3C_6A51;
@@ -57,129 +56,131 @@ pub struct Windows {
     pub is_first: bool,
 }
 
-family! {
-    /// Inserts the rows of one window with each block, and flags those that spill. Reports
-    /// how many were new. A block has dynamic shared memory for its window.
-    pub fn map_build<K: Pod, V: Pod>(
-        map: RawMap<'_, AtomicView<'_, u64>>,
-        keys: View<'_, K>,
-        values: View<'_, V>,
-        offsets: View<'_, u32>,
-        windows: Windows,
-        plan: View<'_, u64>,
-        spills: AtomicView<'_, u32>,
-        report: AtomicView<'_, u64>,
-    ) {
-        let number = grid::block_index()[0];
-        let bin = (number / windows.per_bin) as usize;
-        let (start, end) = (offsets.get(bin), offsets.get(bin + 1));
-        if start == end {
-            return;
-        }
-        let taken = start..start + windows.most_rows.min(end - start);
-        if number.is_multiple_of(windows.per_bin) {
-            flag_rows(spills, taken.end..end);
-        }
-        let (of, shares_rows) = (grid::shape()[0], windows.per_bin != 1);
-        let window = Window { number, of, shares_rows, is_blank: windows.is_first && plan.get(1) != 0 };
-        let format = const { Layout::new(size_of::<K>(), size_of::<V>(), true, Place::Global) }.format;
-        let entry = |row: u32| {
-            let value = if size_of::<V>() == 0 { 0 } else { bits(values.get(row as usize)) };
-            (bits(keys.get(row as usize)), value)
-        };
-        // SAFETY: the host gives each window one block, with its memory.
-        let new = unsafe { map.put_window(format, windows.mode, window, taken, entry, spills) };
-        if block::thread_index()[0] == 0 {
-            report.at(0).fetch_add(new.into(), Relaxed, Device);
-        }
+/// Inserts the rows of one window with each block, and flags those that spill. Reports
+/// how many were new. A block has dynamic shared memory for its window.
+#[kernel(
+    instances(
+        map_build_4_0<u32, ()>, map_build_4_4<u32, u32>, map_build_4_8<u32, u64>,
+        map_build_8_0<u64, ()>, map_build_8_4<u64, u32>, map_build_8_8<u64, u64>,
+    ),
+    unsafe(class = [size_of::<K>(), size_of::<V>()])
+)]
+pub fn map_build<K: Pod, V: Pod>(
+    map: RawMap<'_, AtomicView<'_, u64>>,
+    keys: View<'_, K>,
+    values: View<'_, V>,
+    offsets: View<'_, u32>,
+    windows: Windows,
+    plan: View<'_, u64>,
+    spills: AtomicView<'_, u32>,
+    report: AtomicView<'_, u64>,
+) {
+    let number = grid::block_index()[0];
+    let bin = (number / windows.per_bin) as usize;
+    let (start, end) = (offsets.get(bin), offsets.get(bin + 1));
+    if start == end {
+        return;
     }
-    class [size_of::<K>(), size_of::<V>()];
-    map_build_4_0<u32, ()> map_build_4_4<u32, u32> map_build_4_8<u32, u64>
-    map_build_8_0<u64, ()> map_build_8_4<u64, u32> map_build_8_8<u64, u64>
+    let taken = start..start + windows.most_rows.min(end - start);
+    if number.is_multiple_of(windows.per_bin) {
+        flag_rows(spills, taken.end..end);
+    }
+    let (of, shares_rows) = (grid::shape()[0], windows.per_bin != 1);
+    let window = Window { number, of, shares_rows, is_blank: windows.is_first && plan.get(1) != 0 };
+    let format = const { Layout::new(size_of::<K>(), size_of::<V>(), true, Place::Global) }.format;
+    let entry = |row: u32| {
+        let value = if size_of::<V>() == 0 { 0 } else { bits(values.get(row as usize)) };
+        (bits(keys.get(row as usize)), value)
+    };
+    // SAFETY: the host gives each window one block, with its memory.
+    let new = unsafe { map.put_window(format, windows.mode, window, taken, entry, spills) };
+    if block::thread_index()[0] == 0 {
+        report.at(0).fetch_add(new.into(), Relaxed, Device);
+    }
 }
 
-family! {
-    /// Replaces each key by its value, or by [`ABSENT`]. Sets the word
-    /// of `clash` if a value is that too. The blocks move through the table in order, so
-    /// its lines come from the L2 cache.
-    pub fn map_probe<S: Slots>(
-        map: Frozen<'_, S>,
-        keys: Output<'_, u32>,
-        plan: View<'_, u64>,
-        clash: AtomicView<'_, u64>,
-    ) {
-        if plan.get(0) != 0 {
-            return;
-        }
-        let lane = warp::lane() as usize;
-        let first = Tile::first(COLLECTS as u32) + lane;
-        // SAFETY: each row belongs to one thread.
-        let load = |row| if row < keys.len() { unsafe { keys.read(row) } } else { 0 };
-        // The keys are all loaded first. The loop stays rolled, and the warp meets after each row.
-        let mut held: [_; COLLECTS] = from_fn(|nth| load(first + 32 * nth));
-        let (mut row, end) = (first, (first + 32 * COLLECTS).min(keys.len() + lane));
-        while row < end {
-            if row < keys.len() {
-                let (key, mut result) = (bits(held[0]), u64::from(ABSENT));
-                let is_there = map.raw.get(map.layout(), move |_| key, |_, value| result = value);
-                if is_there && result == ABSENT.into() {
-                    count("map.clash");
-                    clash.at(0).store(1, Relaxed, Device);
-                }
-                // SAFETY: as above.
-                unsafe { keys.write(row, result as u32) };
-            }
-            held = from_fn(|nth| held[(nth + 1).min(COLLECTS - 1)]);
-            Lanes::FULL.sync();
-            row += 32;
-        }
+/// Replaces each key by its value, or by [`ABSENT`]. Sets the word
+/// of `clash` if a value is that too. The blocks move through the table in order, so
+/// its lines come from the L2 cache.
+#[kernel(
+    instances(map_probe_key<Key>, map_probe_packed<Packed>),
+    unsafe(class = [S::FORMAT as usize])
+)]
+pub fn map_probe<S: Slots>(
+    map: Frozen<'_, S>,
+    keys: Output<'_, u32>,
+    plan: View<'_, u64>,
+    clash: AtomicView<'_, u64>,
+) {
+    if plan.get(0) != 0 {
+        return;
     }
-    class [S::FORMAT as usize, 0];
-    map_probe_key<Key> map_probe_packed<Packed>
+    let lane = warp::lane() as usize;
+    let first = Tile::first(COLLECTS as u32) + lane;
+    // SAFETY: each row belongs to one thread.
+    let load = |row| if row < keys.len() { unsafe { keys.read(row) } } else { 0 };
+    // The keys are all loaded first. The loop stays rolled, and the warp meets after each row.
+    let mut held: [_; COLLECTS] = from_fn(|nth| load(first + 32 * nth));
+    let (mut row, end) = (first, (first + 32 * COLLECTS).min(keys.len() + lane));
+    while row < end {
+        if row < keys.len() {
+            let (key, mut result) = (bits(held[0]), u64::from(ABSENT));
+            let is_there = map.raw.get(map.layout(), move |_| key, |_, value| result = value);
+            if is_there && result == ABSENT.into() {
+                count("map.clash");
+                clash.at(0).store(1, Relaxed, Device);
+            }
+            // SAFETY: as above.
+            unsafe { keys.write(row, result as u32) };
+        }
+        held = from_fn(|nth| held[(nth + 1).min(COLLECTS - 1)]);
+        Lanes::FULL.sync();
+        row += 32;
+    }
 }
 
-family! {
-    /// Fetches the result of each row from where the row went. It looks the keys up itself
-    /// if the survey called the sorting off, or after a clash.
-    pub fn map_collect<S: Slots>(
-        map: Frozen<'_, S>,
-        keys: InputColumn<'_>,
-        sorted: View<'_, u32>,
-        destinations: View<'_, u32>,
-        values: OutputColumn<'_>,
-        found: Output<'_, u8>,
-        plan: View<'_, u64>,
-        clash: View<'_, u64>,
-    ) {
-        let row = |nth: usize| Tile::first(COLLECTS as u32) + warp::lane() as usize + 32 * nth;
-        let last = |nth| row(nth).min(keys.rows() - 1);
-        // SAFETY: each row belongs to one thread.
-        let answer = |row, value: Option<u64>| unsafe {
-            value.inspect(|&value| values.set_word::<S>(row, 0, value));
-            if !found.is_empty() {
-                found.write(row, value.is_some().into());
-            }
-        };
-        if plan.get(0) == 0 && clash.get(0) == 0 {
-            let places: [_; COLLECTS] = from_fn(|nth| destinations.get(last(nth)));
-            let mut results = [0; COLLECTS];
-            for nth in 0..COLLECTS {
-                results[nth] = bits(sorted.get(places[nth] as usize));
-            }
-            for nth in 0..COLLECTS {
-                if row(nth) < keys.rows() {
-                    answer(row(nth), Some(results[nth]).filter(|&result| result != ABSENT.into()));
-                }
-            }
-            return;
+/// Fetches the result of each row from where the row went. It looks the keys up itself
+/// if the survey called the sorting off, or after a clash.
+#[kernel(
+    instances(map_collect_key<Key>, map_collect_packed<Packed>),
+    unsafe(class = [S::FORMAT as usize])
+)]
+pub fn map_collect<S: Slots>(
+    map: Frozen<'_, S>,
+    keys: InputColumn<'_>,
+    sorted: View<'_, u32>,
+    destinations: View<'_, u32>,
+    values: OutputColumn<'_>,
+    found: Output<'_, u8>,
+    plan: View<'_, u64>,
+    clash: View<'_, u64>,
+) {
+    let row = |nth: usize| Tile::first(COLLECTS as u32) + warp::lane() as usize + 32 * nth;
+    let last = |nth| row(nth).min(keys.rows() - 1);
+    // SAFETY: each row belongs to one thread.
+    let answer = |row, value: Option<u64>| unsafe {
+        value.inspect(|&value| values.set_word::<S>(row, 0, value));
+        if !found.is_empty() {
+            found.write(row, value.is_some().into());
         }
-        let mut first = Tile::first(COLLECTS as u32);
-        let end = keys.rows().min(first + 32 * COLLECTS);
-        while first < end {
-            look_up(map, Tile::new(first, PROBES as u32, end), keys, values, found);
-            first += 32 * PROBES;
+    };
+    if plan.get(0) == 0 && clash.get(0) == 0 {
+        let places: [_; COLLECTS] = from_fn(|nth| destinations.get(last(nth)));
+        let mut results = [0; COLLECTS];
+        for nth in 0..COLLECTS {
+            results[nth] = bits(sorted.get(places[nth] as usize));
         }
+        for nth in 0..COLLECTS {
+            if row(nth) < keys.rows() {
+                answer(row(nth), Some(results[nth]).filter(|&result| result != ABSENT.into()));
+            }
+        }
+        return;
     }
-    class [S::FORMAT as usize, 0];
-    map_collect_key<Key> map_collect_packed<Packed>
+    let mut first = Tile::first(COLLECTS as u32);
+    let end = keys.rows().min(first + 32 * COLLECTS);
+    while first < end {
+        look_up(map, Tile::new(first, PROBES as u32, end), keys, values, found);
+        first += 32 * PROBES;
+    }
 }

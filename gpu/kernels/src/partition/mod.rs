@@ -5,8 +5,6 @@
 use interwarp_gpu::__private::partition::{self, Move, Pass};
 use interwarp_gpu::{AtomicView, Item, Output, Pod, View, kernel};
 
-use crate::family::family;
-
 /// Equal ranges of a table's hashes, in order.
 #[derive(Clone, Copy, Debug, Item)]
 #[repr(C)]
@@ -31,22 +29,22 @@ fn is_off(skip: View<'_, u64>) -> bool {
     !skip.is_empty() && skip.get(0) != 0
 }
 
-family! {
-    /// Adds the size of each bin to `counts`.
-    pub fn partition_count<K: Pod>(
-        keys: View<'_, K>,
-        counts: AtomicView<'_, u32>,
-        bins: Bins,
-        skip: View<'_, u64>,
-    ) {
-        if is_off(skip) {
-            return;
-        }
-        // SAFETY: the host gives each bin a count, and shared memory for it.
-        unsafe { partition::count(keys, counts, |key| bins.of(key)) };
+/// Adds the size of each bin to `counts`.
+#[kernel(
+    instances(partition_count_4<u32>, partition_count_8<u64>, partition_count_16<u128>),
+    unsafe(class = [size_of::<K>()])
+)]
+pub fn partition_count<K: Pod>(
+    keys: View<'_, K>,
+    counts: AtomicView<'_, u32>,
+    bins: Bins,
+    skip: View<'_, u64>,
+) {
+    if is_off(skip) {
+        return;
     }
-    class [size_of::<K>(), 0];
-    partition_count_4<u32> partition_count_8<u64> partition_count_16<u128>
+    // SAFETY: the host gives each bin a count, and shared memory for it.
+    unsafe { partition::count(keys, counts, |key| bins.of(key)) };
 }
 
 /// Turns the sizes of the bins into their starts.
@@ -61,26 +59,26 @@ pub fn partition_offsets(
     unsafe { partition::offsets(counts, offsets, runs, shift) };
 }
 
-family! {
-    /// Moves one tile of rows with each block.
-    pub fn partition_scatter<K: Pod>(
-        keys: View<'_, K>,
-        payload: View<'_, u32>,
-        moved_keys: Output<'_, K>,
-        moved_payload: Output<'_, u32>,
-        cursors: AtomicView<'_, u32>,
-        bins: Bins,
-        pass: Pass,
-        skip: View<'_, u64>,
-    ) {
-        if is_off(skip) {
-            return;
-        }
-        let keys = Move { from: keys, to: moved_keys };
-        let payload = Move { from: payload, to: moved_payload };
-        // SAFETY: the cursors come from counting these keys, and the host aligns its buffers.
-        unsafe { partition::scatter(keys, payload, cursors, pass, |key| bins.of(key)) };
+/// Moves one tile of rows with each block.
+#[kernel(
+    instances(partition_scatter_4<u32>, partition_scatter_8<u64>, partition_scatter_16<u128>),
+    unsafe(class = [size_of::<K>()])
+)]
+pub fn partition_scatter<K: Pod>(
+    keys: View<'_, K>,
+    payload: View<'_, u32>,
+    moved_keys: Output<'_, K>,
+    moved_payload: Output<'_, u32>,
+    cursors: AtomicView<'_, u32>,
+    bins: Bins,
+    pass: Pass,
+    skip: View<'_, u64>,
+) {
+    if is_off(skip) {
+        return;
     }
-    class [size_of::<K>(), 0];
-    partition_scatter_4<u32> partition_scatter_8<u64> partition_scatter_16<u128>
+    let keys = Move { from: keys, to: moved_keys };
+    let payload = Move { from: payload, to: moved_payload };
+    // SAFETY: the cursors come from counting these keys, and the host aligns its buffers.
+    unsafe { partition::scatter(keys, payload, cursors, pass, |key| bins.of(key)) };
 }
