@@ -12,23 +12,24 @@ use serde_json::Value;
 
 use crate::workspace::{Workspace, cargo, output};
 
-const RUNTIME: &str = "host/src/runtime";
+const SOURCES: &str = "host/src";
 const MARK: &str = "removable!(";
-/// The calls that wait. Above the back ends, which define them, each must be marked.
+/// The calls that wait. In the runtime each must be marked, except in the back ends, which
+/// define them.
 const WAITS: [&str; 5] = [".synchronize(", ".follow(", ".wait_for", ".settle_for_", "work.wait("];
 
 pub fn run() -> Result<()> {
     let root = Workspace::load()?.root;
-    let sites = sites(&root, Path::new(RUNTIME))?;
-    ensure!(!sites.is_empty(), "no wait is marked in {RUNTIME}");
-    let suite = build_suite()?;
-    if let Some(test) = first_to_fail(&suite, "")? {
+    let sites = sites(&root, Path::new(SOURCES))?;
+    ensure!(!sites.is_empty(), "no wait is marked in {SOURCES}");
+    let tests = StreamTests::build()?;
+    if let Some(test) = tests.first_to_fail("")? {
         bail!("{test} fails with no wait removed");
     }
     let mut survivors = 0;
     for site in &sites {
-        let test = first_to_fail(&suite, site)?;
-        println!("{site}: {}", test.as_deref().unwrap_or("NO TEST FAILS"));
+        let test = tests.first_to_fail(site)?;
+        println!("{site}: {}", test.unwrap_or("NO TEST FAILS"));
         survivors += usize::from(test.is_none());
     }
     println!("{} of {} removals fail a test", sites.len() - survivors, sites.len());
@@ -48,46 +49,58 @@ fn sites(root: &Path, path: &Path) -> Result<Vec<String>> {
 }
 
 fn sites_in(path: &Path, source: &str) -> Result<Vec<String>> {
-    let is_backend = path.iter().any(|folder| folder == "backend");
+    let is_in = |name| path.iter().any(|folder| folder == name);
+    let must_mark = is_in("runtime") && !is_in("backend");
     let mut sites = Vec::new();
     for (line, number) in source.lines().zip(1..) {
         let code = line.split("//").next().unwrap_or_default();
         let site = format!("{}:{number}", path.display());
         if code.contains(MARK) {
             sites.push(site);
-        } else if !is_backend && WAITS.iter().any(|wait| code.contains(wait)) {
+        } else if must_mark && WAITS.iter().any(|wait| code.contains(wait)) {
             bail!("the wait at {site} is not marked: put it inside `{MARK}..)`, on one line");
         }
     }
     Ok(sites)
 }
 
-fn build_suite() -> Result<PathBuf> {
-    let args = ["test", "--no-run", "--test=suite", "--message-format=json-render-diagnostics"];
-    let messages = output(cargo().args(args))?;
-    let messages = messages.lines().flat_map(serde_json::from_str::<Value>);
-    let mut suites = messages.filter(|message| message["target"]["name"] == "suite");
-    let program = suites.find_map(|suite| suite["executable"].as_str().map(PathBuf::from));
-    program.context("cargo reported no test program")
+struct StreamTests {
+    program: PathBuf,
+    names: Vec<String>,
 }
 
-/// Runs the stream tests without the wait at `site`, and names one that fails.
-fn first_to_fail(suite: &Path, site: &str) -> Result<Option<String>> {
-    let mut tests = Command::new(suite);
-    // Under seed 0 no work runs before it must. Only host threads could vary the outcome.
-    tests.env("INTERWARP_SEED", "0").env("INTERWARP_REMOVE_WAIT", site).arg("streams::");
-    tests.args(["--skip=host_threads", "--skip=gpu", "--skip=sim_baseline::"]);
-    let run = tests.output().with_context(|| format!("cannot run {}", suite.display()))?;
-    let report = String::from_utf8_lossy(&run.stdout);
-    let failed =
-        report.lines().filter_map(|line| line.strip_prefix("---- ")?.strip_suffix(" ----"));
-    let failed = failed.min().map(str::to_owned);
-    ensure!(
-        failed.is_some() || run.status.success(),
-        "without the wait at {site} no test fails, but the suite ends with {}",
-        run.status
-    );
-    Ok(failed)
+impl StreamTests {
+    fn build() -> Result<Self> {
+        let args = ["test", "--no-run", "--test=suite", "--message-format=json-render-diagnostics"];
+        let messages = output(cargo().args(args))?;
+        let messages = messages.lines().flat_map(serde_json::from_str::<Value>);
+        let mut suites = messages.filter(|message| message["target"]["name"] == "suite");
+        let program = suites.find_map(|suite| suite["executable"].as_str().map(PathBuf::from));
+        let program = program.context("cargo reported no test program")?;
+        // A test with several host threads could fail by luck.
+        let filter = ["streams::", "--skip=gpu", "--skip=sim_baseline::", "--skip=host_threads"];
+        let list = output(Command::new(&program).arg("--list").args(filter))?;
+        let names = list.lines().filter_map(|line| line.strip_suffix(": test")).map(str::to_owned);
+        Ok(Self { program, names: names.collect() })
+    }
+
+    /// Runs the tests without the wait at `site`, until one fails. A crash is no such failure.
+    fn first_to_fail(&self, site: &str) -> Result<Option<&str>> {
+        for name in &self.names {
+            let mut test = Command::new(&self.program);
+            // Under seed 0 no work runs before it must.
+            test.env("INTERWARP_SEED", "0").env("INTERWARP_REMOVE_WAIT", site);
+            let status = test.args(["--exact", name]).output()?.status;
+            ensure!(
+                status.code().is_some(),
+                "without the wait at {site}, {name} ends with {status}"
+            );
+            if !status.success() {
+                return Ok(Some(name));
+            }
+        }
+        Ok(None)
+    }
 }
 
 #[cfg(test)]
