@@ -1,14 +1,22 @@
 //! Every operator and cast gives on a device what it gives on the host.
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use fastrand::Rng;
+use interwarp::__private::ptx_of;
 use interwarp::Buffer;
 use interwarp_test_kernels::operators::{TYPES, apply, operate};
 
-use crate::harness::{Case, Suite};
+use crate::harness::{Case, Suite, Unavailable};
 
 pub fn register(suite: &mut Suite) {
-    suite.everywhere(1, tests![every_operation_gives_the_hosts_answer, remainders_are_exact]);
+    suite.everywhere(
+        1,
+        tests![
+            every_operation_gives_the_hosts_answer,
+            wide_methods_give_the_hosts_answer,
+            remainders_are_exact
+        ],
+    );
 }
 
 /// The ends of each integer type, shifts around each width, and halfway points of rounding.
@@ -66,7 +74,30 @@ fn on_device(case: &Case, kind: usize, pairs: &[[u128; 2]]) -> Result<Vec<u128>>
     Ok(results.to_vec()?.into_iter().map(join).collect())
 }
 
+/// Whether this is one of the methods on wide integers that `rustc_codegen_nvvm` gets wrong
+/// before the builder sees its code. docs/kernels.md lists them.
+fn is_wide_method(name: &str, source: &str) -> bool {
+    let calls = |methods: &[&str]| methods.iter().any(|method| source.contains(method));
+    let has_128 = name.ends_with("128");
+    let has_64 = has_128 || name.ends_with("64") || name.ends_with("size");
+    has_64 && calls(&["leading_zeros", "trailing_zeros", "count_ones"])
+        || has_128 && calls(&["rotate_"])
+        || name == "i128" && calls(&["overflowing_mul", "checked_mul", "saturating_mul"])
+}
+
 fn every_operation_gives_the_hosts_answer(case: &Case) -> Result<()> {
+    compare(case, |name, source| !is_wide_method(name, source))
+}
+
+fn wide_methods_give_the_hosts_answer(case: &Case) -> Result<()> {
+    if !case.device.is_simulated() && ptx_of(&case.device, operate)?.contains("codegen_nvvm") {
+        bail!(Unavailable("rustc_codegen_nvvm is known to get them wrong".to_owned()));
+    }
+    compare(case, is_wide_method)
+}
+
+/// Compares the operations that `is_chosen` picks by their type's name and their source.
+fn compare(case: &Case, is_chosen: impl Fn(&str, &str) -> bool) -> Result<()> {
     let (mut rng, mut faults) = (case.rng(), Vec::new());
     for (kind, operations) in TYPES.iter().enumerate() {
         let mut pairs = pairs(operations.name, &mut rng);
@@ -75,10 +106,13 @@ fn every_operation_gives_the_hosts_answer(case: &Case) -> Result<()> {
         pairs.truncate(case.size(20, usize::MAX));
         let results = on_device(case, kind, &pairs)?;
         for (place, results) in results.chunks(pairs.len()).enumerate() {
+            let (name, source) = (operations.name, operations.sources[place]);
+            if !is_chosen(name, source) {
+                continue;
+            }
             let wanted = pairs.iter().map(|&pair| (pair, apply(kind as u32, place as u32, pair)));
             let mut wrong = wanted.zip(results).filter(|((_, wanted), got)| wanted != *got);
             if let Some((([a, b], wanted), got)) = wrong.next() {
-                let (name, source) = (operations.name, operations.sources[place]);
                 faults.push(format!(
                     "{name}: `{source}` is {got:#x}, not {wanted:#x}, for a = {a:#x} and \
                      b = {b:#x}; it is wrong for {} more pairs",

@@ -6,6 +6,7 @@
 //! | a float to an integer | crashes at 128 bits | does not saturate, nor turn NaN to 0 |
 //! | a 128-bit integer to a float | crashes | is right |
 //! | overflow of an 8-bit integer | is right | is looked for in 16 bits |
+//! | rotating 64 bits | is right | gives 0 for a distance of over 64 |
 //!
 //! Both functions work on LLVM's text, and return `None` if there is nothing to mend.
 
@@ -39,8 +40,11 @@ pub(crate) fn for_rustc(module: &str) -> Option<String> {
 
 /// Mends a module for NVVM, with libdevice's `fmod` and functions that it adds.
 pub(crate) fn for_nvvm(module: &str) -> Option<String> {
-    let define = |line| overflow_check(line).unwrap_or_else(|| line.to_owned());
-    let checked: String = module.split_inclusive('\n').map(define).collect();
+    let mend = |(number, line)| {
+        let mended = overflow_check(line).or_else(|| wrapping_rotation(line, number));
+        mended.unwrap_or_else(|| line.to_owned())
+    };
+    let checked: String = module.split_inclusive('\n').enumerate().map(mend).collect();
     let mended = replace_instructions(&checked, |instruction| {
         match (instruction.opcode, instruction.from) {
             ("frem", "float") => Some(instruction.declared("__nv_fmodf".to_owned())),
@@ -169,6 +173,18 @@ fn overflow_check(line: &str) -> Option<String> {
     ))
 }
 
+/// `line` with its distance taken modulo 64, if it rotates 64 bits by a variable distance.
+/// Only in assembly does the mask survive, since the optimiser thinks it redundant.
+fn wrapping_rotation(line: &str, number: usize) -> Option<String> {
+    let is_rotation = line.contains("@llvm.fshl.i64(") || line.contains("@llvm.fshr.i64(");
+    let (call, rest) = line.rsplit_once(", i64 ").filter(|_| is_rotation)?;
+    let (distance, rest) = rest.split_once(')').filter(|_| rest.starts_with('%'))?;
+    Some(format!(
+        "  %wrapped.{number} = call i64 asm \"and.b64 $0, $1, 63;\", \"=l,l\"(i64 {distance})\n\
+         {call}, i64 %wrapped.{number}){rest}"
+    ))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -188,6 +204,14 @@ mod tests {
                       %s = call double @__floatuntidf(i128 %n)\n\
                       declare float @fmodf(float, float) #1\ndeclare double @__floatuntidf(i128)\n";
         assert_eq!(for_rustc(module).unwrap(), mended);
+    }
+
+    #[test]
+    fn only_a_variable_rotation_is_masked() {
+        let rotation = |by| format!("  %r = call i64 @llvm.fshl.i64(i64 %a, i64 %a, i64 {by})\n");
+        assert_eq!(for_nvvm(&rotation("29")), None);
+        let mended = for_nvvm(&rotation("%n")).unwrap();
+        assert!(mended.ends_with(&format!("(i64 %n)\n{}", rotation("%wrapped.0"))), "{mended}");
     }
 
     #[test]
