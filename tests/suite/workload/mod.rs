@@ -53,6 +53,7 @@ const TESTS: &[&str] = &[
     "map::local::each_blocks_history",
     "map::local::dirty_memory",
     "group::kernels::",
+    "group::variance::a_kernel_is_accurate",
     "scheduler::deques::a_crowd_loses_nothing",
     "scheduler::runs::one_task_spawns_a_crowd",
     "scheduler::runs::idle_warps_steal",
