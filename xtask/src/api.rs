@@ -29,14 +29,14 @@ pub struct Options {
 
 pub fn run(options: Options) -> Result<()> {
     let workspace = Workspace::load()?;
-    let (path, target_dir) = (workspace.root.join(LISTING), workspace.target_dir.join("api"));
+    let path = workspace.root.join(LISTING);
     if let Some(release) = options.record {
-        let lines = listing(&release, &target_dir)?;
+        let lines = listing(&release, &std::path::absolute(release.join("target/api"))?)?;
         return Ok(fs::write(path, String::from_iter(lines.into_iter().map(|line| line + "\n")))?);
     }
     let released = fs::read_to_string(path).with_context(|| format!("cannot read {LISTING}"))?;
     let released = released.lines().map(String::from).collect();
-    let breaks = breaks(&released, &listing(&workspace.root, &target_dir)?);
+    let breaks = breaks(&released, &listing(&workspace.root, &workspace.target_dir.join("api"))?);
     ensure!(breaks.is_empty(), "this breaks the released API:\n{}", breaks.join("\n"));
     eprintln!("all {} items of the released API are there", released.len());
     Ok(())
