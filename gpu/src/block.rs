@@ -17,6 +17,7 @@
 
 use bytemuck::Pod;
 
+use crate::atomic::{Relaxed, Scope};
 use crate::warp::{self, Lanes, Scan};
 use crate::{Shared, arch, position, shared};
 
@@ -84,6 +85,14 @@ pub(crate) fn agree_on_words(words: Shared<u64>, settings: u64) {
     if !words.is_empty() {
         // SAFETY: nobody writes between the barriers on both sides.
         warp::assert_agreed(mine, unsafe { words.read(0) });
+    }
+    // A thread with no words has compared nothing, so the others count themselves.
+    let tally = (!words.is_empty()).then(|| words.cast::<u32>().at(0));
+    sync();
+    tally.map(|tally| tally.fetch_add(1, Relaxed, Scope::Block));
+    sync();
+    if let Some(tally) = tally {
+        warp::assert_agreed(tally.load(Relaxed, Scope::Block).wrapping_sub(mine as u32), threads());
     }
     sync();
 }

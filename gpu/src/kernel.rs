@@ -101,9 +101,9 @@ unsafe impl<Args, K: Kernel<Args> + SafeKernel, F: Fn() -> K> Kernel<Args> for F
 
 /// The field that keeps safe code from making the value of an unsafe kernel. `Types` are the
 /// kernel's type parameters.
-pub struct Permit<Types>(PhantomData<fn() -> Types>);
+pub struct UnsafeLaunch<Types>(PhantomData<fn() -> Types>);
 
-impl<Types> Permit<Types> {
+impl<Types> UnsafeLaunch<Types> {
     /// # Safety
     ///
     /// Each launch with the value keeps the kernel's contract.
@@ -112,13 +112,13 @@ impl<Types> Permit<Types> {
     }
 }
 
-impl<Types> Clone for Permit<Types> {
+impl<Types> Clone for UnsafeLaunch<Types> {
     fn clone(&self) -> Self {
         *self
     }
 }
 
-impl<Types> Copy for Permit<Types> {}
+impl<Types> Copy for UnsafeLaunch<Types> {}
 
 /// The entry of the first instance whose class is `wanted`.
 pub const fn entry_of_class(

@@ -36,7 +36,8 @@ pub trait Ranked: Pod + PartialOrd + Default + core::fmt::Debug {
         if self.partial_cmp(&self).is_some() { self.rank() } else { 0 }
     }
 
-    /// The same for the minimum.
+    /// A score whose largest over some values stands for their minimum. The
+    /// score of no value is zero, as is that of NaN.
     #[inline(always)]
     fn min_score(self) -> u64 {
         if self.partial_cmp(&self).is_some() { self.rank() ^ Self::RANKS } else { 0 }

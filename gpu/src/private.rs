@@ -6,7 +6,7 @@ pub use interwarp_macros::HostItem;
 pub use crate::arch::{Reduction, shared_anchor};
 pub use crate::item::Item;
 pub use crate::kernel::{
-    Access, LaunchBounds, Module, Permit, Region, SafeKernel, check_version, entry_of_class,
+    Access, LaunchBounds, Module, Region, SafeKernel, UnsafeLaunch, check_version, entry_of_class,
 };
 pub use crate::number::{Ranked, Wide};
 pub use crate::queue::bulk::BulkQueue;
@@ -14,7 +14,7 @@ pub use crate::queue::storage::QueueLayout;
 pub use crate::scheduler::pool::TaskPool;
 pub use crate::scheduler::rest::Summary;
 pub use crate::shared::shared_array;
-pub use crate::sync::site::{Primitive, many};
+pub use crate::sync::site::{Primitive, Sited, many};
 pub use crate::sync::watch::wait_of;
 pub use crate::view::Packet;
 

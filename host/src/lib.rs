@@ -29,47 +29,19 @@
 //! | takes a buffer, a view or a container | [`Error::WrongDevice`], [`Error::Poisoned`] |
 //! | takes several of them, or an output | [`Error::LengthMismatch`] |
 //! | returns a [`Completion`] | [`Error::TooManyPending`] |
-//! | uses a GPU | [`Error::Driver`], or [`Error::KernelFailed`] once any kernel has |
+//! | uses a GPU | [`Error::Driver`], or [`Error::KernelFailed`] or [`Error::KernelTimedOut`] once any kernel has |
 //!
 //! # Features
 //!
 //! `cuda`, which is on by default, lets it open GPUs. Without it there is only the
 //! simulator, and the build needs nothing of CUDA.
 
-mod alarm;
-mod backend;
-mod buffer;
-mod completion;
-mod device;
-mod error;
-mod group;
-mod input;
-mod launch;
-mod lock;
-mod map;
-mod memory;
-mod partition;
-mod pool;
-mod queue;
-mod ranges;
-mod reduce;
-mod removable;
-mod scheduler;
-mod seeds;
-mod stream;
-mod sync;
-mod table;
-mod work;
+mod column;
+mod engine;
+mod ops;
+mod runtime;
 
-pub use buffer::Buffer;
-pub use completion::Completion;
-pub use device::Device;
-pub use error::{Error, Result};
-pub use group::{
-    Aggregator, Columns, Groups, Measured, Measures, Partial, Stats, Value, Values, count_by,
-    group_by, group_by_numbered,
-};
-pub use input::Input;
+pub use column::Input;
 pub use interwarp_gpu as gpu;
 /// Lets an enum, or a struct with padding, live in device memory. A crate with kernels
 /// takes the same derive from `interwarp_gpu`.
@@ -94,28 +66,36 @@ pub use interwarp_gpu::__private::HostItem as Item;
 #[doc(inline)]
 pub use interwarp_gpu::__private::Item;
 pub use interwarp_sim::{Fault, FaultKind, Simulation};
-pub use launch::{Grid, LaunchOptions, Reducer};
-pub use map::{CustomMap, HashMap, HashSet, Insertions, Outcome};
-pub use partition::Scratch;
-pub use pool::Pool;
-pub use queue::Queue;
-pub use reduce::Predicate;
-pub use scheduler::{Deques, RunReport, Scheduler};
-pub use seeds::for_each_seed;
-pub use stream::Stream;
-pub use sync::{
+pub use ops::group::{
+    Aggregator, Columns, Groups, Measured, Measures, Partial, Stats, Value, Values, count_by,
+    group_by, group_by_numbered,
+};
+pub use ops::map::{CustomMap, HashMap, HashSet, Insertions, Outcome};
+pub use ops::pool::Pool;
+pub use ops::queue::Queue;
+pub use ops::reduce::Predicate;
+pub use ops::reducer::Reducer;
+pub use ops::scheduler::{Deques, RunReport, Scheduler};
+pub use ops::sync::{
     Cell, GridBarrier, GroupBarrier, Latch, Mailbox, Mutex, OnceCell, Semaphore, Watchdog,
+};
+pub use runtime::{
+    Buffer, Completion, Device, Error, Grid, LaunchOptions, Result, Scratch, Stream, for_each_seed,
 };
 
 /// What the project's own tests need. It is no part of the API, and may change in any release.
 #[doc(hidden)]
 pub mod __private {
+    pub use crate::column::InputColumn;
+    pub use crate::engine::plan::Sorting;
+    pub use crate::engine::{Chunk, Partitioner};
+    pub use crate::ops::group::Planning;
+    pub use crate::ops::scheduler::scheduler_words;
     #[cfg(feature = "cuda")]
-    pub use crate::device::ptx_of;
-    pub use crate::device::{open_smaller, take_usage};
-    pub use crate::group::Planning;
-    pub use crate::partition::*;
-    pub use crate::scheduler::scheduler_words;
+    pub use crate::runtime::ptx_of;
+    pub use crate::runtime::{
+        BulkPath, Forcing, open_smaller, provide_scratch, take_usage, tuning,
+    };
 }
 
 /// Runs the manual's programs with the doc tests.

@@ -19,6 +19,7 @@ mod atomics;
 mod block;
 mod checker;
 mod child;
+mod columns;
 mod contexts;
 mod driver;
 mod errors;
@@ -71,6 +72,7 @@ fn main() -> ExitCode {
     suite.also_checked(queue::register);
     suite.also_checked(map::register);
     suite.also_checked(group::register);
+    columns::register(&mut suite);
     scheduler::register(&mut suite);
     reduce::register(&mut suite);
     operators::register(&mut suite);

@@ -9,7 +9,7 @@ use interwarp::gpu::grid::{self, ReducerView};
 use interwarp::gpu::map::{Bitwise, BlockMap};
 use interwarp::gpu::queue::{Team, WholeBlock};
 use interwarp::gpu::scheduler::DequesView;
-use interwarp::gpu::sync::{BlockMutex, GroupBarrierView, WatchdogView};
+use interwarp::gpu::sync::{BlockLatch, BlockMutex, GroupBarrierView, WatchdogView};
 use interwarp::gpu::warp::Lanes;
 use interwarp::gpu::{AtomicView, Item, Output, block, kernel, shared};
 use interwarp::{Deques, Error, FaultKind, Grid, GroupBarrier, LaunchOptions, Reducer, Watchdog};
@@ -145,6 +145,7 @@ enum Differing {
     MutexWords,
     MapWords,
     MapLength,
+    NoWords,
     MapSeed,
     ClearedMap,
     FlushedMap,
@@ -160,6 +161,7 @@ fn set_up_two(differing: Differing, watchdog: WatchdogView<'_>) {
     match differing {
         Differing::MutexWords => _ = BlockMutex::new(half(me), 0u32, watchdog),
         Differing::MapWords => _ = map(half(me), 0),
+        Differing::NoWords => _ = BlockLatch::many(words().slice(..8 * (1 - me)), 1, watchdog),
         Differing::MapLength => _ = map(words().slice(..MAP_WORDS << me), 0),
         Differing::MapSeed => _ = map(half(0), me as u64),
         Differing::ClearedMap => maps[me].clear(),
@@ -168,8 +170,8 @@ fn set_up_two(differing: Differing, watchdog: WatchdogView<'_>) {
 }
 
 fn a_block_sets_up_one_object_in_shared_memory(case: &Case) -> Result<()> {
-    use Differing::{ClearedMap, FlushedMap, MapLength, MapSeed, MapWords, MutexWords};
-    for differing in [MutexWords, MapWords, MapLength, MapSeed, ClearedMap, FlushedMap] {
+    use Differing::{ClearedMap, FlushedMap, MapLength, MapSeed, MapWords, MutexWords, NoWords};
+    for differing in [MutexWords, MapWords, MapLength, NoWords, MapSeed, ClearedMap, FlushedMap] {
         let watchdog = Watchdog::new(&case.device)?;
         let args = (differing, watchdog.view());
         case.device.launch_with(one_block(32), set_up_two, args)?;

@@ -9,6 +9,10 @@
 
 #![no_std]
 
+pub mod column;
+#[cfg(feature = "copy")]
+pub mod copy;
+mod exclusive;
 #[cfg(feature = "group")]
 pub mod group;
 #[cfg(feature = "map")]
@@ -22,11 +26,13 @@ pub mod queue;
 pub mod reduce;
 #[cfg(feature = "scheduler")]
 pub mod scheduler;
-mod table;
+#[cfg(feature = "table")]
+pub mod table;
 pub mod test;
 #[cfg(feature = "vote")]
 pub mod vote;
 
+pub use exclusive::Exclusive;
 pub use modules::MODULES;
 use modules::interwarp_module;
 

@@ -1,19 +1,21 @@
-//! What the bulk calls on tables share.
+//! What the engine asks of every table: how full it is, and how many keys are coming.
 
-use interwarp_gpu::grid;
-use interwarp_gpu::warp::{self, Lanes};
+use interwarp_gpu::__private::map::census;
+use interwarp_gpu::__private::partition::sketch;
+use interwarp_gpu::atomic::{Relaxed, Scope::Device};
+use interwarp_gpu::{AtomicView, Pod, View, grid, kernel};
 
-/// Calls `visit` on this thread's share of `0..len`. The warp meets after each
-/// round, so that its accesses to input and output stay side by side.
-#[inline(always)]
-pub(crate) fn in_step(len: usize, mut visit: impl FnMut(usize)) {
-    let lane = warp::lane() as usize;
-    let mut first = grid::rank() - lane;
-    while first < len {
-        if first + lane < len {
-            visit(first + lane);
-        }
-        Lanes::FULL.sync();
-        first += grid::threads();
-    }
+/// Reports the number of keys, and of slots used up, from a table's `tallies`.
+#[kernel]
+pub fn table_census(tallies: View<'_, u64>, report: AtomicView<'_, u64>) {
+    let [len, used] = census(tallies, grid::rank(), grid::threads());
+    report.at(0).fetch_add(len, Relaxed, Device);
+    report.at(1).fetch_add(used, Relaxed, Device);
+}
+
+/// Sketches the number of distinct keys.
+#[kernel(instances(table_sketch_4<u32>, table_sketch_8<u64>), unsafe(class = [size_of::<K>()]))]
+pub fn table_sketch<K: Pod>(keys: View<'_, K>, seed: u64, registers: AtomicView<'_, u32>) {
+    // SAFETY: the host gives the shared memory.
+    unsafe { sketch(keys, seed, registers) };
 }

@@ -9,7 +9,7 @@ use crate::test::Test;
 /// Up to this length a warp votes on a run, which needs no barrier.
 pub const WARP_RUN: usize = 2048;
 
-/// As [`vote`], at the speed of memory, for input that is aligned to 16 bytes
+/// Votes on each run at the speed of memory, for input that is aligned to 16 bytes
 /// and made of whole runs of `packets` packets. It needs a warp for each run:
 /// short blocks that start in order keep the accesses close together.
 #[kernel(

@@ -22,7 +22,7 @@ mod warp;
 
 pub use fault::{Fault, FaultKind};
 #[doc(hidden)]
-pub use machine::{Counters, Grid, run};
+pub use machine::{Counters, SimulatedGrid, run};
 #[doc(hidden)]
 pub use simulation::Settings;
 pub use simulation::Simulation;

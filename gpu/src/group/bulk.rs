@@ -4,49 +4,16 @@ use bytemuck::Pod;
 
 pub use super::cache::CacheShape;
 use super::claim::Pace;
-pub use super::column::{Column, ColumnWith, Keys};
+pub use super::column::{Keys, ValueColumn, ValueColumnWith};
 pub use super::direct::DirectBatch;
-pub use super::gather::{RUN, gather, streak};
+pub use super::gather::{RUN, gather};
+pub use super::survey::{LEAST_STREAK, survey};
 use super::terms::Term;
 pub use super::terms::{FloatMoments, IntegerMoments, Kind, Moments, NoMoments, Terms};
 pub use super::totals::Totals;
 use crate::atomic::{Atomic, Relaxed, Scope};
 use crate::kernel::Region;
-use crate::partition::{across_block, across_grid, hash, shared_at};
 use crate::{AtomicView, KernelArg, Output, block, grid};
-
-/// A sketch has `1 << SKETCH_BITS` registers.
-pub const SKETCH_BITS: u32 = 10;
-
-/// Raises each register of a HyperLogLog sketch to the greatest hash among its keys.
-///
-/// # Safety
-///
-/// The block has 4 bytes of dynamic shared memory for each register.
-#[inline(always)]
-pub unsafe fn sketch<K: Pod>(keys: crate::View<'_, K>, seed: u64, registers: AtomicView<'_, u32>) {
-    // SAFETY: the caller vouches for the memory.
-    let local = unsafe { shared_at::<u32>(0) };
-    across_block(1 << SKETCH_BITS, |index| local.at(index).store(0, Relaxed, Scope::Block));
-    block::sync();
-    across_grid(keys, |key, is_row| {
-        // Keys that differ only in their top bits have hashes too regular to count.
-        let hash = hash(key, seed);
-        let hash = (hash ^ hash >> 32).wrapping_mul(0xD6E8_FEB8_6659_FD93);
-        let register = local.at((hash >> (64 - SKETCH_BITS)) as usize);
-        let rest = (hash >> (32 - SKETCH_BITS)) as u32 | 1;
-        if rest > register.load(Relaxed, Scope::Block) && is_row {
-            register.fetch_max(rest, Relaxed, Scope::Block);
-        }
-    });
-    block::sync();
-    across_block(1 << SKETCH_BITS, |index| {
-        let greatest = local.at(index).load(Relaxed, Scope::Block);
-        if greatest != 0 {
-            registers.at(index).fetch_max(greatest, Relaxed, Scope::Device);
-        }
-    });
-}
 
 impl Keys<'_> {
     /// Numbers the groups that have no number yet. `numbered` counts those that have.
@@ -104,7 +71,7 @@ unsafe impl KernelArg for Results<'_> {
     }
 }
 
-impl Column<'_> {
+impl ValueColumn<'_> {
     /// Copies each group, with its number and this column's totals, into a larger table.
     #[inline(always)]
     pub fn copy_to(self, larger: Self) {

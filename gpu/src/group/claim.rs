@@ -104,6 +104,13 @@ impl Keys<'_> {
     #[inline(always)]
     #[track_caller]
     pub(super) fn claim_together(self, key: Option<u64>, pace: Pace) -> Option<usize> {
+        self.claim_noting_new(key, pace).map(|(index, _)| index)
+    }
+
+    /// Does a [`Self::claim_together`], and also gives true for most keys that it has added.
+    #[inline(always)]
+    #[track_caller]
+    pub(super) fn claim_noting_new(self, key: Option<u64>, pace: Pace) -> Option<(usize, bool)> {
         let table = self.table;
         let mut probe = table.probe(FORMAT, key.unwrap_or(0));
         let line_at = |line: usize| {
@@ -142,7 +149,7 @@ impl Keys<'_> {
                 .checked_sub(1);
         }
         Lanes::FULL.sync();
-        found
+        found.map(|index| (index, search.is_new))
     }
 }
 

@@ -55,8 +55,8 @@ impl<'a> Keys<'a> {
     }
 
     /// The value column whose terms follow `earlier` others.
-    pub fn column(self, earlier: usize, terms: Terms) -> Column<'a> {
-        Column { keys: self, first: earlier, terms }
+    pub fn column(self, earlier: usize, terms: Terms) -> ValueColumn<'a> {
+        ValueColumn { keys: self, first: earlier, terms }
     }
 
     #[inline(always)]
@@ -95,7 +95,7 @@ impl<'a> Keys<'a> {
 /// One value column, with its keys.
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
-pub struct Column<'a> {
+pub struct ValueColumn<'a> {
     /// Its table.
     pub keys: Keys<'a>,
     /// The array of its first term.
@@ -105,7 +105,7 @@ pub struct Column<'a> {
 }
 
 // SAFETY: it is `repr(C)`, and reaches memory only through its keys.
-unsafe impl KernelArg for Column<'_> {
+unsafe impl KernelArg for ValueColumn<'_> {
     fn regions(&self, visit: &mut dyn FnMut(Region)) {
         self.keys.regions(visit);
     }
@@ -114,19 +114,19 @@ unsafe impl KernelArg for Column<'_> {
 /// A column as the argument of a kernel that is compiled for the moments `M`.
 #[derive(Clone, Copy, Debug)]
 #[repr(transparent)]
-pub struct ColumnWith<'a, M>(Column<'a>, PhantomData<M>);
+pub struct ValueColumnWith<'a, M>(ValueColumn<'a>, PhantomData<M>);
 
 // SAFETY: the column is all that it holds.
-unsafe impl<M: Moments> KernelArg for ColumnWith<'_, M> {
+unsafe impl<M: Moments> KernelArg for ValueColumnWith<'_, M> {
     fn regions(&self, visit: &mut dyn FnMut(Region)) {
         self.0.regions(visit);
     }
 }
 
-impl<'a, M: Moments> ColumnWith<'a, M> {
+impl<'a, M: Moments> ValueColumnWith<'a, M> {
     /// The column, in a way that tells the compiler which moments it has.
     #[inline(always)]
-    pub fn get(self) -> Column<'a> {
+    pub fn get(self) -> ValueColumn<'a> {
         self.0.assuming::<M>()
     }
 
@@ -138,11 +138,11 @@ impl<'a, M: Moments> ColumnWith<'a, M> {
     }
 }
 
-impl<'a> Column<'a> {
+impl<'a> ValueColumn<'a> {
     /// The argument for a kernel that is compiled for the moments `M`, which it must have.
-    pub fn with<M: Moments>(self) -> ColumnWith<'a, M> {
+    pub fn with<M: Moments>(self) -> ValueColumnWith<'a, M> {
         assert_eq!(self.terms.moments(), M::ID);
-        ColumnWith(self, PhantomData)
+        ValueColumnWith(self, PhantomData)
     }
 
     #[inline(always)]
@@ -170,12 +170,27 @@ impl<'a> Column<'a> {
     #[inline(always)]
     #[track_caller]
     pub(super) fn update(self, index: Option<usize>, part: impl Fn(Term) -> u64) {
+        self.update_or_set(index, false, part);
+    }
+
+    /// Does an [`Self::update`], with stores if the slot `is_blank`: its totals are zero, and no
+    /// other thread updates them meanwhile.
+    #[inline(always)]
+    #[track_caller]
+    pub(super) fn update_or_set(
+        self,
+        index: Option<usize>,
+        is_blank: bool,
+        part: impl Fn(Term) -> u64,
+    ) {
         let mut word = self.first * self.keys.indices() + index.unwrap_or(0);
         self.terms.each(
             #[inline(always)]
             |term| {
                 let part = part(term);
-                if index.is_some() {
+                if is_blank {
+                    self.keys.arrays.at(word).store(part, Relaxed, Device);
+                } else if index.is_some() {
                     self.keys.arrays.reduce(word, term.op(self.terms.kind), part);
                 }
                 word += self.keys.indices();

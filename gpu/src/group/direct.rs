@@ -2,7 +2,7 @@
 //! that share a key go as one, so even the hottest key takes one atomic for 32 rows.
 
 use super::claim::Pace;
-use super::column::Column;
+use super::column::ValueColumn;
 use super::lanes::{combined, equal_lanes};
 use super::terms::Term;
 use super::totals::Totals;
@@ -24,7 +24,7 @@ pub struct DirectBatch<'a> {
 impl DirectBatch<'_> {
     /// Counts the value of each row under its key.
     #[inline(always)]
-    pub fn add(self, column: Column<'_>, read: impl Fn(usize) -> (u64, u64)) {
+    pub fn add(self, column: ValueColumn<'_>, read: impl Fn(usize) -> (u64, u64)) {
         self.update(
             column,
             |row| Some(read(row)),
@@ -37,7 +37,7 @@ impl DirectBatch<'_> {
 
     /// Takes in the totals of each row under its key, and skips those that stand for no rows.
     #[inline(always)]
-    pub fn merge(self, column: Column<'_>, read: impl Fn(usize) -> (u64, Totals)) {
+    pub fn merge(self, column: ValueColumn<'_>, read: impl Fn(usize) -> (u64, Totals)) {
         let read = |row| Some(read(row)).filter(|(_, totals)| !column.skips(totals.count));
         self.update(
             column,
@@ -52,7 +52,7 @@ impl DirectBatch<'_> {
     #[inline(always)]
     fn update<T: Copy + Default>(
         self,
-        column: Column<'_>,
+        column: ValueColumn<'_>,
         read: impl Fn(usize) -> Option<(u64, T)>,
         part: impl Fn(Term, T) -> u64,
         totals: impl Fn(T) -> Totals,

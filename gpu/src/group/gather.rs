@@ -4,15 +4,17 @@
 //! in its cache, and passes those that do not fit on to the table. If the rows are
 //! sorted into bins, it starts afresh with each bin, so few keys meet in the cache,
 //! and they all go to one slice of the table. If equal keys come in streaks, it needs
-//! no bins, and starts afresh when the cache should be a third full.
+//! no bins, and starts afresh when the cache should be a third full. Nor does it if most
+//! rows have a few hot keys, for those come early and so get their slots.
 
 use bytemuck::Pod;
 
 use super::cache::{Cache, CacheShape};
 use super::claim::Pace;
-use super::column::ColumnWith;
+use super::column::ValueColumnWith;
 use super::lanes::deal;
-use super::terms::{FloatMoments, Moments};
+use super::survey::SKEWED;
+use super::terms::{FloatMoments, Moments, NoMoments};
 use crate::atomic::Integer;
 use crate::item::to_bits;
 use crate::partition::{ROWS, across_block, bin, each_row, hash};
@@ -23,25 +25,11 @@ use crate::{View, arch, block, grid};
 /// puts a few of that bin's keys into the cache.
 pub const RUN: usize = 32 * ROWS;
 
-/// The mean number of rows from one change of key to the next, up to 1,024, from
-/// a sample. Every thread of one block calls it, and there are at least two rows.
-#[inline(always)]
-pub fn streak(rows: usize, key: impl Fn(usize) -> u64) -> u32 {
-    const DRAWS: u32 = 4;
-    let is_change = |draw: u32| {
-        let draw = hash(DRAWS * block::rank() + draw, 1);
-        let row = ((u128::from(draw) * (rows - 1) as u128) >> 64) as usize;
-        u32::from(key(row) != key(row + 1))
-    };
-    let changes = block::reduce((0..DRAWS).map(is_change).sum(), |a: u32, b| a + b);
-    DRAWS * block::threads() / (changes + DRAWS)
-}
-
 /// Counts each value under its key, and returns this thread's share of the rows
 /// that the table refused.
 ///
-/// `offsets` is empty, or bounds the bins of partitioned rows. `streak` is zero, or
-/// what [`streak`] found. `K` and `W` are `u32`
+/// `offsets` is empty, or bounds the bins of partitioned rows. `verdict` is zero, or
+/// what the survey found. `K` and `W` are `u32`
 /// or `u64`, and there are from [`RUN`] to 2^31 rows. Blocks are whole warps along x.
 ///
 /// # Safety
@@ -49,15 +37,21 @@ pub fn streak(rows: usize, key: impl Fn(usize) -> u64) -> u32 {
 /// The block has the dynamic shared memory that `shape` takes.
 #[inline(always)]
 pub unsafe fn gather<K: Integer, W: Pod, M: Moments>(
-    column: ColumnWith<'_, M>,
+    column: ValueColumnWith<'_, M>,
     keys: View<'_, K>,
     values: View<'_, W>,
     offsets: View<'_, u32>,
-    streak: u32,
-    shape: CacheShape,
+    verdict: u32,
+    mut shape: CacheShape,
 ) -> u32 {
     assert!(keys.len() >= RUN && keys.len() == values.len());
     let column = column.sized::<W>().get();
+    let streak = if verdict == SKEWED { 0 } else { verdict };
+    if verdict == SKEWED {
+        arch::count("group.skewed");
+        // The cache fills up, and then each row that misses holds its warp up for a whole probe.
+        shape.probes = shape.probes.min(3);
+    }
     // SAFETY: the caller vouches for the memory.
     let cache = unsafe { Cache::<K>::new(shape, column.terms) };
     let (seed, bins) = (column.keys.seed(), (offsets.len() as u32).max(2) - 1);
@@ -68,6 +62,16 @@ pub unsafe fn gather<K: Integer, W: Pod, M: Moments>(
     let span = rows.div_ceil(grid::shape()[0]).next_multiple_of(run);
     let first = grid::block_index()[0] * span;
     let (mut start, last) = (first, rows.min(first + span));
+    // Other blocks share at most the bins of the rows just outside its span. The launch has the
+    // table to itself, so the keys of the bins in between are this block's alone.
+    let bin_of_row = |row: u32| bin(hash(keys.get(row as usize), seed), bins);
+    let own_bins = match offsets.is_empty() || first >= last {
+        true => 0..0,
+        false if first == 0 && last == rows => 0..bins,
+        false if first == 0 => 0..bin_of_row(last),
+        false if last == rows => bin_of_row(first - 1) + 1..bins,
+        false => bin_of_row(first - 1) + 1..bin_of_row(last),
+    };
     let mut is_full = false;
     while start < last {
         let mut end = last;
@@ -75,8 +79,11 @@ pub unsafe fn gather<K: Integer, W: Pod, M: Moments>(
             arch::count("group.streaks");
             end = last.min(start + (streak * (shape.slots / 3 + 1)).next_multiple_of(run));
         } else if !offsets.is_empty() {
-            let bin = bin(hash(keys.get(start as usize), seed), bins);
-            end = offsets.get(bin as usize + 1).max(start + 1).next_multiple_of(run).min(last);
+            end = offsets
+                .get(bin_of_row(start) as usize + 1)
+                .max(start + 1)
+                .next_multiple_of(run)
+                .min(last);
         }
         cache.clear();
         let (mut next, step) = (
@@ -146,23 +153,31 @@ pub unsafe fn gather<K: Integer, W: Pod, M: Moments>(
             end = round_end.min(end + cache.stretch());
         }
         start = end;
-        cache.drain(|key, slot| match column.keys.claim_together(key, Pace::Thrifty) {
-            Some(index) => {
-                // With a row for each few slots, the warp's next keys lie just behind these.
-                if !offsets.is_empty() && 4 * keys.len() >= column.keys.indices() {
-                    column.prefetch(index + 80);
-                }
-                if column.terms.has_moments() {
-                    column.merge_moments(index, cache.totals(slot));
-                } else {
-                    column.update(
-                        Some(index),
-                        #[inline(always)]
-                        |term| cache.total(term, slot),
-                    );
-                }
+        cache.drain(|key, slot| {
+            let Some((index, is_new)) = column.keys.claim_noting_new(key, Pace::Thrifty) else {
+                is_full |= key.is_some();
+                return;
+            };
+            // With a row for each few slots, the warp's next keys lie just behind these.
+            if !offsets.is_empty() && 4 * keys.len() >= column.keys.indices() {
+                column.prefetch(index + 80);
             }
-            None => is_full |= key.is_some(),
+            let is_blank = is_new && own_bins.contains(&bin(hash(key.unwrap_or(0), seed), bins));
+            if M::ID == NoMoments::ID {
+                return column.update_or_set(
+                    Some(index),
+                    is_blank,
+                    #[inline(always)]
+                    |term| cache.total(term, slot),
+                );
+            }
+            let totals = cache.totals(slot);
+            if M::ID == FloatMoments::ID && is_blank && totals.count != 0 {
+                // SAFETY: no other block has the key, and this one has barriers around its drain.
+                unsafe { column.set_floats(index, totals) };
+            } else {
+                column.merge_moments(index, totals);
+            }
         });
     }
 

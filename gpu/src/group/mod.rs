@@ -13,6 +13,7 @@ mod partial;
 mod powers;
 mod spread;
 mod stats;
+mod survey;
 mod terms;
 mod totals;
 
@@ -20,7 +21,7 @@ use core::marker::PhantomData;
 
 use bytemuck::Pod;
 
-use self::column::Column;
+use self::column::ValueColumn;
 pub use self::partial::Partial;
 pub use self::stats::{Measures, Stats};
 use self::terms::{Kind, NoMoments, Term};
@@ -47,7 +48,7 @@ use crate::{KernelArg, Number};
 #[derive(Clone, Copy, Debug)]
 #[repr(transparent)]
 pub struct AggregatorView<'a, K, V> {
-    column: Column<'a>,
+    column: ValueColumn<'a>,
     _entries: PhantomData<(K, V)>,
 }
 
@@ -60,9 +61,9 @@ unsafe impl<K: Pod, V: Pod> KernelArg for AggregatorView<'_, K, V> {
 
 impl<'a, K: Pod, V> FromParts for AggregatorView<'a, K, V> {
     /// It holds values of type `V`, or only counts if that is `()`.
-    type Parts = Column<'a>;
+    type Parts = ValueColumn<'a>;
 
-    unsafe fn from_parts(column: Column<'a>) -> Self {
+    unsafe fn from_parts(column: ValueColumn<'a>) -> Self {
         check_size::<K>();
         Self { column, _entries: PhantomData }
     }
@@ -90,7 +91,7 @@ impl<K: Pod> AggregatorView<'_, K, ()> {
 impl<'a, K: Pod, V: Number> AggregatorView<'a, K, V> {
     /// The column, with a kind that the compiler can see.
     #[inline(always)]
-    fn column(self) -> Column<'a> {
+    fn column(self) -> ValueColumn<'a> {
         let mut column = self.column;
         column.terms.kind = Kind::of::<V>();
         column

@@ -4,11 +4,14 @@
 //! the thread works out what did not fit: an integer's carry, or a float's rounding error. It
 //! adds that to the next word, so the words together hold the whole sum once all are done.
 
-use super::column::Column;
+use bytemuck::cast;
+
+use super::column::ValueColumn;
 use super::powers::{Known, Powers};
 use super::spread::{Double, Spread};
 use super::terms::{Op, Term};
 use super::totals::Totals;
+use crate::arch;
 use crate::atomic::{Relaxed, Scope::Device};
 
 /// Up to this many rows, a group can do without rounding errors below [`SMALL_ERROR`] of the
@@ -19,7 +22,7 @@ const SMALL_ERROR: f64 = 1.0 / (1u64 << 40) as f64;
 /// Once in 2 to this many rows, a low word moves into its high one, lest it be rounded in turn.
 const FOLD_BITS: u32 = 12;
 
-impl Column<'_> {
+impl ValueColumn<'_> {
     /// Takes `totals` into a slot of a column that has moments.
     #[inline(always)]
     #[track_caller]
@@ -104,6 +107,27 @@ impl Column<'_> {
         };
         mend(Term::OffsetsLow, olds.0, offsets);
         mend(Term::SquaresLow, olds.1, squares);
+    }
+
+    /// Writes the totals of some floats to a slot that has none, as two whole sectors.
+    ///
+    /// # Safety
+    ///
+    /// No other thread accesses the slot's totals meanwhile.
+    #[inline(always)]
+    #[track_caller]
+    pub(super) unsafe fn set_floats(self, index: usize, totals: Totals) {
+        let Spread { pivot, offsets, squares } = totals.spread();
+        let words = self.keys.arrays.slice(self.word(Term::Count, index)..).slice(..8).as_ptr();
+        // SAFETY: the words are in bounds and aligned to 64 bytes, and the caller rules out a race.
+        let set =
+            |nth, pair: [u64; 2]| unsafe { arch::write(words.cast::<u128>().add(nth), cast(pair)) };
+        set(0, [totals.count, totals.sum]);
+        set(1, [totals.sum_sq, !pivot.to_bits()]);
+        set(2, [offsets.high.to_bits(), offsets.low.to_bits()]);
+        set(3, [squares.high.to_bits(), squares.low.to_bits()]);
+        self.reduce(Term::Min, index, Op::Max, totals.min);
+        self.reduce(Term::Max, index, Op::Max, totals.max);
     }
 
     /// All totals of a slot, once the updates have finished. A mean or a variance that the

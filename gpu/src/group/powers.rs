@@ -94,39 +94,63 @@ impl Powers {
     /// Their low words are the record's sums in any case.
     #[inline(always)]
     pub fn unwrapped(kind: Kind, [count, sum, sum_sq, min, max]: [u64; 5]) -> (Self, Known) {
-        // The extremes are two of the values, and bound the others.
-        let (min, max) = (kind.integer(min), kind.integer(max));
-        let ends = Self::of(min).plus(Self::of(max));
-        let others = (sum.wrapping_sub(ends.sum as u64), sum_sq.wrapping_sub(ends.words().1[0]));
-        let (others, known) = Self::within(count.wrapping_sub(2), others, min, (max - min) as u64);
-        let known = if count >= 2 && min <= max { known } else { Known::Neither };
+        let (low, high) = (kind.integer(min), kind.integer(max));
+        let range = (high - low) as u64;
+        let (powers, known) = if count < 2 || low > high {
+            (Self::of(0), Known::Neither)
+        } else if low == 0 || high == 0 {
+            // An extreme that was not measured is zero too. So a zero is taken for a bound only
+            // if the sums fit the range so closely that wrapped ones would hardly do so by chance.
+            let is_sure = high != 0 && !kind.is_signed();
+            Self::within(count, (sum, sum_sq), low, range, if is_sure { 64 } else { 44 })
+        } else {
+            // The extremes are two of the values, and bound the others.
+            let ends = Self::of(low).plus(Self::of(high));
+            let others =
+                (sum.wrapping_sub(ends.sum as u64), sum_sq.wrapping_sub(ends.words().1[0]));
+            let (others, known) = Self::within(count - 2, others, low, range, 64);
+            (others.plus(ends), known)
+        };
 
-        // A record may have no extremes, and then only its type bounds the values.
+        // Whatever the extremes say, the type bounds the values.
         let range = u64::MAX >> (64 - 8 * kind.bytes());
         let least = if kind.is_signed() { -1 - i128::from(range / 2) } else { 0 };
-        let by_type = Self::within(count, (sum, sum_sq), least, range);
-        if known < by_type.1 { (others.plus(ends), known) } else { by_type }
+        let by_type = Self::within(count, (sum, sum_sq), least, range, 64);
+        let (powers, known) = if known < by_type.1 { (powers, known) } else { by_type };
+        // A sum of squares that was not measured is zero as well.
+        let lacks_squares = count >= 2 && sum_sq == 0 && min | max != 0;
+        (powers, if lacks_squares { known.max(Known::SumOnly) } else { known })
     }
 
     /// The powers of `count` values from `least` to `least + range`, given their low words.
+    /// A sum is known if it fits that range, and the range confines it to so many `bits`.
     #[inline(always)]
-    fn within(count: u64, (sum, sum_sq): (u64, u64), least: i128, range: u64) -> (Self, Known) {
+    fn within(
+        count: u64,
+        (sum, sum_sq): (u64, u64),
+        least: i128,
+        range: u64,
+        bits: u32,
+    ) -> (Self, Known) {
         let product = |a: u64, b: u64| u128::from(a) * u128::from(b);
         // Measured from `least`, the sums are small enough not to wrap if the range is narrow.
         let above = sum.wrapping_sub(count.wrapping_mul(least as u64));
         let squares = sum_sq.wrapping_sub((least as u64).wrapping_mul(sum.wrapping_add(above)));
         let (most, most_squares) = (product(count, range), product(above, range));
-        let (whole_squares, has_squares) = if count <= 1 {
+        let (whole_squares, squares_fit) = if count <= 1 {
             (product(above, above), above.wrapping_mul(above) == squares)
         } else {
-            let is_possible = u128::from(squares) <= most_squares
-                && product(squares, count) >= product(above, above);
-            (squares.into(), most_squares >> 64 == 0 && is_possible)
+            let is_enough = product(squares, count) >= product(above, above);
+            (squares.into(), u128::from(squares) <= most_squares && is_enough)
         };
-        let known = match (most >> 64 == 0 && u128::from(above) <= most, has_squares) {
-            (true, true) => Known::Both,
-            (true, false) => Known::SumOnly,
-            (false, _) => Known::Neither,
+        let are_confined = count <= 1 || most_squares >> bits == 0;
+        let has_squares = are_confined && squares_fit;
+        // Squares that were measured and do not fit show that the range is wrong.
+        let is_refuted = are_confined && !squares_fit && sum_sq != 0 && count != 1;
+        let known = match most >> bits == 0 && u128::from(above) <= most && !is_refuted {
+            true if has_squares => Known::Both,
+            true => Known::SumOnly,
+            false => Known::Neither,
         };
         let sum = least.wrapping_mul(count.into()).wrapping_add(above.into());
         let moved = Big::signed(least).times(Big::signed(sum).plus(Big::unsigned(above.into())));

@@ -88,7 +88,8 @@ impl Spread {
         let error = (3.0 * rows + 8.0) * ROUNDING * sum_sq;
         let spread = Self { pivot, offsets: Double::of(offsets), squares: Double::of(squares) };
         // No values have such sums, so the squares were not measured.
-        (spread, if squares < -error { f64::INFINITY } else { error })
+        let is_impossible = squares < -error || sum_sq < (min * min + max * max) / 2.0;
+        (spread, if is_impossible { f64::INFINITY } else { error })
     }
 
     /// The spread of the same `count` values about another pivot.
@@ -100,7 +101,8 @@ impl Spread {
     /// Adds `step` to each of the `count` offsets.
     #[inline(always)]
     fn moved(self, step: f64, count: u64) -> Self {
-        let offsets = self.offsets.plus(Double::of(count as f64).times(step));
+        let rows = Double::sum((count >> 32 << 32) as f64, (count as u32).into());
+        let offsets = self.offsets.plus(rows.times(step));
         let squares = self.squares.plus(self.offsets.plus(offsets).times(step));
         Self { offsets, squares, ..self }
     }

@@ -27,7 +27,7 @@ mod sector;
 mod set;
 mod shape;
 pub(crate) mod slot;
-mod survey;
+pub(crate) mod survey;
 pub(crate) mod table;
 mod typed;
 mod window;
@@ -53,7 +53,7 @@ pub(crate) mod bulk {
     pub use super::raw::{Layout, Mode, RawMap};
     pub use super::recent::Recent;
     pub use super::sector::{Pending, SectorResult};
-    pub use super::shape::Shape;
+    pub use super::shape::{Shape, census};
     pub use super::slot::Format;
     pub use super::survey::{SURVEY_WORDS, has_few_keys};
     pub use super::window::{Window, flag_rows};

@@ -9,7 +9,7 @@ use super::InsertError;
 use super::guarded::{self, Guarded, KEYED, LOCKED};
 use super::memory::{Memory, Place};
 use super::probe::{Probe, mix};
-use super::shape::{Shape, TALLIES, TALLY_SPACING};
+use super::shape::{Shape, census};
 use super::slot::Format;
 use super::table::{Table, Tally};
 use crate::atomic::Acquire;
@@ -255,11 +255,7 @@ impl<'a, M: Memory> RawMap<'a, M> {
     /// number of slots used up. Both wrap.
     #[inline(always)]
     pub fn census(self, rank: usize, threads: usize) -> [u64; 2] {
-        let tallies = (rank..TALLIES).step_by(threads);
-        tallies.fold([0; 2], |[len, used]: [u64; 2], index| {
-            let [filled, balance] = self.table.words.load_pair(index * TALLY_SPACING / 2);
-            [len.wrapping_add(filled).wrapping_add(balance), used + filled]
-        })
+        census(self.table.words, rank, threads)
     }
 
     /// One more than the highest index that [`Self::entry_at`] takes.

@@ -6,7 +6,7 @@
 
 use core::ops::Range;
 
-use super::memory::Place;
+use super::memory::{Memory, Place};
 use super::probe::mix;
 use super::slot::{Format, LINE_WORDS};
 
@@ -73,6 +73,16 @@ impl Shape {
     pub fn words(self) -> usize {
         self.words
     }
+}
+
+/// The share of thread `rank` of `threads` in the number of keys, and in the number of slots
+/// used up, of a table whose words start with `tallies`. Both wrap.
+#[inline(always)]
+pub fn census(tallies: impl Memory, rank: usize, threads: usize) -> [u64; 2] {
+    (rank..TALLIES).step_by(threads).fold([0; 2], |[len, used]: [u64; 2], index| {
+        let [filled, balance] = tallies.load_pair(index * TALLY_SPACING / 2);
+        [len.wrapping_add(filled).wrapping_add(balance), used + filled]
+    })
 }
 
 /// What a table mixes into its keys. Seeds that differ in one bit give unrelated ones.

@@ -16,10 +16,29 @@ pub const SURVEY_WORDS: usize = 4 * DRAWS;
 /// Whether most of `rows` rows have one of about `few` keys, or fewer. Their slots
 /// then stay in the cache by themselves. Every thread of a one-dimensional block calls it.
 ///
-/// The estimate is Chao's, from the keys that the sample has once and twice. A key whose word
-/// another has taken is left out, which makes it up to a ninth too low.
+/// The estimate is Chao's, from the keys that the sample has once and twice.
 #[inline(always)]
 pub fn has_few_keys(words: Shared<u32>, rows: usize, key: impl Fn(usize) -> u64, few: u64) -> bool {
+    let Repeats { once, twice, .. } = repeats(words, rows, key);
+    once * once < (2 * twice + 1) * few
+}
+
+/// How often the keys of a sample occur in it.
+pub(crate) struct Repeats {
+    /// The rows of the sample.
+    pub draws: u64,
+    /// Its distinct keys.
+    pub distinct: u64,
+    /// Those that it has exactly once.
+    pub once: u64,
+    /// Those that it has exactly twice.
+    pub twice: u64,
+}
+
+/// Samples `rows` rows. A key whose word another has taken is left out, which makes the counts
+/// up to a ninth too low. Every thread of a one-dimensional block calls it.
+#[inline(always)]
+pub(crate) fn repeats(words: Shared<u32>, rows: usize, key: impl Fn(usize) -> u64) -> Repeats {
     let stride = (rows / (DRAWS * block::threads() as usize)).max(1);
     let first = DRAWS * block::rank() as usize;
     let draw = |nth: usize| {
@@ -50,6 +69,6 @@ pub fn has_few_keys(words: Shared<u32>, rows: usize, key: impl Fn(usize) -> u64,
     let counts = block::reduce(counts, |a, b| a + b);
     let exactly =
         |times: u32| (counts >> (16 * times - 16) & 0xFFFF) - (counts >> (16 * times) & 0xFFFF);
-    let (once, twice) = (exactly(1), exactly(2));
-    once * once < (2 * twice + 1) * few
+    let draws = rows.min(DRAWS * block::threads() as usize) as u64;
+    Repeats { draws, distinct: counts & 0xFFFF, once: exactly(1), twice: exactly(2) }
 }

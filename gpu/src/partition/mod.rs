@@ -22,10 +22,12 @@ macro_rules! each_row {
 pub(crate) use each_row;
 
 mod scatter;
+mod sketch;
 
 use bytemuck::Pod;
 
 pub use self::scatter::{Move, Pass, scatter, scatter_shared_bytes};
+pub use self::sketch::{SKETCH_BITS, sketch};
 use crate::atomic::{Relaxed, Scope};
 use crate::{AtomicView, Output, Shared, View, arch, block, grid};
 

@@ -119,7 +119,7 @@ pub unsafe fn scatter<K: Pod>(
     // SAFETY: each row has its own place.
     each_row!(|nth| unsafe { staged_keys.write(places[nth] as usize, held[nth]) });
 
-    let tile = Tile {
+    let tile = StagedTile {
         share,
         places,
         rows,
@@ -177,7 +177,7 @@ fn room_in_tile(count: u32, take: impl FnOnce(u32) -> u32) -> u32 {
 }
 
 /// The part of a pass that depends on the payload's width.
-struct Tile<F, M> {
+struct StagedTile<F, M> {
     share: Share,
     places: [u32; ROWS],
     rows: u32,
@@ -188,7 +188,7 @@ struct Tile<F, M> {
     move_key: M,
 }
 
-impl<F: Fn(), M: Fn(usize) -> usize> Tile<F, M> {
+impl<F: Fn(), M: Fn(usize) -> usize> StagedTile<F, M> {
     #[inline(always)]
     fn carry<P: Pod>(self, payload: Move<'_, P>) {
         let held = self.share.load(payload.from);

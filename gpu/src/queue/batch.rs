@@ -5,7 +5,7 @@
 
 use core::{array, iter};
 
-use super::ring::{Cell, Ring};
+use super::ring::{Ring, RingCell};
 use super::storage::QueueLayout;
 use super::{Full, QueueView, Team};
 use crate::atomic::{Acquire, Relaxed, Release, Scope::Device, fence};
@@ -108,7 +108,8 @@ impl Ring<'_> {
             for index in 0..N {
                 let (cell, lap) = self.locate(ticket(numbers[index]));
                 if left >> index & 1 != 0 {
-                    let (guess, new) = (Cell::vacant(lap).0, Cell::holding(lap, words[index]).0);
+                    let (guess, new) =
+                        (RingCell::vacant(lap).0, RingCell::holding(lap, words[index]).0);
                     let (Ok(old) | Err(old)) = cell.compare_exchange(guess, new, Relaxed, Device);
                     found[index] = old ^ guess;
                 }
@@ -190,8 +191,8 @@ impl Ring<'_> {
         for index in 0..N {
             let (cell, lap) = self.locate(ticket(numbers[index]));
             // A cell that was not loaded is zero, which holds no word.
-            if let Some(word) = Cell(found[index]).word_of(lap) {
-                Cell::vacate(cell);
+            if let Some(word) = RingCell(found[index]).word_of(lap) {
+                RingCell::vacate(cell);
                 (words[index], drained) = (word, drained | 1 << index);
             }
         }

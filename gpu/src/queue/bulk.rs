@@ -9,7 +9,7 @@
 //! checks that bound, and would sooner report "full" than overwrite an item.
 
 use super::QueueView;
-use super::ring::Cell;
+use super::ring::RingCell;
 use super::storage::QueueStorage;
 use crate::atomic::{Relaxed, Scope::Device};
 use crate::grid::{self, ReducerView};
@@ -70,7 +70,7 @@ impl BulkQueue<'_> {
                 (0..item.len()).fold(0, |word, byte| word | u32::from(item.get(byte)) << (8 * byte))
             };
             let (cell, lap) = ring.locate(tail + index as u64);
-            cell.store(Cell::holding(lap, word).0, Relaxed, Device);
+            cell.store(RingCell::holding(lap, word).0, Relaxed, Device);
         }
         // Every thread has read the counters before this one changes them.
         reducer.reduce(0u32, 0, |a, _| a).filter(|_| block::rank() == 0)?;
@@ -97,7 +97,7 @@ impl BulkQueue<'_> {
     #[inline(always)]
     fn word_at(self, ticket: u64) -> Option<u32> {
         let (cell, lap) = self.0.ready().locate(ticket);
-        Cell(cell.load(Relaxed, Device)).word_of(lap)
+        RingCell(cell.load(Relaxed, Device)).word_of(lap)
     }
 
     /// The first half of a pop of up to `count` items: each block counts those

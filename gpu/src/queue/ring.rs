@@ -17,9 +17,9 @@ use crate::{AtomicView, arch};
 /// of the last push or pop to use the cell, and never goes back. An empty cell's
 /// word is zero, so that a push can guess the whole cell.
 #[derive(Clone, Copy)]
-pub(super) struct Cell(pub u64);
+pub(super) struct RingCell(pub u64);
 
-impl Cell {
+impl RingCell {
     const FULL: u64 = 1 << 32;
     /// A pop of a later lap came by while the cell was full, and could not
     /// advance the lap. A push must then check that its own pop is still to come.
@@ -83,7 +83,7 @@ impl<'a> Ring<'a> {
     pub fn locate(self, ticket: u64) -> (Atomic<'a, u64>, u64) {
         let laps = ticket >> self.shift;
         let index = ticket - (laps << self.shift);
-        (self.cells.at(index as usize), (laps + 1).wrapping_mul(Cell::ONE_LAP))
+        (self.cells.at(index as usize), (laps + 1).wrapping_mul(RingCell::ONE_LAP))
     }
 
     /// Adds `word`, and publishes this thread's earlier accesses with it.
@@ -123,17 +123,17 @@ impl<'a> Ring<'a> {
     #[inline(always)]
     pub fn fill(self, ticket: u64, word: u32) -> bool {
         let (cell, lap) = self.locate(ticket);
-        let mut seen = Cell::vacant(lap);
+        let mut seen = RingCell::vacant(lap);
         loop {
-            match cell.compare_exchange(seen.0, Cell::holding(lap, word).0, Relaxed, Device) {
+            match cell.compare_exchange(seen.0, RingCell::holding(lap, word).0, Relaxed, Device) {
                 Ok(_) => return true,
-                Err(actual) => seen = Cell(actual),
+                Err(actual) => seen = RingCell(actual),
             }
-            if seen.has(Cell::FULL) || !seen.is_before(lap) {
+            if seen.has(RingCell::FULL) || !seen.is_before(lap) {
                 // An older item is still here, or the ticket is spoilt.
                 return false;
             }
-            if seen.has(Cell::PASSED) {
+            if seen.has(RingCell::PASSED) {
                 arch::count("queue.push.passed_cell");
                 // Pairs with the exchange in `drain`, whose ticket `head` then shows.
                 fence(Acquire, Device);
@@ -221,20 +221,20 @@ impl<'a> Ring<'a> {
     pub fn drain(self, ticket: u64) -> Option<u32> {
         let (cell, lap) = self.locate(ticket);
         // This and the exchange below pair with the fence before the push.
-        let mut seen = Cell(cell.load(Acquire, Device));
+        let mut seen = RingCell(cell.load(Acquire, Device));
         while seen.is_before(lap) {
-            let spoilt = if seen.has(Cell::FULL) {
+            let spoilt = if seen.has(RingCell::FULL) {
                 // An older item still waits for its pop.
-                seen.0 | Cell::PASSED
+                seen.0 | RingCell::PASSED
             } else {
                 // The push is late, or there is none.
-                lap | seen.0 & Cell::PASSED
+                lap | seen.0 & RingCell::PASSED
             };
             // Its release pairs with the fence in `fill`.
-            seen = Cell(cell.compare_exchange(seen.0, spoilt, AcqRel, Device).err()?);
+            seen = RingCell(cell.compare_exchange(seen.0, spoilt, AcqRel, Device).err()?);
         }
         let word = seen.word_of(lap)?;
-        Cell::vacate(cell);
+        RingCell::vacate(cell);
         Some(word)
     }
 }

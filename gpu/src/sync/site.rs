@@ -160,9 +160,12 @@ pub trait Primitive {
 
 /// A view that is a [`Site`] and nothing more.
 pub trait Sited<'a>: Primitive + Copy {
+    /// The threads that share it.
     type Extent: Extent;
 
+    /// Where it lies.
     fn site(self) -> Site<'a, Self::Extent>;
+    /// The primitive that lies at `site`.
     fn from_site(site: Site<'a, Self::Extent>) -> Self;
 }
 

@@ -34,7 +34,7 @@ pub enum Place {
     GlobalBlock,
     /// Each block uses a copy of its cell in shared memory.
     SharedDevice,
-    /// The same at block scope.
+    /// Each block uses a copy of its cell in shared memory, at block scope.
     SharedBlock,
 }
 
@@ -155,7 +155,7 @@ pub enum Handshake {
     Fences,
     /// Two fences that do both.
     AcqRelFences,
-    /// The same, with a sequentially consistent fence between the flag's store
+    /// Fences as well, and a sequentially consistent one between the flag's store
     /// and the load of the partner's.
     SeqCstFences,
 }

@@ -66,7 +66,7 @@ fn read<T: bytemuck::Pod>(column: Option<&Buffer<T>>) -> Result<Vec<T>> {
     Ok(column.context("it was not measured")?.to_vec()?)
 }
 
-/// The same as `by_key`, from the separate columns.
+/// Each key and its statistics, from the separate columns, in the order of the keys.
 fn rows_of<K: Bits, V: Value>(keys: &Buffer<K>, measured: &Measured<V>) -> Result<Rows<K, V>> {
     let (count, sum, sum_sq) =
         (read(measured.count())?, read(measured.sum())?, read(measured.sum_sq())?);

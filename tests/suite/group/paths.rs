@@ -22,6 +22,7 @@ pub fn register(suite: &mut Suite) {
             a_full_table_flags_the_refused_rows,
             a_cap_on_the_scratch_memory_changes_no_result,
             streaks_of_equal_keys_need_no_partitioning,
+            a_few_hot_keys_need_no_partitioning,
             both_sides_of_each_threshold_are_right,
         ],
     );
@@ -214,6 +215,26 @@ fn streaks_of_equal_keys_need_no_partitioning(case: &Case) -> Result<()> {
             group_by(&device, &case.upload(&keys)?, &case.upload(&values)?, Measures::STATS)?;
         assert_same(&by_key(groups)?, &reference(&keys, &values), streak);
         assert!(device.counter("group.streaks").is_none_or(|count| (count > 0) == (streak > 1)));
+    }
+    Ok(())
+}
+
+fn a_few_hot_keys_need_no_partitioning(case: &Case) -> Result<()> {
+    let (device, mut rng, rows) =
+        (case.device.forcing(None), case.rng(), case.size(4200, 7_000_000));
+    let values = u32::randoms(&mut rng, rows);
+    for hot_percent in [30, 90] {
+        let key = |row: usize| match rng.u32(..100) < hot_percent {
+            true => u32::nth(rng.usize(..5)),
+            false => u32::nth(row % (rows / 8)),
+        };
+        let keys = Vec::from_iter((0..rows).map(key));
+        let groups =
+            group_by(&device, &case.upload(&keys)?, &case.upload(&values)?, Measures::STATS)?;
+        assert_same(&by_key(groups)?, &reference(&keys, &values), hot_percent);
+        assert!(
+            device.counter("group.skewed").is_none_or(|count| (count > 0) == (hot_percent > 50))
+        );
     }
     Ok(())
 }

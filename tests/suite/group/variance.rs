@@ -22,6 +22,8 @@ pub fn register(suite: &mut Suite) {
             every_path_is_accurate<u32, i32, f32, u64, i64, f64>,
             batches_and_merged_tables_are_accurate<u32, i32, f32, u64, i64, f64>,
             merged_stats_are_right_or_nan<u32, i32, f32, u64, i64, f64>,
+            fields_that_were_not_measured_give_no_wrong_figure,
+            sums_overflow_to_their_own_sign,
             stats_that_tell_enough_keep_their_variance,
             partials_of_a_table_that_keeps_less_give_nan,
             a_kernel_is_accurate,
@@ -31,7 +33,7 @@ pub fn register(suite: &mut Suite) {
             nists_certified_sets,
         ],
     );
-    suite.host(tests![partials_merge_accurately<u32, i32, f32, u64, i64, f64>]);
+    suite.host(tests![more_rows_than_a_float_can_count, partials_merge_accurately<u32, i32, f32, u64, i64, f64>]);
 }
 
 /// A type of value whose statistics can be worked out with no rounding.
@@ -259,18 +261,61 @@ fn merged_stats_are_right_or_nan<V: Exact>(case: &Case) -> Result<()> {
         for (found, group) in from_stats(case, &groups, len, has_extremes)?.into_iter().zip(&groups)
         {
             let expected = exact(once(group));
-            // With no extremes, sums that wrap to zero look just like those of zeros.
-            let is_hidden = V::SCALE == 0 && !has_extremes && len > 1 && found[0] == 0.0;
             for (is_right, figure) in are_right(found, expected).into_iter().zip(found) {
-                assert!(
-                    is_right || figure.is_nan() || is_hidden,
-                    "{found:?} for {expected:?} by {len}"
-                );
+                assert!(is_right || figure.is_nan(), "{found:?} for {expected:?} by {len}");
                 unsure += usize::from(!is_right);
             }
         }
         assert!(len > 1 || unsure == 0, "a record of one value tells everything");
     }
+    Ok(())
+}
+
+/// The records come from tables that keep only some measures, as `Groups::to_vec` gives them.
+fn fields_that_were_not_measured_give_no_wrong_figure(case: &Case) -> Result<()> {
+    fn check<V: Exact>(case: &Case, groups: &[Vec<V>]) -> Result<()> {
+        let (keys, values) = mixed(&mut case.rng(), groups);
+        let (min, max) = (Measures::MIN, Measures::MAX);
+        let (variance, mean) = (Measures::VARIANCE, Measures::MEAN);
+        for measures in [variance, variance | min, variance | max, mean | max, mean | min | max] {
+            let records = group_by(&case.device, &keys, &values, measures)?.to_vec()?;
+            let (keys, records): (Vec<_>, Vec<_>) = records.into_iter().unzip();
+            let mut table = Aggregator::new(&case.device, variance)?;
+            table.merge(&keys, &records)?;
+            for (found, group) in figures(table.groups()?)?.into_iter().zip(groups) {
+                let verdicts = are_right(found, exact(once(group))).into_iter().zip(found);
+                let is_honest = |(is_right, figure): (bool, f64)| is_right || figure.is_nan();
+                assert!(
+                    verdicts.into_iter().all(is_honest),
+                    "{found:?} by {measures:?} of {group:?}"
+                );
+            }
+        }
+        Ok(())
+    }
+    let mut rng = case.rng();
+    let mut integers = Vec::from_iter((0..20).map(|len| random_bits::<i32>(&mut rng, 2 + len)));
+    integers.extend([vec![-1, 1], [vec![-1_000_000_000; 8], vec![2_000_000_000; 3]].concat()]);
+    check(case, &integers)?;
+    check(case, &[vec![10u64.pow(19); 3], vec![0, 5, 9], vec![2, u64::MAX]])?;
+    check(case, &[vec![-1.0f64, 1.0], vec![-1.0, 0.0, 1.0], vec![0.0, 7.0]])
+}
+
+fn sums_overflow_to_their_own_sign(case: &Case) -> Result<()> {
+    for sign in [1.0, -1.0] {
+        let mut values = [sign * 0.9e308; 600];
+        values[..300].fill(sign * 1.7e308);
+        let device = case.device.forcing(BulkPath::Shared);
+        let stats = group_by(&device, &[0u32; 600], &values, Measures::VARIANCE)?.to_vec()?[0].1;
+        assert_eq!((stats.sum, stats.sum_sq), (sign * f64::INFINITY, f64::INFINITY));
+    }
+    Ok(())
+}
+
+fn more_rows_than_a_float_can_count() -> Result<()> {
+    let ones = (0..53).fold(Partial::of(1.0f64), |ones, _| ones.merged(ones));
+    let all = Partial::of(0.0).merged(ones);
+    assert_right([all.mean(), all.variance()], exact([(0.0, 1), (1.0, 1 << 53)]), all);
     Ok(())
 }
 
@@ -285,6 +330,8 @@ fn stats_that_tell_enough_keep_their_variance(case: &Case) -> Result<()> {
     check(case, trillions.clone(), 2, true)?;
     check(case, Vec::from_iter((0..100).map(|row| i64::MIN + row * 1000)), 30, true)?;
     check(case, Vec::from_iter(0..100u32), 30, false)?;
+    check(case, Vec::from_iter(0..100i64), 30, true)?;
+    check(case, vec![0u64; 9], 3, true)?;
     check(case, Vec::from_iter((0..100).map(|row| f64::from(row) / 7.0)), 30, false)?;
     check(case, vec![1e9 + 0.1, 1e9 + 0.1, 1e9 + 0.2, 1e9 + 0.2], 2, true)?;
 

@@ -23,6 +23,7 @@ pub fn register(suite: &mut Suite) {
             the_survey_skips_the_sorting_of_few_keys,
         ],
     );
+    suite.simulator(1, tests![the_simulator_chooses_the_sorted_paths_by_itself]);
     suite.gpu(tests![sizes_around_each_threshold_work]);
 }
 
@@ -174,6 +175,20 @@ fn the_survey_skips_the_sorting_of_few_keys(case: &Case) -> Result<()> {
         let keys = Vec::from_iter((0..rows).map(|row| u32::nth(row % distinct)));
         audit::<u32, u32>(&device, 2 * rows, &keys, &[])?;
         assert_ne!(case.device.counter("map.window").map(|rows| rows == 0), Some(distinct == rows));
+    }
+    Ok(())
+}
+
+fn the_simulator_chooses_the_sorted_paths_by_itself(case: &Case) -> Result<()> {
+    // What a sorted lookup leaves for an absent key, and so notes when it is a value.
+    const ABSENT: u32 = 0x9D3C_6A51;
+    for (len, is_sorted) in [(1000, false), (2200, true)] {
+        let (mut map, keys) =
+            (HashMap::with_slots(&case.device, 38 * len / 10)?, u32::sequence(0..len));
+        map.insert(&keys, &vec![ABSENT; len])?;
+        assert_same(&map.get(&keys)?, &vec![Some(ABSENT); len], len);
+        let counts = [case.counter("map.window"), case.counter("map.clash")];
+        assert_eq!(counts.map(|count| count > 0), [is_sorted; 2]);
     }
     Ok(())
 }

@@ -65,6 +65,7 @@ const TESTS: &[&str] = &[
     "launches::arguments_of_any_layout",
     "launches::a_derived_struct",
     "api::flags_and_letters",
+    "columns::plain_calls_take_keys",
     "operators::remainders",
     "signatures::",
     "streams::a_read_follows_a_write",

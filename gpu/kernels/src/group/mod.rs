@@ -1,53 +1,27 @@
 //! Bulk calls on the aggregator.
 
 use interwarp_gpu::__private::group::{
-    self as bulk, CacheShape, Column, ColumnWith, DirectBatch, FloatMoments, IntegerMoments, Keys,
-    Kind, Moments, NoMoments, Results, Totals,
+    self as bulk, CacheShape, DirectBatch, FloatMoments, IntegerMoments, Keys, Kind, Moments,
+    NoMoments, Results, Totals, ValueColumn, ValueColumnWith,
 };
 use interwarp_gpu::atomic::{Integer, Relaxed, Scope::Device};
-use interwarp_gpu::{AtomicView, KernelArg, Output, Pod, View, grid, kernel};
+use interwarp_gpu::{AtomicView, Output, Pod, Shared, View, grid, kernel};
 
-/// A column whose type is known only by its size: one word a row, or an even number.
-#[derive(Clone, Copy, Debug, KernelArg)]
-#[repr(C)]
-pub struct Words<'a> {
-    /// Aligned to 8 bytes, unless a row is one word.
-    pub words: View<'a, u32>,
-    /// The words of a row.
-    pub per_row: usize,
-}
+use crate::Exclusive;
+use crate::column::InputColumn;
 
-impl Words<'_> {
-    /// Two words from the start of a row on.
-    #[inline(always)]
-    fn pair(self, row: usize, nth: usize) -> u64 {
-        // SAFETY: they are the same bytes, and aligned.
-        let pairs =
-            unsafe { View::from_raw_parts(self.words.as_ptr().cast(), self.words.len() / 2) };
-        pairs.get(row * (self.per_row / 2) + nth)
-    }
-
-    /// The bits of a row of 4 or 8 bytes.
-    #[inline(always)]
-    fn get(self, row: usize) -> u64 {
-        if self.per_row == 1 { self.words.get(row).into() } else { self.pair(row, 0) }
-    }
-
-    /// The totals of a row that is a `Stats` or a `Partial`.
-    #[inline(always)]
-    fn totals(self, row: usize, kind: Kind) -> Totals {
-        let pair = |nth| self.pair(row, nth);
-        let (min, max) = match self.per_row {
-            8 => (pair(3) & u64::from(u32::MAX), pair(3) >> 32),
-            10 => (pair(3), pair(4)),
-            _ => {
-                let (start, rows) = (self.words.as_ptr(), self.words.len() / self.per_row);
-                // SAFETY: the only other records are totals, and they are aligned.
-                return unsafe { View::from_raw_parts(start.cast(), rows) }.get(row);
-            }
-        };
-        Totals::of_stats(kind, [pair(0), pair(1), pair(2), min, max])
-    }
+/// The totals of a row that is a `Stats` or a `Partial`.
+#[inline(always)]
+fn totals(records: InputColumn<'_>, row: usize, kind: Kind) -> Totals {
+    // SAFETY: both kinds of record are aligned to 8 bytes.
+    let (words, partials) = unsafe { (records.elements::<u64>(), records.elements()) };
+    let word = |nth| words.get(row * (records.size() / 8) + nth);
+    let (min, max) = match records.size() {
+        32 => (word(3) & u64::from(u32::MAX), word(3) >> 32),
+        40 => (word(3), word(4)),
+        _ => return partials.get(row),
+    };
+    Totals::of_stats(kind, [word(0), word(1), word(2), min, max])
 }
 
 /// Counts each value straight in the table.
@@ -59,15 +33,14 @@ impl Words<'_> {
     unsafe(class = [M::ID])
 )]
 pub fn group_add<M: Moments>(
-    column: ColumnWith<'_, M>,
-    rows: usize,
-    keys: Words<'_>,
-    values: Words<'_>,
+    column: Exclusive<ValueColumnWith<'_, M>>,
+    keys: InputColumn<'_>,
+    values: InputColumn<'_>,
     flags: Output<'_, u8>,
     refused: AtomicView<'_, u64>,
 ) {
-    let batch = DirectBatch { len: rows, flags, refused };
-    batch.add(column.get(), |row| (keys.get(row), values.get(row)));
+    let batch = DirectBatch { len: keys.rows(), flags, refused };
+    batch.add(column.get(), |row| (keys.bits(row), values.bits(row)));
 }
 
 /// Merges each record straight into the table, and skips those that stand for no rows.
@@ -79,23 +52,23 @@ pub fn group_add<M: Moments>(
     unsafe(class = [M::ID])
 )]
 pub fn group_merge<M: Moments>(
-    column: ColumnWith<'_, M>,
-    rows: usize,
-    keys: Words<'_>,
-    records: Words<'_>,
+    column: Exclusive<ValueColumnWith<'_, M>>,
+    keys: InputColumn<'_>,
+    records: InputColumn<'_>,
     flags: Output<'_, u8>,
     refused: AtomicView<'_, u64>,
 ) {
-    let (column, batch) = (column.get(), DirectBatch { len: rows, flags, refused });
-    batch.merge(column, |row| (keys.get(row), records.totals(row, column.terms.kind)));
+    let (column, batch) = (column.get(), DirectBatch { len: keys.rows(), flags, refused });
+    batch.merge(column, |row| (keys.bits(row), totals(records, row, column.terms.kind)));
 }
 
-/// Sets `streak` to the mean length of the streaks of equal keys, if that is `least` or more.
+/// Leaves a verdict other than zero if a cache of `slots` slots can gather the rows as they lie.
+/// It is one block, with shared memory to count a sample in.
 #[kernel]
-pub fn group_survey(rows: usize, keys: Words<'_>, least: u32, streak: AtomicView<'_, u64>) {
-    let found = bulk::streak(rows, |row| keys.get(row));
-    if found >= least && grid::rank() == 0 {
-        streak.at(0).store(found.into(), Relaxed, Device);
+pub fn group_survey(keys: InputColumn<'_>, slots: u32, verdict: AtomicView<'_, u64>) {
+    let found = bulk::survey(Shared::dynamic(), keys.rows(), slots, |row| keys.bits(row));
+    if grid::rank() == 0 {
+        verdict.at(0).store(found.into(), Relaxed, Device);
     }
 }
 
@@ -117,7 +90,7 @@ pub fn group_survey(rows: usize, keys: Words<'_>, least: u32, streak: AtomicView
     unsafe(class = [size_of::<K>(), size_of::<W>(), M::ID])
 )]
 pub fn group_gather<K: Integer, W: Pod, M: Moments>(
-    column: ColumnWith<'_, M>,
+    column: Exclusive<ValueColumnWith<'_, M>>,
     keys: View<'_, K>,
     values: View<'_, W>,
     offsets: View<'_, u32>,
@@ -125,12 +98,12 @@ pub fn group_gather<K: Integer, W: Pod, M: Moments>(
     cache: CacheShape,
     refused: AtomicView<'_, u64>,
 ) {
-    let streak = if survey.is_empty() { 0 } else { survey.get(0) as u32 };
-    if !survey.is_empty() && (streak == 0) == offsets.is_empty() {
+    let verdict = if survey.is_empty() { 0 } else { survey.get(0) as u32 };
+    if !survey.is_empty() && (verdict == 0) == offsets.is_empty() {
         return;
     }
     // SAFETY: the host gives the shared memory.
-    let mine = unsafe { bulk::gather(column, keys, values, offsets, streak, cache) };
+    let mine = unsafe { bulk::gather(*column, keys, values, offsets, verdict, cache) };
     if mine != 0 {
         refused.at(0).fetch_add(mine.into(), Relaxed, Device);
     }
@@ -139,41 +112,34 @@ pub fn group_gather<K: Integer, W: Pod, M: Moments>(
 /// After gathering, flags the rows that were `refused`: those whose keys are not there.
 #[kernel]
 pub fn group_refusals(
-    table: Keys<'_>,
-    keys: Words<'_>,
+    table: Exclusive<Keys<'_>>,
+    keys: InputColumn<'_>,
     flags: Output<'_, u8>,
     refused: AtomicView<'_, u64>,
 ) {
     let is_full = refused.at(0).load(Relaxed, Device) != 0;
     for flag in flags.mine() {
-        flag.set((is_full && table.number_of(keys.get(flag.index())).is_none()).into());
+        flag.set((is_full && table.number_of(keys.bits(flag.index())).is_none()).into());
     }
-}
-
-/// Sketches the number of distinct keys.
-#[kernel(instances(group_sketch_4<u32>, group_sketch_8<u64>), unsafe(class = [size_of::<K>()]))]
-pub fn group_sketch<K: Pod>(keys: View<'_, K>, seed: u64, registers: AtomicView<'_, u32>) {
-    // SAFETY: the host gives the shared memory.
-    unsafe { bulk::sketch(keys, seed, registers) };
 }
 
 /// Copies all groups, with the totals of one column, into a larger table.
 #[kernel]
-pub fn group_grow(larger: Column<'_>, column: Column<'_>) {
-    column.copy_to(larger);
+pub fn group_grow(larger: Exclusive<ValueColumn<'_>>, column: Exclusive<ValueColumn<'_>>) {
+    column.copy_to(*larger);
 }
 
 /// Numbers the new groups.
 #[kernel]
-pub fn group_number(table: Keys<'_>, numbered: AtomicView<'_, u64>) {
+pub fn group_number(table: Exclusive<Keys<'_>>, numbered: AtomicView<'_, u64>) {
     table.number_groups(numbered);
 }
 
 /// Gives each row its group's number, or all ones.
 #[kernel]
-pub fn group_lookup(table: Keys<'_>, keys: Words<'_>, numbers: Output<'_, u32>) {
+pub fn group_lookup(table: Exclusive<Keys<'_>>, keys: InputColumn<'_>, numbers: Output<'_, u32>) {
     for row in numbers.mine() {
-        row.set(table.number_of(keys.get(row.index())).flatten().unwrap_or(u64::MAX) as u32);
+        row.set(table.number_of(keys.bits(row.index())).flatten().unwrap_or(u64::MAX) as u32);
     }
 }
 
@@ -186,7 +152,7 @@ pub fn group_lookup(table: Keys<'_>, keys: Words<'_>, numbers: Output<'_, u32>) 
     unsafe(class = [M::ID])
 )]
 pub fn group_export<M: Moments>(
-    column: ColumnWith<'_, M>,
+    column: Exclusive<ValueColumnWith<'_, M>>,
     results: Results<'_>,
     key_bytes: usize,
     room: usize,
@@ -203,7 +169,7 @@ pub fn group_export<M: Moments>(
 /// Exports each group's key, and its totals as a `Partial`.
 #[kernel]
 pub fn group_export_totals(
-    column: Column<'_>,
+    column: Exclusive<ValueColumn<'_>>,
     keys: Output<'_, u32>,
     key_bytes: usize,
     totals: Output<'_, Totals>,

@@ -6,6 +6,8 @@ use interwarp_gpu::__private::Region;
 use interwarp_gpu::__private::map::{Format, Layout, RawMap};
 use interwarp_gpu::{AtomicView, KernelArg, View};
 
+use crate::Exclusive;
+
 /// A kind of slot.
 pub trait Slots: Copy {
     /// The format that the type stands for.
@@ -37,7 +39,7 @@ pub struct BulkMap<'a, S, M> {
 }
 
 /// A map that the launch changes.
-pub type Live<'a, S> = BulkMap<'a, S, AtomicView<'a, u64>>;
+pub type Live<'a, S> = Exclusive<BulkMap<'a, S, AtomicView<'a, u64>>>;
 /// A map that the launch only reads.
 pub type Frozen<'a, S> = BulkMap<'a, S, View<'a, u64>>;
 

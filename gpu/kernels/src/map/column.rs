@@ -1,66 +1,15 @@
-//! Keys and values whose size is known only at run time.
+//! Reads and writes the rows of a column as the words of a map's keys and values.
 
 use core::array::from_fn;
 use core::ops::Range;
 
-use interwarp_gpu::__private::Region;
 use interwarp_gpu::__private::map::Format;
-use interwarp_gpu::{Item, KernelArg, Output, Pod, View};
+use interwarp_gpu::{Output, Pod, View};
 
 use super::Slots;
-
-/// Elements of one size, as words. `B` is a view of their bytes.
-#[derive(Clone, Copy, Debug)]
-#[repr(C)]
-pub struct ByteColumn<B> {
-    bytes: B,
-    rows: usize,
-    size: u32,
-    /// The bytes of an access: 8, 4 for elements of that size, or else 1.
-    grain: u32,
-}
-
-/// A column to read.
-pub type InputColumn<'a> = ByteColumn<View<'a, u8>>;
-/// A column to write.
-pub type OutputColumn<'a> = ByteColumn<Output<'a, u8>>;
-
-// SAFETY: it is `repr(C)`, and reaches only its bytes.
-unsafe impl<B: KernelArg> KernelArg for ByteColumn<B> {
-    fn regions(&self, visit: &mut dyn FnMut(Region)) {
-        self.bytes.regions(visit);
-    }
-}
+use crate::column::{ByteColumn, InputColumn, OutputColumn};
 
 impl<B: Copy> ByteColumn<B> {
-    fn new<T>(start: *mut T, rows: usize, view: impl FnOnce(*mut u8, usize) -> B) -> Self {
-        const { assert!(size_of::<T>() < 1 << 24, "a key or a value is under 16 MiB") };
-        let size = size_of::<T>();
-        let grain = match size {
-            4 if start.addr().is_multiple_of(4) => 4,
-            1.. if (start.addr() | size).is_multiple_of(8) => 8,
-            _ => 1,
-        };
-        Self { bytes: view(start.cast(), rows * size), rows, size: size as u32, grain }
-    }
-
-    /// The number of elements.
-    #[inline(always)]
-    pub fn rows(self) -> usize {
-        self.rows
-    }
-
-    /// The bytes of an element.
-    #[inline(always)]
-    pub fn size(self) -> usize {
-        self.size as usize
-    }
-
-    /// Whether the column is aligned well enough for a table whose slots hold their entries.
-    pub fn is_aligned(self) -> bool {
-        self.size == 0 || self.grain != 1
-    }
-
     /// The grain, as far as the kind of slot settles it.
     #[inline(always)]
     fn grain<S: Slots>(self) -> u32 {
@@ -85,40 +34,7 @@ impl<B: Copy> ByteColumn<B> {
     }
 }
 
-impl<'a, T: Pod> From<View<'a, T>> for InputColumn<'a> {
-    fn from(view: View<'a, T>) -> Self {
-        // SAFETY: they are the same bytes.
-        Self::new(view.as_ptr(), view.len(), |start, len| unsafe {
-            View::from_raw_parts(start, len)
-        })
-    }
-}
-
-impl<'a, T: Pod> From<Output<'a, T>> for OutputColumn<'a> {
-    fn from(view: Output<'a, T>) -> Self {
-        // SAFETY: they are the same bytes, and any bytes are a `T`.
-        Self::new(view.as_ptr(), view.len(), |start, len| unsafe {
-            Output::from_raw_parts(start, len)
-        })
-    }
-}
-
 impl<'a> InputColumn<'a> {
-    /// The part of the column that has these rows.
-    #[must_use]
-    pub fn slice(self, rows: Range<usize>) -> Self {
-        let bytes = self.bytes.slice(rows.start * self.size()..rows.end * self.size());
-        Self { bytes, rows: rows.len(), ..self }
-    }
-
-    /// Views the column as elements of `T`, which has their size. The column must be
-    /// [aligned](Self::is_aligned).
-    pub fn typed<T: Pod>(self) -> View<'a, T> {
-        assert!(size_of::<T>() == self.size() && align_of::<T>() <= self.grain as usize);
-        // SAFETY: they are the same bytes, and aligned.
-        unsafe { View::from_raw_parts(self.bytes.as_ptr().cast(), self.rows) }
-    }
-
     /// Views the column as numbers of the size of one access.
     #[inline(always)]
     fn grains<S: Slots, T: Pod>(self) -> View<'a, T> {
@@ -176,13 +92,6 @@ impl<'a> InputColumn<'a> {
 }
 
 impl<'a> OutputColumn<'a> {
-    /// The part of the column that has these rows. A column with no bytes stays as it is.
-    #[must_use]
-    pub fn slice(self, rows: Range<usize>) -> Self {
-        let bytes = slice(self.bytes, rows.start * self.size()..rows.end * self.size());
-        Self { bytes, rows: rows.len(), ..self }
-    }
-
     /// Views the column as numbers of the size of one access.
     #[inline(always)]
     fn grains<S: Slots, T: Pod>(self) -> Output<'a, T> {
@@ -250,14 +159,4 @@ impl<'a> OutputColumn<'a> {
             }
         }
     }
-}
-
-/// A part of an output. One that the caller does not want stays empty.
-pub fn slice<T: Item>(output: Output<'_, T>, range: Range<usize>) -> Output<'_, T> {
-    if output.is_empty() {
-        return output;
-    }
-    assert!(range.end <= output.len());
-    // SAFETY: the range lies inside the output.
-    unsafe { Output::from_raw_parts(output.as_ptr().wrapping_add(range.start), range.len()) }
 }

@@ -7,9 +7,8 @@ use interwarp_gpu::atomic::{Relaxed, Scope::Device};
 use interwarp_gpu::warp::{self, Lanes};
 use interwarp_gpu::{AtomicView, Output, kernel};
 
-use super::tile::Tile;
+use super::tile::{Tile, in_step};
 use super::{Frozen, InputColumn, Key, Live, OutputColumn, Packed, Slots, Tagged, Wide};
-use crate::table::in_step;
 
 /// The most rows that a lane looks up at a time. With more, the first sector of a key has
 /// often left the L2 cache by the time that its second pair is wanted.

@@ -10,9 +10,9 @@ mod tile;
 mod whole;
 
 pub use self::bulk_map::{BulkMap, Frozen, Key, Live, Packed, Slots, Tagged, Wide};
-pub use self::column::{InputColumn, OutputColumn, slice};
 pub use self::direct::{PROBES, map_get, map_remove};
 pub use self::insert::{DEPTH, map_insert};
 pub use self::put::{InsertSettings, map_put};
 pub use self::sorted::*;
-pub use self::whole::{map_census, map_export, map_rehash};
+pub use self::whole::{map_export, map_rehash};
+use crate::column::{InputColumn, OutputColumn};

@@ -1,6 +1,6 @@
 //! The calls on rows that are sorted by hash, for tables whose slots hold their entries.
 //!
-//! A `plan` is the two words that [`map_survey`] leaves.
+//! The `findings` are the two words that [`map_survey`] leaves.
 
 #![allow(clippy::too_many_arguments, reason = "a kernel takes each view by itself")]
 #![allow(clippy::needless_range_loop, reason = "an iterator puts the array on the stack")]
@@ -17,28 +17,29 @@ use interwarp_gpu::{AtomicView, Item, Output, Pod, Shared, View, block, grid, ke
 use super::direct::{PROBES, look_up};
 use super::tile::Tile;
 use super::{Frozen, InputColumn, Key, OutputColumn, Packed, Slots};
+use crate::Exclusive;
 
 /// What a lookup leaves for an absent key. A value can be the same, at a cost in time.
 pub const ABSENT: u32 = 0x9D3C_6A51;
 /// The rows that a thread of [`map_probe`] or [`map_collect`] takes.
 pub const COLLECTS: usize = 8;
 
-/// Sets the first word of `plan` if the keys are too few to be worth sorting, and the
+/// Sets the first word of `findings` if the keys are too few to be worth sorting, and the
 /// second if the table is blank. It is one block, with [`has_few_keys`]'s shared memory.
 #[kernel]
 pub fn map_survey(
     map: RawMap<'_, View<'_, u64>>,
     keys: InputColumn<'_>,
     few: u64,
-    plan: AtomicView<'_, u64>,
+    findings: AtomicView<'_, u64>,
 ) {
     let [_, used] = map.census(block::rank() as usize, block::threads() as usize);
     let key = |row| keys.word::<Key>(row, 0);
     let is_few = has_few_keys(Shared::dynamic(), keys.rows(), key, few);
     let is_blank = block::all(used == 0);
     if block::rank() == 0 {
-        plan.at(0).store(is_few.into(), Relaxed, Device);
-        plan.at(1).store(is_blank.into(), Relaxed, Device);
+        findings.at(0).store(is_few.into(), Relaxed, Device);
+        findings.at(1).store(is_blank.into(), Relaxed, Device);
     }
 }
 
@@ -66,12 +67,12 @@ pub struct Windows {
     unsafe(class = [size_of::<K>(), size_of::<V>()])
 )]
 pub fn map_build<K: Pod, V: Pod>(
-    map: RawMap<'_, AtomicView<'_, u64>>,
+    map: Exclusive<RawMap<'_, AtomicView<'_, u64>>>,
     keys: View<'_, K>,
     values: View<'_, V>,
     offsets: View<'_, u32>,
     windows: Windows,
-    plan: View<'_, u64>,
+    findings: View<'_, u64>,
     spills: AtomicView<'_, u32>,
     report: AtomicView<'_, u64>,
 ) {
@@ -86,7 +87,8 @@ pub fn map_build<K: Pod, V: Pod>(
         flag_rows(spills, taken.end..end);
     }
     let (of, shares_rows) = (grid::shape()[0], windows.per_bin != 1);
-    let window = Window { number, of, shares_rows, is_blank: windows.is_first && plan.get(1) != 0 };
+    let window =
+        Window { number, of, shares_rows, is_blank: windows.is_first && findings.get(1) != 0 };
     let format = const { Layout::new(size_of::<K>(), size_of::<V>(), true, Place::Global) }.format;
     let entry = |row: u32| {
         let value = if size_of::<V>() == 0 { 0 } else { bits(values.get(row as usize)) };
@@ -109,10 +111,10 @@ pub fn map_build<K: Pod, V: Pod>(
 pub fn map_probe<S: Slots>(
     map: Frozen<'_, S>,
     keys: Output<'_, u32>,
-    plan: View<'_, u64>,
+    findings: View<'_, u64>,
     clash: AtomicView<'_, u64>,
 ) {
-    if plan.get(0) != 0 {
+    if findings.get(0) != 0 {
         return;
     }
     let lane = warp::lane() as usize;
@@ -152,7 +154,7 @@ pub fn map_collect<S: Slots>(
     destinations: View<'_, u32>,
     values: OutputColumn<'_>,
     found: Output<'_, u8>,
-    plan: View<'_, u64>,
+    findings: View<'_, u64>,
     clash: View<'_, u64>,
 ) {
     let row = |nth: usize| Tile::first(COLLECTS as u32) + warp::lane() as usize + 32 * nth;
@@ -164,7 +166,7 @@ pub fn map_collect<S: Slots>(
             found.write(row, value.is_some().into());
         }
     };
-    if plan.get(0) == 0 && clash.get(0) == 0 {
+    if findings.get(0) == 0 && clash.get(0) == 0 {
         let places: [_; COLLECTS] = from_fn(|nth| destinations.get(last(nth)));
         let mut results = [0; COLLECTS];
         for nth in 0..COLLECTS {

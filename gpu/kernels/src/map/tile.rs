@@ -2,7 +2,8 @@
 
 use core::ops::Range;
 
-use interwarp_gpu::{block, grid, warp};
+use interwarp_gpu::warp::{self, Lanes};
+use interwarp_gpu::{block, grid};
 
 use super::{InputColumn, Slots};
 
@@ -56,5 +57,20 @@ impl Tile {
     #[inline(always)]
     pub fn load<S: Slots, const N: usize>(self, column: InputColumn<'_>) -> [u64; N] {
         column.words::<S, N>(self.first, self.len, |nth| warp::lane() + 32 * nth as u32)
+    }
+}
+
+/// Calls `visit` on this thread's share of `0..len`. The warp meets after each
+/// round, so that its accesses to input and output stay side by side.
+#[inline(always)]
+pub(super) fn in_step(len: usize, mut visit: impl FnMut(usize)) {
+    let lane = warp::lane() as usize;
+    let mut first = grid::rank() - lane;
+    while first < len {
+        if first + lane < len {
+            visit(first + lane);
+        }
+        Lanes::FULL.sync();
+        first += grid::threads();
     }
 }

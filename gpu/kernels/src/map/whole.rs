@@ -1,23 +1,14 @@
 //! The calls that go through a whole table.
 
-use interwarp_gpu::__private::map::RawMap;
 use interwarp_gpu::atomic::{Relaxed, Scope::Device};
 use interwarp_gpu::warp::{self, Lanes};
-use interwarp_gpu::{AtomicView, View, grid, kernel};
+use interwarp_gpu::{AtomicView, grid, kernel};
 
+use super::tile::in_step;
 use super::{Frozen, Key, Live, OutputColumn, Packed, Slots, Tagged, Wide};
-use crate::table::in_step;
 
 /// How many slots a lane exports under one ticket, at most.
 const RUN: usize = 16;
-
-/// Reports the number of keys, and of slots used up.
-#[kernel]
-pub fn map_census(map: RawMap<'_, View<'_, u64>>, report: AtomicView<'_, u64>) {
-    let [len, used] = map.census(grid::rank(), grid::threads());
-    report.at(0).fetch_add(len, Relaxed, Device);
-    report.at(1).fetch_add(used, Relaxed, Device);
-}
 
 /// Packs the entries into `keys` and `values` while they fit. Reports their
 /// number, and the room.

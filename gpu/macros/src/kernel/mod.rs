@@ -125,7 +125,7 @@ fn handle(function: &ItemFn, docs: &[&Attribute]) -> TokenStream {
         #[doc = #doc]
         #[allow(non_camel_case_types, dead_code)]
         #vis struct #name #parameters #bounds {
-            permit: ::interwarp_gpu::__private::Permit<(#(#types,)*)>,
+            permit: ::interwarp_gpu::__private::UnsafeLaunch<(#(#types,)*)>,
         }
 
         impl #parameters ::core::marker::Copy for #name #arguments #bounds {}
@@ -143,7 +143,7 @@ fn handle(function: &ItemFn, docs: &[&Attribute]) -> TokenStream {
         #[allow(dead_code)]
         #vis const #unsafety fn #name #parameters() -> #name #arguments #bounds {
             // SAFETY: this function is unsafe if the kernel is.
-            #name { permit: unsafe { ::interwarp_gpu::__private::Permit::new() } }
+            #name { permit: unsafe { ::interwarp_gpu::__private::UnsafeLaunch::new() } }
         }
     }
 }

@@ -33,14 +33,14 @@ impl Height {
 }
 
 #[derive(Clone)]
-enum Node {
+enum ClockNode {
     Leaf([u32; 1 << LEAF_BITS]),
     Branch(Height, [Clock; 1 << BRANCH_BITS]),
 }
 
 /// A time for each thread. `None` is all zeros.
 #[derive(Clone, Default)]
-struct Clock(Option<Rc<Node>>);
+struct Clock(Option<Rc<ClockNode>>);
 
 impl Clock {
     fn is(&self, other: &Self) -> bool {
@@ -50,8 +50,10 @@ impl Clock {
     fn covers(&self, epoch: Epoch) -> bool {
         match self.0.as_deref() {
             None => false,
-            Some(Node::Leaf(times)) => times[epoch.thread as usize % times.len()] >= epoch.time,
-            Some(Node::Branch(height, parts)) => {
+            Some(ClockNode::Leaf(times)) => {
+                times[epoch.thread as usize % times.len()] >= epoch.time
+            }
+            Some(ClockNode::Branch(height, parts)) => {
                 parts[height.branch_of(epoch.thread)].covers(epoch)
             }
         }
@@ -59,12 +61,12 @@ impl Clock {
 
     fn set(&mut self, epoch: Epoch, height: Height) {
         let node = self.0.get_or_insert_with(|| match height {
-            Height(0) => Rc::new(Node::Leaf(Default::default())),
-            _ => Rc::new(Node::Branch(height, Default::default())),
+            Height(0) => Rc::new(ClockNode::Leaf(Default::default())),
+            _ => Rc::new(ClockNode::Branch(height, Default::default())),
         });
         match Rc::make_mut(node) {
-            Node::Leaf(times) => times[epoch.thread as usize % times.len()] = epoch.time,
-            Node::Branch(_, parts) => {
+            ClockNode::Leaf(times) => times[epoch.thread as usize % times.len()] = epoch.time,
+            ClockNode::Branch(_, parts) => {
                 parts[height.branch_of(epoch.thread)].set(epoch, Height(height.0 - 1));
             }
         }
@@ -95,10 +97,10 @@ enum Joined {
     Mine,
     /// Also if the two are equal, so that they come to be one node.
     Theirs,
-    New(Rc<Node>),
+    New(Rc<ClockNode>),
 }
 
-impl Node {
+impl ClockNode {
     fn joined(&self, other: &Self) -> Joined {
         match (self, other) {
             (Self::Leaf(a), Self::Leaf(b)) => {

@@ -24,7 +24,7 @@ use self::history::{History, Write};
 use self::order::Strand;
 use self::races::{AccessKind, AccessRecord, Accesses, Action, Bytes};
 use crate::fault::{FaultKind, Mistake};
-use crate::machine::Grid;
+use crate::machine::SimulatedGrid;
 use crate::request::CallSite;
 
 /// The widest atomic, so that none spans two granules.
@@ -84,7 +84,7 @@ fn bytes_of(granule: usize, range: &Range<usize>) -> Bytes {
 }
 
 impl Checker {
-    pub fn new(grid: &Grid<'_>, resident: usize, mut rng: Rng) -> Self {
+    pub fn new(grid: &SimulatedGrid<'_>, resident: usize, mut rng: Rng) -> Self {
         let extents = grid.blocks.iter().chain(&grid.threads);
         let threads = extents.fold(1u64, |product, &n| product.saturating_mul(n.into()));
         Self {

@@ -33,7 +33,7 @@ const STEP_NANOSECONDS: u64 = 10;
 pub type Counters = BTreeMap<&'static str, u64>;
 
 /// One launch.
-pub struct Grid<'a> {
+pub struct SimulatedGrid<'a> {
     /// Blocks along x, y and z. None is zero.
     pub blocks: [u32; 3],
     /// Threads of a block along x, y and z: from 1 to 1024 in all.
@@ -52,9 +52,14 @@ pub struct Grid<'a> {
 
 /// Runs `grid` to its end or its first fault. The outer error means that there
 /// is no memory for the threads' stacks.
-pub fn run(
+///
+/// # Safety
+///
+/// The body lends out only its own locals and what lives for ever. If the launch fails, a
+/// thread's stack may be leaked with loans still out.
+pub unsafe fn run(
     simulation: &Simulation,
-    grid: &Grid<'_>,
+    grid: &SimulatedGrid<'_>,
     counters: &mut Counters,
 ) -> io::Result<Result<(), Fault>> {
     let block_size: u32 = grid.threads.iter().product();
@@ -104,7 +109,7 @@ struct Thread {
 /// Threads are numbered by their block's place in `blocks`, then within the block.
 struct Machine<'a> {
     simulation: &'a Simulation,
-    grid: &'a Grid<'a>,
+    grid: &'a SimulatedGrid<'a>,
     counters: &'a mut Counters,
     checker: Option<&'a RefCell<Checker>>,
     lease: Lease,

@@ -147,8 +147,13 @@ impl<K: Integer> Cache<K> {
             return far;
         }
         let (offsets, squares) = (float(Term::Offsets), float(Term::Squares));
-        let sum = arch::multiply_add(count as f64, pivot, offsets);
-        let sum_sq = arch::multiply_add(pivot, sum + offsets, squares);
+        // The offsets are smaller than their values, so if they overflow, the values do too.
+        let (sum, sum_sq) = if offsets.is_finite() {
+            let sum = arch::multiply_add(count as f64, pivot, offsets);
+            (sum, arch::multiply_add(pivot, sum + offsets, squares))
+        } else {
+            (pivot * f64::INFINITY, f64::INFINITY)
+        };
         let near = Totals::plain(|term| match term {
             Term::Count => count,
             Term::Sum => sum.to_bits(),

@@ -61,10 +61,10 @@ fn words_keep_their_order_while_the_lap_wraps() {
 
 #[test]
 fn laps_compare_across_their_wrap() {
-    let last = Cell::LAP;
-    assert!(Cell::holding(last, u32::MAX).is_before(0));
-    assert!(!Cell(Cell::PASSED).is_before(last));
-    assert!(!Cell::holding(last, 0).is_before(last));
-    assert_eq!(Cell::holding(last, 7).word_of(last), Some(7));
-    assert_eq!(Cell::holding(last, 7).word_of(0), None);
+    let last = RingCell::LAP;
+    assert!(RingCell::holding(last, u32::MAX).is_before(0));
+    assert!(!RingCell(RingCell::PASSED).is_before(last));
+    assert!(!RingCell::holding(last, 0).is_before(last));
+    assert_eq!(RingCell::holding(last, 7).word_of(last), Some(7));
+    assert_eq!(RingCell::holding(last, 7).word_of(0), None);
 }

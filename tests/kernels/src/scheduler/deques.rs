@@ -24,7 +24,7 @@ pub enum Call {
 #[derive(Clone, Copy, Debug, Item)]
 #[repr(C)]
 pub struct Move {
-    /// The same for all the team.
+    /// The call, on which the whole team agrees.
     pub call: Call,
     /// Whether the thread offers its item to a push, or makes a steal of its own.
     pub takes_part: bool,

@@ -10,7 +10,7 @@ use interwarp_gpu::{AtomicView, Item, KernelArg, Output, View, kernel};
 pub enum Job {
     /// The task of this number.
     Start(u32),
-    /// The same, of whose children this many have been spawned.
+    /// The task of this number, of whose children this many have been spawned.
     Resume(u32, u32),
 }
 

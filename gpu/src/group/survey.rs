@@ -1,0 +1,46 @@
+//! Finds from a sample whether rows can be gathered as they lie, though their keys are many.
+
+use crate::map::survey::repeats;
+use crate::partition::hash;
+use crate::{Shared, block};
+
+/// The least mean streak of equal keys that pays.
+pub const LEAST_STREAK: u32 = 10;
+
+/// The verdict on rows of which most have one of a few hot keys.
+pub(super) const SKEWED: u32 = u32::MAX;
+
+/// The mean streak of equal keys if that is long, or [`SKEWED`] if a cache of `slots` slots would
+/// take most rows, or else zero. Every thread of one block calls it, with shared `words` to count
+/// a sample in, and there are at least two rows.
+#[inline(always)]
+pub fn survey(
+    words: Shared<u32>,
+    rows: usize,
+    slots: u32,
+    key: impl Fn(usize) -> u64 + Copy,
+) -> u32 {
+    let (streak, sample) = (streak(rows, key), repeats(words, rows, key));
+    // The share of the draws whose keys came once is about that of the rows that a cache of
+    // the sample's keys would miss.
+    let is_skewed = 10 * sample.once < 3 * sample.draws && 2 * sample.distinct < slots.into();
+    match streak {
+        LEAST_STREAK.. => streak,
+        _ if is_skewed => SKEWED,
+        _ => 0,
+    }
+}
+
+/// The mean number of rows from one change of key to the next, up to 1,024, from
+/// a sample.
+#[inline(always)]
+fn streak(rows: usize, key: impl Fn(usize) -> u64) -> u32 {
+    const DRAWS: u32 = 4;
+    let is_change = |draw: u32| {
+        let draw = hash(DRAWS * block::rank() + draw, 1);
+        let row = ((u128::from(draw) * (rows - 1) as u128) >> 64) as usize;
+        u32::from(key(row) != key(row + 1))
+    };
+    let changes = block::reduce((0..DRAWS).map(is_change).sum(), |a: u32, b| a + b);
+    DRAWS * block::threads() / (changes + DRAWS)
+}

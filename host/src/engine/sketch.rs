@@ -1,0 +1,74 @@
+//! An estimate of the distinct keys of a batch, from one read of them: HyperLogLog.
+
+use std::fmt;
+
+use interwarp_gpu::__private::partition::{ROWS, SKETCH_BITS};
+use interwarp_kernels::table::table_sketch;
+
+use crate::column::InputColumn;
+use crate::runtime::{Buffer, Device, LaunchOptions, Result};
+
+const REGISTERS: usize = 1 << SKETCH_BITS;
+
+#[derive(Default)]
+pub(super) struct Sketch {
+    /// The registers of the last batch, once there has been one.
+    registers: Option<Buffer<u32>>,
+    /// The registers of all batches together.
+    union: Vec<u32>,
+    /// What the union becomes with the last batch, until that is sure to go in.
+    next: Vec<u32>,
+}
+
+impl Sketch {
+    pub fn clear(&mut self) {
+        self.union.clear();
+    }
+
+    /// The distinct keys, to within about 3%, and how many of them no earlier batch had.
+    pub fn estimate(
+        &mut self,
+        device: &Device,
+        salt: u64,
+        keys: InputColumn<'_>,
+    ) -> Result<(usize, usize)> {
+        let mut registers =
+            self.registers.take().map_or_else(|| Buffer::zeroed(device, REGISTERS), Ok)?;
+        let (rows, stream) = (keys.rows(), &device.stream);
+        let options = LaunchOptions::new().block_threads(device.tuning().wide_block as u32);
+        let options = options.shared_bytes(4 * REGISTERS).items(rows.div_ceil(ROWS));
+        stream.queue_zeroing(registers.output())?;
+        let view = registers.atomic_view();
+        match keys.size() {
+            4 => stream.queue(options, table_sketch, (keys.typed::<u32>(), salt, view))?,
+            _ => stream.queue(options, table_sketch, (keys.typed::<u64>(), salt, view))?,
+        }
+        let batch = self.registers.insert(registers).to_vec()?;
+        self.union.resize(REGISTERS, 0);
+        let (distinct, known) = (distinct_keys(&batch).min(rows), distinct_keys(&self.union));
+        self.next = self.union.iter().zip(batch).map(|(&all, last)| last.max(all)).collect();
+        Ok((distinct, distinct_keys(&self.next).saturating_sub(known).min(distinct)))
+    }
+
+    /// Takes the keys of the last batch for known ones.
+    pub fn keep(&mut self) {
+        self.union = std::mem::take(&mut self.next);
+    }
+}
+
+impl fmt::Debug for Sketch {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Sketch").finish_non_exhaustive()
+    }
+}
+
+/// Each register is the greatest of its keys' hashes, or zero if it has none.
+fn distinct_keys(registers: &[u32]) -> usize {
+    let len = registers.len() as f64;
+    let rank = |&greatest: &u32| if greatest == 0 { 0 } else { greatest.leading_ones() + 1 };
+    let inverse: f64 = registers.iter().map(|register| 1.0 / (1u64 << rank(register)) as f64).sum();
+    let empty = registers.iter().filter(|&&register| register == 0).count() as f64;
+    let many = 0.72 * len * len / inverse;
+    // With few keys, the number of empty registers tells more.
+    (if many < 2.5 * len && empty > 0.0 { len * (len / empty).ln() } else { many }).round() as usize
+}

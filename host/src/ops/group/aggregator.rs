@@ -1,0 +1,340 @@
+//! The typed face of an aggregator.
+
+use std::fmt;
+use std::marker::PhantomData;
+
+use bytemuck::Pod;
+use interwarp_gpu::group::{Measures, Partial, Stats};
+use interwarp_gpu::{KernelArg, Output, View};
+
+use super::columns::{Columns, Values};
+use super::groups::Groups;
+use super::measured::{Value, cast};
+use super::untyped::UntypedAggregator;
+use super::update::{Content, plan_for};
+use crate::column::{Column, Input, InputColumn, each_batch};
+use crate::engine::plan::Plan;
+use crate::runtime::{Buffer, BulkPath, Completion, Device, Error, Result, Stream, check_len};
+
+/// Statistics by key in device memory, gathered from any number of batches.
+///
+/// Keys are `Pod` types of 4 or 8 bytes, compared by their bits. `V` is the type
+/// of the value column, a tuple of several, or `()` to count the rows alone. Calls that
+/// wait grow the table as needed. For `_async` calls and inside a kernel, its slots are fixed.
+///
+/// ```
+/// use interwarp::{Aggregator, Device, Measures};
+///
+/// let mut table = Aggregator::<u64, u32>::new(&Device::simulated(), Measures::SUM)?;
+/// table.add(&[5, 9], &[10, 20])?;
+/// table.add(&[9], &[30])?;
+/// let number = table.numbers(&[9])?.to_vec()?[0] as usize;
+/// let (key, stats) = table.groups()?.to_vec()?[number];
+/// assert_eq!((key, stats.sum), (9, 50));
+/// # Ok::<(), interwarp::Error>(())
+/// ```
+pub struct Aggregator<K, V> {
+    untyped: UntypedAggregator,
+    measures: Vec<Measures>,
+    _entries: PhantomData<(K, V)>,
+}
+
+impl<K: Pod, V: Columns> Aggregator<K, V> {
+    /// An empty table that keeps `measures`: one set, an array with a set for each column,
+    /// or `()` if there is none.
+    pub fn new(device: &Device, measures: V::Measures) -> Result<Self> {
+        Self::with_capacity(device, 0, measures)
+    }
+
+    /// An empty table that keeps `measures`, with so many slots that `capacity` keys fill half.
+    pub fn with_capacity(device: &Device, capacity: usize, measures: V::Measures) -> Result<Self> {
+        const { assert!(matches!(size_of::<K>(), 4 | 8), "keys are 4 or 8 bytes") };
+        let columns = V::describe(measures);
+        let untyped = UntypedAggregator::new(device, capacity, size_of::<K>(), &columns)?;
+        let measures = columns.into_iter().map(|(_, measures)| measures).collect();
+        Ok(Self { untyped, measures, _entries: PhantomData })
+    }
+
+    /// The number of slots, every one of which can be filled.
+    pub fn slots(&self) -> usize {
+        self.untyped.table.slots()
+    }
+
+    /// Three quarters of the slots. A waiting call grows it if, by its estimate, the keys might
+    /// pass that.
+    pub fn capacity(&self) -> usize {
+        self.untyped.table.capacity()
+    }
+
+    /// What picks its hash function. It starts random, or as 0 on the simulator.
+    pub fn seed(&self) -> u64 {
+        self.untyped.table.seed()
+    }
+
+    /// Picks its hash function, and moves the groups to suit. They keep their numbers.
+    /// For a moment it takes twice the memory, and if there is none, it stays as it was.
+    pub fn set_seed(&mut self, seed: u64) -> Result<()> {
+        self.untyped.table.set_seed(seed)
+    }
+
+    /// The device memory that it takes.
+    pub fn bytes(&self) -> usize {
+        self.untyped.table.bytes()
+    }
+
+    /// The argument for a kernel, or a tuple with one for each column. Copies may
+    /// be in use on several streams at once.
+    pub fn view(&mut self) -> V::Handles<'_, K> {
+        V::handles(&self.untyped.columns_to_change())
+    }
+
+    /// The number of keys, once the queued work on it is done.
+    pub fn len(&self) -> Result<usize> {
+        Ok(self.untyped.table.census()?.len)
+    }
+
+    /// Whether there are no keys.
+    pub fn is_empty(&self) -> Result<bool> {
+        Ok(self.len()? == 0)
+    }
+
+    /// Removes all keys, and keeps the slots.
+    pub fn clear(&mut self) -> Result<()> {
+        self.untyped.clear()
+    }
+
+    /// Grows, if need be, to be fast with `additional` more keys. If there is no
+    /// memory for that, the table stays as it was.
+    pub fn reserve(&mut self, additional: usize) -> Result<()> {
+        self.untyped.table.reserve(additional)
+    }
+
+    /// Counts each value under its key. Rows on the host go up in batches of 512 MB.
+    ///
+    /// # Errors
+    ///
+    /// If memory runs out when some rows are in already, [`Error::TableFull`] lists the
+    /// others. Unequal lengths, or no memory at the start, leave the groups as they were.
+    pub fn add(&mut self, keys: impl Input<K>, values: impl Values<V>) -> Result<()> {
+        self.untyped.add(&joined("`values`", &keys, values.columns())?, Content::Values)
+    }
+
+    /// Queues an [`Self::add`] that does not grow the table. If the slots run out,
+    /// it completes with [`Error::TableFull`]. `refused` gets 1 for each row left out, else 0.
+    pub fn add_async(
+        &mut self,
+        stream: &Stream,
+        keys: View<'_, K>,
+        values: V::Views<'_>,
+        refused: Option<Output<'_, u8>>,
+    ) -> Result<Completion<()>> {
+        let values = V::views(values);
+        values.iter().try_for_each(|column| check_len("`values`", keys.len(), column.rows()))?;
+        self.untyped.add_async(
+            stream,
+            &[vec![keys.into()], values].concat(),
+            Content::Values,
+            refused,
+        )
+    }
+
+    /// All keys with their statistics.
+    pub fn groups(&self) -> Result<Groups<K, V>> {
+        let (device, len) = (self.untyped.table.device(), self.len()?);
+        // SAFETY: they are returned only if the export has filled them.
+        let mut groups = unsafe { Groups::uninit(device, &self.measures, len)? };
+        check_len("the export", len, self.groups_async(&device.stream, &mut groups)?.wait()?)?;
+        Ok(groups)
+    }
+
+    /// Columns of `room` zeros, for [`Self::groups_async`] to fill. Rows past the
+    /// number of groups are left as they were, and count in [`Groups::len`].
+    pub fn blank_groups(&self, room: usize) -> Result<Groups<K, V>> {
+        // SAFETY: every element is written at once.
+        let mut groups =
+            unsafe { Groups::uninit(self.untyped.table.device(), &self.measures, room)? };
+        let (stream, mut regions) = (self.untyped.table.memory().stream(), Vec::new());
+        groups.outputs().iter().for_each(|outputs| outputs.regions(&mut |it| regions.push(it)));
+        for region in regions.into_iter().filter(|region| region.bytes > 0) {
+            // SAFETY: they hold numbers and `Pod` keys, and no work uses them yet.
+            unsafe { stream.zero(region.address, region.bytes)? };
+        }
+        stream.synchronize().map(|()| groups)
+    }
+
+    /// Queues a copy of all groups into the start of the columns of `groups`. It
+    /// completes with their number, or with an error if they do not fit.
+    pub fn groups_async(
+        &self,
+        stream: &Stream,
+        groups: &mut Groups<K, V>,
+    ) -> Result<Completion<usize>> {
+        if !self.measures.iter().zip(&groups.measures).all(|(kept, &wanted)| kept.contains(wanted))
+        {
+            let reason = "`groups` has a measure that this aggregator does not keep".to_owned();
+            return Err(Error::InvalidLaunch { reason });
+        }
+        let room = groups.len();
+        self.untyped.export(stream, &groups.outputs(), room)
+    }
+
+    /// The number of each key's group, which is its row in [`Self::groups`], or
+    /// `u32::MAX` if it has none. A group keeps its number until [`Self::clear`].
+    pub fn numbers(&self, keys: impl Input<K>) -> Result<Buffer<u32>> {
+        self.untyped.numbers(Column::of(&keys))
+    }
+
+    /// Queues a [`Self::numbers`].
+    pub fn numbers_async(
+        &self,
+        stream: &Stream,
+        keys: View<'_, K>,
+        numbers: Output<'_, u32>,
+    ) -> Result<Completion<()>> {
+        check_len("`numbers`", keys.len(), numbers.len())?;
+        self.untyped.numbers_async(stream, keys.into(), numbers)
+    }
+}
+
+impl<K: Pod, V: Columns> Aggregator<K, V> {
+    /// A table of these rows. After an error there is none, so it matters not which went in.
+    pub(super) fn of(
+        device: &Device,
+        keys: impl Input<K>,
+        values: impl Values<V>,
+        measures: V::Measures,
+    ) -> Result<Self> {
+        let mut table = Self::new(device, measures)?;
+        let columns = joined("`values`", &keys, values.columns())?;
+        table.untyped.fill(&columns, Content::Values).map_err(|stop| stop.error)?;
+        Ok(table)
+    }
+}
+
+impl<K: Pod, V: Value> Aggregator<K, V> {
+    /// Each key and its statistics, for [`Self::merge_partials`] to take into another table.
+    /// Row `n` of both is the group with [number](Self::numbers) `n`.
+    pub fn partials(&self) -> Result<(Buffer<K>, Buffer<Partial<V>>)> {
+        let (device, len) = (self.untyped.table.device(), self.len()?);
+        // SAFETY: they are returned only if the export has filled them.
+        let (mut keys, mut partials) =
+            unsafe { (Buffer::uninit(device, len)?, Buffer::uninit(device, len)?) };
+        self.untyped.export_totals(cast(Some(&mut keys)), cast(Some(&mut partials)))?;
+        Ok((keys, partials))
+    }
+
+    /// Counts the values that each record stands for under its key, as if each had been added.
+    /// Records from a table need it to keep this one's measures. If this table keeps counts, a
+    /// record with a count of zero is ignored. It fails as [`Self::add`] does.
+    ///
+    /// ```
+    /// use interwarp::{Aggregator, Device, Measures};
+    ///
+    /// let device = Device::simulated();
+    /// let mut monday = Aggregator::<u32, f64>::new(&device, Measures::VARIANCE)?;
+    /// let mut week = Aggregator::<u32, f64>::new(&device, Measures::VARIANCE)?;
+    /// monday.add(&[7, 7], &[1e9 + 1.0, 1e9 + 2.0])?;
+    /// week.add(&[7], &[1e9 + 3.0])?;
+    ///
+    /// let (keys, partials) = monday.partials()?;
+    /// week.merge_partials(&keys, &partials)?;
+    /// assert_eq!(week.groups()?.columns().variance().unwrap().to_vec()?, [1.0]);
+    /// # Ok::<(), interwarp::Error>(())
+    /// ```
+    pub fn merge_partials(
+        &mut self,
+        keys: impl Input<K>,
+        partials: impl Input<Partial<V>>,
+    ) -> Result<()> {
+        let columns = joined("`partials`", &keys, vec![Column::of(&partials)])?;
+        self.untyped.add(&columns, Content::Records)
+    }
+
+    /// Queues a [`Self::merge_partials`] that does not grow the table. It completes as
+    /// [`Self::add_async`] does.
+    pub fn merge_partials_async(
+        &mut self,
+        stream: &Stream,
+        keys: View<'_, K>,
+        partials: View<'_, Partial<V>>,
+        refused: Option<Output<'_, u8>>,
+    ) -> Result<Completion<()>> {
+        self.merge_records_async(stream, keys, partials.into(), refused)
+    }
+
+    /// Counts the values that each [`Stats`] stands for under its key. If the table keeps counts,
+    /// a record with a count of zero is ignored. It fails as [`Self::add`] does.
+    ///
+    /// If a record's sums may have wrapped or lost too many digits, its group's mean or variance
+    /// becomes NaN. [`Self::merge_partials`] has no such limit.
+    pub fn merge(&mut self, keys: impl Input<K>, partials: impl Input<Stats<V>>) -> Result<()> {
+        let columns = joined("`partials`", &keys, vec![Column::of(&partials)])?;
+        self.untyped.add(&columns, Content::Records)
+    }
+
+    /// Queues a [`Self::merge`] that does not grow the table. It completes as
+    /// [`Self::add_async`] does.
+    pub fn merge_async(
+        &mut self,
+        stream: &Stream,
+        keys: View<'_, K>,
+        partials: View<'_, Stats<V>>,
+        refused: Option<Output<'_, u8>>,
+    ) -> Result<Completion<()>> {
+        self.merge_records_async(stream, keys, partials.into(), refused)
+    }
+
+    fn merge_records_async(
+        &mut self,
+        stream: &Stream,
+        keys: View<'_, K>,
+        records: InputColumn<'_>,
+        refused: Option<Output<'_, u8>>,
+    ) -> Result<Completion<()>> {
+        check_len("`partials`", keys.len(), records.rows())?;
+        self.untyped.add_async(stream, &[keys.into(), records], Content::Records, refused)
+    }
+}
+
+/// The column of `keys`, and then the `others`, which `what` names if their lengths differ.
+fn joined<'a, K: Pod>(
+    what: &'static str,
+    keys: &'a impl Input<K>,
+    others: Vec<Column<'a>>,
+) -> Result<Vec<Column<'a>>> {
+    let keys = Column::of(keys);
+    others.iter().try_for_each(|column| check_len(what, keys.rows(), column.rows()))?;
+    Ok([vec![keys], others].concat())
+}
+
+/// Lets tests see and mislead an aggregator's plans.
+pub trait Planning<K: Pod> {
+    /// Makes the next estimates take `keys` for known ones.
+    fn overlook(&mut self, keys: impl Input<K>) -> Result<()>;
+    /// The way that a batch of `rows` rows in `groups` groups would go.
+    fn path_for(&self, rows: usize, groups: usize) -> BulkPath;
+}
+
+impl<K: Pod, V> Planning<K> for Aggregator<K, V> {
+    fn overlook(&mut self, keys: impl Input<K>) -> Result<()> {
+        let device = self.untyped.table.device().clone();
+        each_batch(&device, Column::of(&keys), |_, keys| self.untyped.table.overlook(keys))
+    }
+
+    fn path_for(&self, rows: usize, groups: usize) -> BulkPath {
+        let table = &self.untyped.table;
+        match plan_for(table, 0, [rows, groups, table.entries.terms[0].kind.bytes()]) {
+            Plan { sorting: Some(sorting), .. } if sorting.passes() == 1 => BulkPath::Partitioned,
+            Plan { sorting: Some(_), .. } => BulkPath::PartitionedTwice,
+            Plan { launches, .. } if launches.unsorted.is_some() => BulkPath::Shared,
+            _ => BulkPath::Direct,
+        }
+    }
+}
+
+impl<K, V> fmt::Debug for Aggregator<K, V> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (slots, measures) = (self.untyped.table.slots(), &self.measures);
+        f.debug_struct("Aggregator").field("slots", &slots).field("measures", measures).finish()
+    }
+}

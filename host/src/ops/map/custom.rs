@@ -1,0 +1,145 @@
+//! The owner of a map whose keys only kernels can compare.
+
+use std::marker::PhantomData;
+use std::time::Duration;
+
+use bytemuck::Pod;
+use interwarp_gpu::__private::FromParts;
+use interwarp_gpu::Output;
+use interwarp_gpu::map::{KeyOps, MapView};
+
+use super::untyped::UntypedMap;
+use crate::engine::slots_for;
+use crate::runtime::{Completion, Device, Result, Stream, check_len};
+
+/// A map whose keys are hashed and compared by the user's own [`KeyOps`]. With
+/// values of `()` it is a set.
+///
+/// Only kernels can insert, look up or remove, so the host never grows or compacts it: for
+/// that, let a kernel visit it and insert into another. Every launch must bring the same
+/// hash and equality, until it is cleared.
+///
+/// A slot keeps the bits of the first key that filled it, even if that is removed and an
+/// equal one inserted. To learn which of several equal keys is in, make it the value too.
+///
+/// ```
+/// use interwarp::gpu::map::KeyOps;
+///
+/// /// Angles in degrees.
+/// #[derive(Clone, Copy)]
+/// struct Turns;
+///
+/// impl KeyOps<u32> for Turns {
+///     fn hash(self, angle: u32) -> u64 {
+///         (angle % 360).into()
+///     }
+///
+///     fn equal(self, a: u32, b: u32) -> bool {
+///         a % 360 == b % 360
+///     }
+/// }
+///
+/// let device = interwarp::Device::simulated();
+/// let mut map = interwarp::CustomMap::<u32, f32>::with_capacity(&device, 360)?;
+/// let argument = map.view(Turns);
+/// # Ok::<(), interwarp::Error>(())
+/// ```
+#[derive(Debug)]
+pub struct CustomMap<K, V> {
+    untyped: UntypedMap,
+    _entries: PhantomData<(K, V)>,
+}
+
+impl<K: Pod, V: Pod> CustomMap<K, V> {
+    /// An empty map that is half full, and so fast, with `capacity` keys.
+    pub fn with_capacity(device: &Device, capacity: usize) -> Result<Self> {
+        Self::with_slots(device, slots_for(capacity)?)
+    }
+
+    /// An empty map with at least `slots` slots. A kernel can fill every one.
+    pub fn with_slots(device: &Device, slots: usize) -> Result<Self> {
+        const { assert!(size_of::<K>() != 0, "a key has at least one byte") };
+        let untyped = UntypedMap::new(device, [size_of::<K>(), size_of::<V>()], false, slots)?;
+        Ok(Self { untyped, _entries: PhantomData })
+    }
+
+    /// The number of slots. Two keys, the highest bit patterns, may be kept beside them.
+    pub fn slots(&self) -> usize {
+        self.untyped.table.slots()
+    }
+
+    /// The device memory that it takes.
+    pub fn bytes(&self) -> usize {
+        self.untyped.table.bytes()
+    }
+
+    /// The number of keys, once the queued work on it is done.
+    pub fn len(&self) -> Result<usize> {
+        Ok(self.untyped.table.census()?.len)
+    }
+
+    /// Whether there are no keys.
+    pub fn is_empty(&self) -> Result<bool> {
+        Ok(self.len()? == 0)
+    }
+
+    /// The slots that hold a key, or did before a removal. An insert is refused when all do.
+    pub fn used_slots(&self) -> Result<usize> {
+        Ok(self.untyped.table.census()?.used)
+    }
+
+    /// Removes all keys, frees the slots of removed ones, and ends any poisoning.
+    pub fn clear(&mut self) -> Result<()> {
+        self.untyped.clear()
+    }
+
+    /// Queues a [`Self::clear`] of a map that is not poisoned.
+    pub fn clear_async(&mut self, stream: &Stream) -> Result<Completion<()>> {
+        self.untyped.table.clear_async(stream)
+    }
+
+    /// What picks its hash function. It starts random, or as 0 on the simulator.
+    pub fn seed(&self) -> u64 {
+        self.untyped.table.seed()
+    }
+
+    /// Sets how long an insert may wait for another writer of its key in later launches. `None`
+    /// is for ever. [`Watchdog`](crate::Watchdog) gives the default, and what happens past it.
+    pub fn set_deadline(&mut self, deadline: Option<Duration>) {
+        self.untyped.table.entries.watchdog.set_deadline(deadline);
+    }
+
+    /// Fails with [`Error::Deadline`](crate::Error::Deadline) if an insert has given up waiting.
+    pub fn check(&self) -> Result<()> {
+        self.untyped.table.entries.watchdog.check()
+    }
+
+    /// All entries, in no particular order.
+    pub fn entries(&self) -> Result<Vec<(K, V)>> {
+        self.untyped.entries()
+    }
+
+    /// Queues a copy of all entries into the start of `keys` and `values`. It completes with
+    /// their number, or with an error if they do not fit.
+    pub fn entries_async(
+        &self,
+        stream: &Stream,
+        keys: Output<'_, K>,
+        values: Output<'_, V>,
+    ) -> Result<Completion<usize>> {
+        check_len("`values`", keys.len(), values.len())?;
+        self.untyped.export(stream, keys.into(), values.into())
+    }
+
+    /// Clears it, and picks its hash function.
+    pub fn clear_with_seed(&mut self, seed: u64) -> Result<()> {
+        self.untyped.clear_with_seed(seed)
+    }
+
+    /// The argument for a kernel. Copies of it may be in use on several streams at once.
+    pub fn view<O: KeyOps<K>>(&mut self, ops: O) -> MapView<'_, K, V, O> {
+        const { assert!(!O::BY_BITS, "keys that are compared by their bits go in a `HashMap`") };
+        // SAFETY: the table was laid out for these types.
+        unsafe { MapView::from_parts((self.untyped.raw(), ops)) }
+    }
+}

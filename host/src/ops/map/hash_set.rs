@@ -1,0 +1,194 @@
+//! The owner of a set whose keys are compared by their bits.
+
+use std::time::Duration;
+
+use bytemuck::Pod;
+use interwarp_gpu::map::{Outcome, SetView};
+use interwarp_gpu::{Output, View};
+
+use super::hash_map::HashMap;
+use super::insert::Insertions;
+use crate::column::{Column, Input, no_output};
+use crate::runtime::{Completion, Device, Result, Stream};
+
+/// A [`HashMap`] without values.
+///
+/// ```
+/// use interwarp::{Device, HashSet};
+///
+/// let mut set = HashSet::<u128>::with_capacity(&Device::simulated(), 0)?;
+/// assert_eq!(set.insert(&[7, u128::MAX, 7])?.new_keys(), 2);
+/// assert_eq!(set.contains(&[7, 8])?, [true, false]);
+/// # Ok::<(), interwarp::Error>(())
+/// ```
+#[derive(Debug)]
+pub struct HashSet<K> {
+    map: HashMap<K, ()>,
+}
+
+impl<K: Pod> HashSet<K> {
+    /// An empty set that is half full, and so fast, with `capacity` keys.
+    pub fn with_capacity(device: &Device, capacity: usize) -> Result<Self> {
+        HashMap::with_capacity(device, capacity).map(|map| Self { map })
+    }
+
+    /// An empty set with at least `slots` slots. A kernel, or an `_async` call, can fill
+    /// every one.
+    pub fn with_slots(device: &Device, slots: usize) -> Result<Self> {
+        HashMap::with_slots(device, slots).map(|map| Self { map })
+    }
+
+    /// The number of slots. Two keys, the highest bit patterns, may be kept beside them.
+    pub fn slots(&self) -> usize {
+        self.map.slots()
+    }
+
+    /// The device memory that it takes.
+    pub fn bytes(&self) -> usize {
+        self.map.bytes()
+    }
+
+    /// The number of keys, once the queued work on it is done.
+    pub fn len(&self) -> Result<usize> {
+        self.map.len()
+    }
+
+    /// Whether there are no keys.
+    pub fn is_empty(&self) -> Result<bool> {
+        self.map.is_empty()
+    }
+
+    /// The slots that hold a key, or did before a removal. An insert is refused when all do.
+    pub fn used_slots(&self) -> Result<usize> {
+        self.map.used_slots()
+    }
+
+    /// Removes all keys, frees the slots of removed ones, and ends any poisoning.
+    pub fn clear(&mut self) -> Result<()> {
+        self.map.clear()
+    }
+
+    /// Queues a [`Self::clear`] of a set that is not poisoned.
+    pub fn clear_async(&mut self, stream: &Stream) -> Result<Completion<()>> {
+        self.map.clear_async(stream)
+    }
+
+    /// What picks its hash function. It starts random, or as 0 on the simulator.
+    pub fn seed(&self) -> u64 {
+        self.map.seed()
+    }
+
+    /// Sets how long an insert may wait for another writer of its key in later launches. `None`
+    /// is for ever. [`Watchdog`](crate::Watchdog) gives the default, and what happens past it.
+    pub fn set_deadline(&mut self, deadline: Option<Duration>) {
+        self.map.set_deadline(deadline);
+    }
+
+    /// Fails with [`Error::Deadline`](crate::Error::Deadline) if an insert has given up waiting.
+    pub fn check(&self) -> Result<()> {
+        self.map.check()
+    }
+
+    /// The argument for a kernel. Copies of it may be in use on several streams at once.
+    pub fn view(&mut self) -> SetView<'_, K> {
+        self.map.view().into()
+    }
+
+    /// Adds the keys that are not there yet.
+    pub fn insert(&mut self, keys: impl Input<K>) -> Result<Insertions> {
+        let values = no_values(Column::of(&keys).rows());
+        self.map.insert(keys, values)
+    }
+
+    /// Adds the keys that are not there yet, and says what became of each row.
+    pub fn insert_each(&mut self, keys: impl Input<K>) -> Result<Vec<Outcome>> {
+        let values = no_values(Column::of(&keys).rows());
+        self.map.insert_each(keys, values)
+    }
+
+    /// Queues a [`Self::insert`], which reports as [`HashMap::insert_async`] does.
+    pub fn insert_async(
+        &mut self,
+        stream: &Stream,
+        keys: View<'_, K>,
+        outcomes: Option<Output<'_, Outcome>>,
+    ) -> Result<Completion<Insertions>> {
+        self.map.insert_async(stream, keys, no_values(keys.len()), outcomes)
+    }
+
+    /// How many keys it takes before an insert that waits makes it grow: three quarters of the
+    /// slots. Removed keys count, until it is compacted.
+    pub fn capacity(&self) -> usize {
+        self.map.capacity()
+    }
+
+    /// Grows or compacts it, unless `additional` new keys fit its capacity. If there is no
+    /// memory for that, it stays as it was.
+    pub fn reserve(&mut self, additional: usize) -> Result<()> {
+        self.map.reserve(additional)
+    }
+
+    /// Frees the slots of removed keys, and keeps the number of slots. For a moment it takes
+    /// twice the memory.
+    pub fn compact(&mut self) -> Result<()> {
+        self.map.compact()
+    }
+
+    /// Compacts it, and gives up slots until it is half full.
+    pub fn shrink_to_fit(&mut self) -> Result<()> {
+        self.map.shrink_to_fit()
+    }
+
+    /// Picks its hash function, and moves the keys to suit. It also compacts.
+    pub fn set_seed(&mut self, seed: u64) -> Result<()> {
+        self.map.set_seed(seed)
+    }
+
+    /// Whether each key is there, in the keys' order.
+    pub fn contains(&self, keys: impl Input<K>) -> Result<Vec<bool>> {
+        self.map.contains(keys)
+    }
+
+    /// Queues a [`Self::contains`]. `found` gets 1 for each key that is there, else 0.
+    pub fn contains_async(
+        &self,
+        stream: &Stream,
+        keys: View<'_, K>,
+        found: Output<'_, u8>,
+    ) -> Result<Completion<()>> {
+        self.map.contains_async(stream, keys, found)
+    }
+
+    /// Removes the keys, and returns how many were there.
+    pub fn remove(&mut self, keys: impl Input<K>) -> Result<usize> {
+        self.map.remove(keys)
+    }
+
+    /// Queues a [`Self::remove`]. `removed` gets 1 for each row that removed its key, else 0.
+    /// Of the rows with one key, at most one does.
+    pub fn remove_async(
+        &mut self,
+        stream: &Stream,
+        keys: View<'_, K>,
+        removed: Option<Output<'_, u8>>,
+    ) -> Result<Completion<usize>> {
+        self.map.remove_async(stream, keys, removed)
+    }
+
+    /// All keys, in no particular order.
+    pub fn keys(&self) -> Result<Vec<K>> {
+        Ok(self.map.entries()?.into_iter().map(|(key, ())| key).collect())
+    }
+
+    /// Queues a copy of all keys into the start of `keys`. It completes with their
+    /// number, or with an error if they do not fit.
+    pub fn keys_async(&self, stream: &Stream, keys: Output<'_, K>) -> Result<Completion<usize>> {
+        self.map.untyped.export(stream, keys.into(), no_output())
+    }
+}
+
+/// The values of `rows` keys, which take no memory.
+fn no_values<'a>(rows: usize) -> View<'a, ()> {
+    // SAFETY: they have no bytes.
+    unsafe { View::from_raw_parts(std::ptr::null_mut(), rows) }
+}

@@ -1,0 +1,85 @@
+//! The kernels of a bulk lookup, as an operation of the engine.
+
+use interwarp_gpu::{AtomicView, Output};
+use interwarp_kernels::map::{map_collect, map_get, map_probe, map_survey};
+
+use super::entries::{MapTable, with_slots};
+use crate::column::{InputColumn, OutputColumn, part_of};
+use crate::engine::plan::{KeySample, Lookup, LookupLaunches, Plan, plan};
+use crate::engine::{self, Call, Chunk, Operation, Survey};
+use crate::runtime::{Completion, Result, Stream};
+
+/// Queues the lookup of `keys`. `values` and `found` are as long, or are not wanted.
+pub(super) fn look_up(
+    table: &MapTable,
+    stream: &Stream,
+    keys: InputColumn<'_>,
+    values: OutputColumn<'_>,
+    found: Output<'_, u8>,
+    may_wait: bool,
+) -> Result<Completion<()>> {
+    let (device, entries, shape) = (table.device(), &table.entries, table.memory().shape);
+    entries.check_aligned([keys.is_aligned(), values.is_aligned()])?;
+    let (rows, format) = (keys.rows(), entries.layout.format);
+    let workload = Lookup { rows, lines: shape.lines(), format, key_bytes: keys.size() };
+    let Plan { sorting, launches } = plan(device.tuning(), workload);
+    let payload = InputColumn::without_bytes(rows);
+    let call = Call { device, stream, salt: shape.salt(), keys, payload, may_wait };
+    engine::run(call, sorting, &LookingUp { table, call, values, found, launches })?;
+    Ok(Completion::known(stream, ()))
+}
+
+/// Queues the survey of a map's call. The second of its `words` tells whether the table is blank.
+pub(super) fn sample_keys(
+    table: &MapTable,
+    call: Call<'_>,
+    KeySample { options, few }: KeySample,
+    words: AtomicView<'_, u64>,
+) -> Result<()> {
+    let args = (table.entries.raw_frozen(table.memory()), call.keys, few, words);
+    call.stream.queue(options, map_survey, args)
+}
+
+struct LookingUp<'a> {
+    table: &'a MapTable,
+    call: Call<'a>,
+    values: OutputColumn<'a>,
+    found: Output<'a, u8>,
+    launches: LookupLaunches,
+}
+
+impl Operation for LookingUp<'_> {
+    fn survey(&self, words: AtomicView<'_, u64>) -> Result<()> {
+        sample_keys(self.table, self.call, self.launches.sample, words)
+    }
+
+    fn unsorted(&self, survey: Option<Survey<'_>>) -> Result<()> {
+        if survey.is_some() {
+            // `map_collect` looks the keys up itself if the verdict is against sorting.
+            return Ok(());
+        }
+        let (Self { table, call, values, found, .. }, launches) = (self, &self.launches);
+        with_slots!(table.entries.layout.format, S => {
+            let map = table.entries.frozen::<S>(table.memory());
+            call.stream.queue(launches.direct, map_get, (map, call.keys, *values, *found, launches.run))
+        })
+    }
+
+    fn sorted(&self, chunk: Chunk<'_>, survey: Option<Survey<'_>>) -> Result<()> {
+        let (Self { table, call, .. }, rows) = (self, chunk.rows);
+        let survey = survey.expect("a sorted lookup is surveyed");
+        let (verdict, sorted) = (survey.read(0, 1), chunk.keys.typed::<u32>());
+        let [probing, collecting] = self.launches.sorted(rows.len());
+        // SAFETY: the sorted keys are for this call, and this launch has no other view of them.
+        let results = unsafe { Output::from_raw_parts(sorted.as_ptr(), sorted.len()) };
+        let (values, found) = (self.values.slice(rows.clone()), part_of(self.found, rows.clone()));
+        with_slots!(table.entries.layout.format, S in Key Packed => {
+            let map = table.entries.frozen::<S>(table.memory());
+            // The third word tells whether a value looks like the mark of an absent key.
+            call.stream.queue(probing, map_probe, (map, results, verdict, survey.words.slice(2..3)))?;
+            let (keys, clash) = (call.keys.slice(rows), survey.read(2, 1));
+            let args = (map, keys, sorted, chunk.notes, values, found, verdict, clash);
+            call.stream.queue(collecting, map_collect, args)
+        })
+    }
+}

@@ -1,0 +1,156 @@
+//! A map that knows only the sizes of its keys and values. The three owners are typed skins on it.
+
+use interwarp_gpu::__private::map::{Layout, Mode, Place, RawMap};
+use interwarp_gpu::map::Outcome;
+use interwarp_gpu::{AtomicView, Output};
+use interwarp_kernels::map::{map_export, map_remove};
+
+use super::entries::{MapEntries, MapTable, with_slots};
+use super::insert::{InsertRequest, Insertions, insert};
+use super::lookup::look_up;
+use crate::column::{Column, InputColumn, OutputColumn, each_batch};
+use crate::engine::{RawTable, Sizing, exported, fill};
+use crate::ops::sync::Watchdog;
+use crate::runtime::{
+    Buffer, Completion, Device, LaunchOptions, Report, Result, Stream, check_len, optional,
+};
+
+#[derive(Debug)]
+pub(super) struct UntypedMap {
+    pub table: MapTable,
+}
+
+impl UntypedMap {
+    /// `sizes` are the bytes of a key and of a value. Keys are compared `by_bits`, or by kernels.
+    pub fn new(device: &Device, sizes: [usize; 2], by_bits: bool, slots: usize) -> Result<Self> {
+        let layout = Layout::new(sizes[0], sizes[1], by_bits, Place::Global);
+        let entries = MapEntries { layout, sizes, watchdog: Watchdog::new(device)? };
+        Ok(Self { table: RawTable::new(device, entries, slots)? })
+    }
+
+    /// What a user's kernel takes.
+    pub fn raw(&self) -> RawMap<'_, AtomicView<'_, u64>> {
+        self.table.entries.raw(self.table.memory())
+    }
+
+    pub fn clear(&mut self) -> Result<()> {
+        self.clear_with_seed(self.table.seed())
+    }
+
+    pub fn clear_with_seed(&mut self, seed: u64) -> Result<()> {
+        self.table.clear_with_seed(seed)?;
+        self.table.entries.watchdog.reset()
+    }
+
+    /// Inserts the rows, grows as it goes, and waits.
+    pub fn insert(
+        &mut self,
+        keys: Column<'_>,
+        values: Column<'_>,
+        request: InsertRequest<'_>,
+    ) -> Result<Insertions> {
+        check_len("`values`", keys.rows(), values.rows())?;
+        let mut new_keys = 0;
+        let filled = fill(&mut self.table, &[keys, values], Sizing::ByRows, |table, piece| {
+            let (columns, stream) = ([piece.columns[0], piece.columns[1]], table.memory().stream());
+            let queued = insert(table, stream, columns, request.slice(piece.rows.clone()), true)?;
+            queued.wait().map(|insertions| new_keys += insertions.new_keys)
+        });
+        filled.map(|()| Insertions { new_keys }).map_err(|stop| stop.error)
+    }
+
+    /// Inserts the rows, and returns what became of each.
+    pub fn insert_each(&mut self, keys: Column<'_>, values: Column<'_>) -> Result<Vec<Outcome>> {
+        let mut outcomes = Buffer::zeroed(self.table.device(), keys.rows())?;
+        let request =
+            InsertRequest { outcomes: outcomes.output(), ..InsertRequest::new(Mode::Insert) };
+        self.insert(keys, values, request)?;
+        outcomes.to_vec()
+    }
+
+    pub fn insert_async(
+        &mut self,
+        stream: &Stream,
+        [keys, values]: [InputColumn<'_>; 2],
+        request: InsertRequest<'_>,
+        outcomes: Option<Output<'_, Outcome>>,
+    ) -> Result<Completion<Insertions>> {
+        check_len("`values`", keys.rows(), values.rows())?;
+        let outcomes = optional("`outcomes`", keys.rows(), outcomes)?;
+        insert(&self.table, stream, [keys, values], InsertRequest { outcomes, ..request }, false)
+    }
+
+    /// Writes the value of each key that is there, and returns a 1 or a 0 for each.
+    pub fn get(&self, keys: Column<'_>, values: OutputColumn<'_>) -> Result<Buffer<u8>> {
+        let device = self.table.device();
+        let mut found = Buffer::zeroed(device, keys.rows())?;
+        each_batch(device, keys, |rows, keys| {
+            let (values, found) = (values.slice(rows.clone()), found.output_slice(rows));
+            look_up(&self.table, &device.stream, keys, values, found, true)?.wait()
+        })?;
+        Ok(found)
+    }
+
+    pub fn get_async(
+        &self,
+        stream: &Stream,
+        keys: InputColumn<'_>,
+        values: OutputColumn<'_>,
+        found: Option<Output<'_, u8>>,
+    ) -> Result<Completion<()>> {
+        look_up(&self.table, stream, keys, values, optional("`found`", keys.rows(), found)?, false)
+    }
+
+    /// Removes the keys, and returns how many were there.
+    pub fn remove(&mut self, keys: Column<'_>) -> Result<usize> {
+        let (device, mut removed) = (self.table.device().clone(), 0);
+        each_batch(&device, keys, |_, keys| {
+            self.remove_async(&device.stream, keys, None)?.wait().map(|count| removed += count)
+        })?;
+        Ok(removed)
+    }
+
+    pub fn remove_async(
+        &mut self,
+        stream: &Stream,
+        keys: InputColumn<'_>,
+        removed: Option<Output<'_, u8>>,
+    ) -> Result<Completion<usize>> {
+        let (entries, memory) = (&self.table.entries, self.table.memory());
+        entries.check_aligned([keys.is_aligned()])?;
+        let removed = optional("`removed`", keys.rows(), removed)?;
+        let mut report = Report::new(stream)?;
+        with_slots!(entries.layout.format, S => {
+            let args = (entries.live::<S>(memory), keys, removed, report.view());
+            stream.queue(LaunchOptions::new().items(keys.rows()), map_remove, args)
+        })?;
+        Ok(report.complete(|[removed, ..]| Ok(removed)))
+    }
+
+    /// Queues a copy of all entries into the start of `keys` and `values`.
+    pub fn export(
+        &self,
+        stream: &Stream,
+        keys: OutputColumn<'_>,
+        values: OutputColumn<'_>,
+    ) -> Result<Completion<usize>> {
+        let (entries, memory) = (&self.table.entries, self.table.memory());
+        entries.check_aligned([keys.is_aligned(), values.is_aligned()])?;
+        let mut report = Report::new(stream)?;
+        with_slots!(entries.layout.format, S => {
+            let args = (entries.frozen::<S>(memory), keys, values, report.view());
+            stream.queue(LaunchOptions::new().items(self.table.slots()), map_export, args)
+        })?;
+        Ok(report.complete(exported))
+    }
+
+    /// Copies all entries to the host, as types of their sizes.
+    pub fn entries<K: bytemuck::Pod, V: bytemuck::Pod>(&self) -> Result<Vec<(K, V)>> {
+        let (device, len) = (self.table.device(), self.table.census()?.len);
+        let mut keys = Buffer::<K>::zeroed(device, len)?;
+        let mut values = Buffer::<V>::zeroed(device, len)?;
+        let export = self.export(&device.stream, keys.output().into(), values.output().into())?;
+        check_len("the export", len, export.wait()?)?;
+        Ok(keys.to_vec()?.into_iter().zip(values.to_vec()?).collect())
+    }
+}

@@ -1,0 +1,11 @@
+//! The containers and their bulk calls: what is particular to each, behind typed owners.
+//! This floor knows nothing of CUDA.
+
+pub(crate) mod group;
+pub(crate) mod map;
+pub(crate) mod pool;
+pub(crate) mod queue;
+pub(crate) mod reduce;
+pub(crate) mod reducer;
+pub(crate) mod scheduler;
+pub(crate) mod sync;

@@ -1,0 +1,140 @@
+//! The owner of a queue.
+
+use std::marker::PhantomData;
+
+use interwarp_gpu::__private::{BulkQueue, FromParts, QueueLayout};
+use interwarp_gpu::queue::QueueView;
+use interwarp_gpu::{Item, Output, View};
+use interwarp_kernels::queue::{queue_len, queue_pop, queue_push, queue_survey};
+
+use crate::column::Input;
+use crate::runtime::{Buffer, Completion, Device, Error, LaunchOptions, Report, Result, Stream};
+
+/// A bounded FIFO queue in device memory.
+///
+/// Kernels share it through [`Self::view`]; [`interwarp_gpu::queue`] gives the
+/// guarantees. A bulk call has the queue to itself, and keeps its batch in order.
+///
+/// ```
+/// use interwarp::{Device, Queue};
+///
+/// let mut queue = Queue::<u32>::with_capacity(&Device::simulated(), 100)?;
+/// queue.push(&[7, 8, 9])?;
+/// assert_eq!(queue.pop(2)?, [7, 8]);
+/// assert_eq!(queue.len()?, 1);
+/// # Ok::<(), interwarp::Error>(())
+/// ```
+#[derive(Debug)]
+pub struct Queue<T> {
+    words: Buffer<u64>,
+    layout: QueueLayout,
+    _items: PhantomData<T>,
+}
+
+impl<T: Item> Queue<T> {
+    /// An empty queue that holds exactly `capacity` items, which may be zero.
+    ///
+    /// The limit is 2^40 for items of up to 4 bytes that do not derive `Item`, which take
+    /// 16 to 32 bytes each. For others it is 2^32, and each takes its size plus 32 to 64.
+    pub fn with_capacity(device: &Device, capacity: usize) -> Result<Self> {
+        let min_cells = device.tuning().least_queue_cells;
+        let layout = QueueLayout::new::<T>(capacity, min_cells).ok_or(Error::TooLarge {
+            what: "a queue capacity",
+            requested: capacity,
+            limit: QueueLayout::max_capacity::<T>(),
+        })?;
+        let words = Buffer::for_container(device, layout.words())?;
+        Ok(Self { words, layout, _items: PhantomData })
+    }
+
+    /// The most items that it holds.
+    pub fn capacity(&self) -> usize {
+        self.layout.capacity()
+    }
+
+    /// The argument for a kernel. Launches on several streams may use it at once.
+    pub fn view(&self) -> QueueView<'_, T> {
+        // SAFETY: the words fit the layout, started zeroed, and have no other view.
+        unsafe { QueueView::from_parts((self.words.shared_atomic_view(), self.layout)) }
+    }
+
+    fn bulk(&self) -> BulkQueue<'_> {
+        self.view().into()
+    }
+
+    /// The number of items, once the queued work on it is done. It takes one small launch.
+    pub fn len(&self) -> Result<usize> {
+        let stream = &self.words.device().stream;
+        let mut report = Report::new(stream)?;
+        let one_thread = LaunchOptions::new().block_threads(1).blocks(1);
+        let _ = stream.launch_with(one_thread, queue_len, (self.bulk(), report.view()))?;
+        report.read()
+    }
+
+    /// Whether there are no items.
+    pub fn is_empty(&self) -> Result<bool> {
+        Ok(self.len()? == 0)
+    }
+
+    /// Removes all items, and ends any poisoning.
+    pub fn clear(&mut self) -> Result<()> {
+        self.words.zero()
+    }
+
+    /// Adds `items` at the back, in order.
+    ///
+    /// # Errors
+    ///
+    /// If they do not all fit, the first ones go in, and [`Error::QueueFull`] says how many.
+    pub fn push(&mut self, items: impl Input<T>) -> Result<()> {
+        let device = self.words.device().clone();
+        items.locate().on(&device, |items| self.push_async(&device.stream, items)?.wait())
+    }
+
+    /// Queues a [`Self::push`].
+    pub fn push_async(&mut self, stream: &Stream, items: View<'_, T>) -> Result<Completion<()>> {
+        let mut report = Report::new(stream)?;
+        // SAFETY: it is the same memory, and the kernel copies padding without reading it.
+        let bytes =
+            unsafe { View::from_raw_parts(items.as_ptr().cast(), items.len() * size_of::<T>()) };
+        let args = (self.bulk(), bytes, items.len() as u64, stream.reducer(), report.view());
+        let _ = stream.launch_with(LaunchOptions::new().items(items.len()), queue_push, args)?;
+        Ok(report.complete(|[accepted, offered, ..]| {
+            if accepted < offered {
+                return Err(Error::QueueFull { accepted, offered });
+            }
+            Ok(())
+        }))
+    }
+
+    /// Removes up to `limit` items from the front, and returns them in order.
+    pub fn pop(&mut self, limit: usize) -> Result<Vec<T>> {
+        let device = self.words.device().clone();
+        // SAFETY: only the items that the pop writes are read.
+        let mut items = unsafe { Buffer::uninit(&device, limit.min(self.len()?))? };
+        let count = self.pop_async(&device.stream, items.output())?.wait()?;
+        items.read(..count)
+    }
+
+    /// Queues a pop of as many items as `items` holds, into its start. It
+    /// completes with the number that there were.
+    pub fn pop_async(
+        &mut self,
+        stream: &Stream,
+        items: Output<'_, T>,
+    ) -> Result<Completion<usize>> {
+        let mut report = Report::new(stream)?;
+        // SAFETY: it is the same memory, and the kernel writes whole items to it.
+        let bytes =
+            unsafe { Output::from_raw_parts(items.as_ptr().cast(), items.len() * size_of::<T>()) };
+        let count = items.len() as u64;
+        let (_guard, tallies) = stream.tallies();
+        let options = LaunchOptions::new().items(items.len());
+        let grid = options.resolve(stream.backend(), stream.entry::<_, queue_pop>())?;
+        let options = LaunchOptions::new().grid_shape(grid.shape());
+        let _ = stream.launch_with(options, queue_survey, (self.bulk(), count, tallies))?;
+        let args = (self.bulk(), bytes, count, tallies, stream.reducer(), report.view());
+        let _ = stream.launch_with(options, queue_pop, args)?;
+        Ok(report.complete(|[popped, ..]| Ok(popped)))
+    }
+}

@@ -1,0 +1,137 @@
+//! The work that a simulator's streams have yet to run, and a seeded order to run it in.
+//!
+//! Steps are numbered as they are queued. Each follows the step before it on its stream,
+//! and may follow one of another stream. A step has run once it is no longer held here,
+//! so a mark needs no storage: it is the number of its stream's last step.
+
+use std::collections::BTreeMap;
+
+use fastrand::Rng;
+
+use crate::runtime::backend::{MarkId, StreamId};
+
+/// The number of no step, which is therefore always reached.
+const START: MarkId = MarkId(0);
+
+struct Step<T> {
+    stream: StreamId,
+    follows: [MarkId; 2],
+    /// A step with no task only makes its stream wait.
+    task: Option<T>,
+}
+
+pub(super) struct QueuedWork<T> {
+    steps: BTreeMap<usize, Step<T>>,
+    queued: usize,
+    rng: Rng,
+    /// Out of four choices, how many may run a step that the host is not waiting for.
+    eagerness: u64,
+}
+
+impl<T> QueuedWork<T> {
+    /// Under a seed that is a multiple of four, a step runs only when the host waits for it.
+    pub fn new(seed: u64) -> Self {
+        Self { steps: BTreeMap::new(), queued: 0, rng: Rng::with_seed(seed), eagerness: seed % 4 }
+    }
+
+    pub fn push(&mut self, stream: StreamId, task: T) {
+        self.add(stream, START, Some(task));
+    }
+
+    /// Makes later steps of `stream` follow the steps up to `mark`.
+    pub fn follow(&mut self, stream: StreamId, mark: MarkId) {
+        if !self.is_reached(mark) {
+            self.add(stream, mark, None);
+        }
+    }
+
+    fn add(&mut self, stream: StreamId, mark: MarkId, task: Option<T>) {
+        self.queued += 1;
+        self.steps.insert(self.queued, Step { stream, follows: [self.end_of(stream), mark], task });
+    }
+
+    /// The end of all that `stream` has queued.
+    pub fn end_of(&self, stream: StreamId) -> MarkId {
+        let last = self.steps.iter().rfind(|(_, step)| step.stream == stream);
+        last.map_or(START, |(&number, _)| MarkId(number))
+    }
+
+    /// The mark that must be reached for at most `room` steps to be left.
+    pub fn overflow(&self, room: usize) -> Option<MarkId> {
+        self.steps.keys().next().filter(|_| self.steps.len() > room).map(|&oldest| MarkId(oldest))
+    }
+
+    pub fn is_reached(&self, mark: MarkId) -> bool {
+        !self.steps.contains_key(&mark.0)
+    }
+
+    /// Takes the next task to run while the host waits for `mark`, or `None` to end that wait.
+    pub fn next_before(&mut self, mark: MarkId) -> Option<T> {
+        loop {
+            let number = self.any_ready().or_else(|| self.ready_for(mark))?;
+            if let Some(task) = self.steps.remove(&number)?.task {
+                return Some(task);
+            }
+        }
+    }
+
+    /// Now and then, a step of any stream that follows nothing that has yet to run.
+    fn any_ready(&mut self) -> Option<usize> {
+        if self.rng.u64(..4) >= self.eagerness {
+            return None;
+        }
+        let is_ready = |step: &Step<T>| step.follows.iter().all(|&mark| self.is_reached(mark));
+        let ready = Vec::from_iter(self.steps.iter().filter(|it| is_ready(it.1)).map(|it| *it.0));
+        self.rng.choice(ready)
+    }
+
+    /// A step that can run now, and must before `mark` is reached.
+    fn ready_for(&mut self, mut mark: MarkId) -> Option<usize> {
+        loop {
+            let mut follows = self.steps.get(&mark.0)?.follows;
+            self.rng.shuffle(&mut follows);
+            match follows.into_iter().find(|&earlier| !self.is_reached(earlier)) {
+                Some(earlier) => mark = earlier,
+                None => return Some(mark.0),
+            }
+        }
+    }
+
+    /// Takes out the tasks that `is_unwanted` picks, and says whether there were any.
+    pub fn cancel(&mut self, is_unwanted: impl Fn(&T) -> bool) -> bool {
+        let tasks = self.steps.values_mut().map(|step| &mut step.task);
+        tasks.filter_map(|task| task.take_if(|task| is_unwanted(task))).count() > 0
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+    use std::iter;
+
+    use super::*;
+
+    /// One stream has `a` and `b`. Another has `c`, and then `d`, which follows `a`.
+    fn order_of_a_wait_for_d(seed: u64) -> String {
+        let (mut backlog, first, second) = (QueuedWork::new(seed), StreamId(1), StreamId(2));
+        backlog.push(first, 'a');
+        backlog.push(second, 'c');
+        backlog.follow(second, backlog.end_of(first));
+        backlog.push(first, 'b');
+        backlog.push(second, 'd');
+        let end = backlog.end_of(second);
+        iter::from_fn(|| backlog.next_before(end)).collect()
+    }
+
+    #[test]
+    fn the_seeds_give_every_order_that_is_allowed_and_no_other() {
+        let orders = BTreeSet::from_iter((0..200).map(order_of_a_wait_for_d));
+        let allowed = ["abcd", "acbd", "acd", "acdb", "cabd", "cad", "cadb"];
+        assert_eq!(Vec::from_iter(orders), allowed);
+    }
+
+    #[test]
+    fn every_fourth_seed_runs_only_what_is_waited_for() {
+        assert!((0..200).step_by(4).all(|seed| !order_of_a_wait_for_d(seed).contains('b')));
+    }
+}

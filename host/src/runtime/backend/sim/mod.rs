@@ -1,0 +1,294 @@
+//! The simulator as a device. Work runs as it is queued, unless the simulation defers it.
+//! Deferred work runs while the host waits, in an order that the seed chooses.
+
+mod backlog;
+mod tasks;
+
+use std::alloc::{self, Layout};
+use std::ops::Range;
+use std::ptr::with_exposed_provenance_mut as pointer;
+use std::sync::{Arc, Mutex};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use interwarp_gpu::Kernel;
+use interwarp_kernels::queue::queue_len;
+use interwarp_sim::{Counters, Settings, Simulation};
+
+use self::backlog::QueuedWork;
+use self::tasks::{QueuedLaunch, Task};
+use super::{Backend, Entry, Failure, Launch, MarkId, Properties, StreamId};
+use crate::runtime::lock::lock;
+use crate::runtime::{Error, Result};
+
+/// The largest allocation. A limit keeps "out of memory" an error, where the
+/// operating system would grant the pages and later kill the process.
+const MAX_BYTES: usize = 16 << 30;
+/// How much of a new allocation is filled with garbage when work is deferred, so that a read
+/// that comes before its write sees the same wrong bytes on every run.
+const GARBAGE_BYTES: usize = 1 << 20;
+/// How many steps can be deferred. A driver's queue is finite too.
+const MAX_BACKLOG: usize = 256;
+
+pub(crate) struct Simulator {
+    simulation: Simulation,
+    properties: Properties,
+    /// Held while a task runs, so that tasks never overlap.
+    state: Mutex<SimulatorState>,
+}
+
+struct SimulatorState {
+    backlog: QueuedWork<Task>,
+    /// The errors of deferred launches that no wait has reported.
+    failures: Vec<Arc<Failure>>,
+    counters: Counters,
+    launches: u64,
+    streams: usize,
+    /// The allocation that has yet to fail.
+    failing_allocation: Option<u64>,
+}
+
+impl SimulatorState {
+    /// Runs one task, unless a wait for `mark` is to end now.
+    fn advance(&mut self, mark: MarkId) -> bool {
+        let Some(task) = self.backlog.next_before(mark) else { return false };
+        // SAFETY: `Simulator::retire` takes out every task whose memory is given up.
+        self.failures.extend(unsafe { task.run(&mut self.counters) });
+        true
+    }
+
+    fn reach(&mut self, mark: MarkId) {
+        while self.advance(mark) {}
+    }
+
+    fn finish(&mut self, stream: StreamId) {
+        self.reach(self.backlog.end_of(stream));
+    }
+
+    fn counter(&mut self, name: &'static str) -> &mut u64 {
+        self.counters.entry(name).or_default()
+    }
+}
+
+impl Simulator {
+    pub fn new(simulation: Simulation) -> Self {
+        let properties = Properties {
+            name: "interwarp simulator".to_owned(),
+            simulated: true,
+            sm90: true,
+            max_resident_blocks: simulation.resident_block_count() as usize,
+            multiprocessors: simulation.resident_block_count(),
+            max_shared_bytes: 227 << 10,
+            l2_bytes: 0,
+            default_block: 64,
+            context: 0,
+            limits_kernel_time: false,
+        };
+        let state = Mutex::new(SimulatorState {
+            backlog: QueuedWork::new(simulation.deferring_seed().unwrap_or(0)),
+            failures: Vec::new(),
+            counters: Counters::new(),
+            launches: 0,
+            streams: 0,
+            failing_allocation: simulation.failing_allocation().filter(|&nth| nth > 0),
+        });
+        Self { simulation, properties, state }
+    }
+
+    fn is_deferred(&self) -> bool {
+        self.simulation.deferring_seed().is_some()
+    }
+
+    /// Runs `task` now, or defers it.
+    ///
+    /// # Safety
+    ///
+    /// The memory that it touches is allocated.
+    unsafe fn queue(&self, state: &mut SimulatorState, stream: StreamId, task: Task) -> Result<()> {
+        if !self.is_deferred() {
+            // SAFETY: the caller vouches for the memory.
+            let failure = unsafe { task.run(&mut state.counters) };
+            return failure.and_then(|failure| lock(&failure).take()).map_or(Ok(()), Err);
+        }
+        state.backlog.push(stream, task);
+        while let Some(oldest) = state.backlog.overflow(MAX_BACKLOG) {
+            state.reach(oldest);
+        }
+        Ok(())
+    }
+}
+
+fn layout(bytes: usize) -> Result<Layout> {
+    let layout = Layout::from_size_align(bytes, 256).ok();
+    layout.filter(|_| bytes <= MAX_BYTES).ok_or_else(|| Error::no_memory(bytes))
+}
+
+impl Backend for Simulator {
+    fn properties(&self) -> &Properties {
+        &self.properties
+    }
+
+    fn allocate(&self, bytes: usize) -> Result<usize> {
+        let state = &mut *lock(&self.state);
+        let allocated = *state.counter("sim.allocated");
+        if state.failing_allocation.take_if(|nth| *nth == allocated).is_some() {
+            return Err(Error::no_memory(bytes));
+        }
+        // SAFETY: the size is not zero.
+        let memory = unsafe { alloc::alloc(layout(bytes)?) };
+        if memory.is_null() {
+            return Err(Error::no_memory(bytes));
+        }
+        if self.is_deferred() {
+            // SAFETY: the allocation is at least this long.
+            unsafe { memory.write_bytes(0xA5, bytes.min(GARBAGE_BYTES)) };
+        }
+        *state.counter("sim.allocated") += 1;
+        Ok(memory.expose_provenance())
+    }
+
+    unsafe fn free(&self, address: usize, bytes: usize) {
+        self.retire(address..address + bytes);
+        *lock(&self.state).counter("sim.freed") += 1;
+        if let Ok(layout) = layout(bytes) {
+            // SAFETY: `allocate` returned it for this layout.
+            unsafe { alloc::dealloc(pointer(address), layout) };
+        }
+    }
+
+    /// Work that still needs the memory shows a missing wait, and never runs.
+    fn retire(&self, addresses: Range<usize>) {
+        let was_in_use = lock(&self.state).backlog.cancel(|task| task.touches(&addresses));
+        assert!(
+            !was_in_use || thread::panicking(),
+            "{} bytes of device memory were given up before the queued work that uses them had run",
+            addresses.len()
+        );
+    }
+
+    unsafe fn zero(&self, stream: StreamId, address: usize, bytes: usize) -> Result<()> {
+        // SAFETY: the caller vouches for the range.
+        unsafe { self.queue(&mut lock(&self.state), stream, Task::Zero(address..address + bytes)) }
+    }
+
+    unsafe fn upload(
+        &self,
+        stream: StreamId,
+        from: *const u8,
+        to: usize,
+        bytes: usize,
+    ) -> Result<()> {
+        let state = &mut *lock(&self.state);
+        state.finish(stream);
+        // SAFETY: the caller vouches for both ranges.
+        unsafe { from.copy_to_nonoverlapping(pointer(to), bytes) };
+        Ok(())
+    }
+
+    unsafe fn download(
+        &self,
+        stream: StreamId,
+        from: usize,
+        to: *mut u8,
+        bytes: usize,
+    ) -> Result<()> {
+        let state = &mut *lock(&self.state);
+        state.finish(stream);
+        // SAFETY: the caller vouches for both ranges.
+        unsafe { to.copy_from_nonoverlapping(pointer::<u8>(from), bytes) };
+        Ok(())
+    }
+
+    /// Where work runs as it is queued, all streams are one, and that is null.
+    fn create_stream(&self) -> Result<StreamId> {
+        let state = &mut *lock(&self.state);
+        state.streams += usize::from(self.is_deferred());
+        Ok(StreamId(state.streams))
+    }
+
+    unsafe fn destroy_stream(&self, _: StreamId) {}
+
+    fn synchronize(&self, stream: StreamId) -> Result<()> {
+        lock(&self.state).finish(stream);
+        Ok(())
+    }
+
+    /// Each poll of a busy stream runs one task, so that a loop of polls ends.
+    fn is_idle(&self, stream: StreamId) -> Result<bool> {
+        let state = &mut *lock(&self.state);
+        let end = state.backlog.end_of(stream);
+        Ok(state.backlog.is_reached(end) || !state.advance(end))
+    }
+
+    fn mark(&self, stream: StreamId) -> Result<MarkId> {
+        Ok(lock(&self.state).backlog.end_of(stream))
+    }
+
+    unsafe fn destroy_mark(&self, _: MarkId) {}
+
+    fn is_reached(&self, mark: MarkId) -> Result<bool> {
+        Ok(lock(&self.state).backlog.is_reached(mark))
+    }
+
+    fn wait_for(&self, mark: MarkId) -> Result<()> {
+        lock(&self.state).reach(mark);
+        Ok(())
+    }
+
+    fn follow(&self, stream: StreamId, mark: MarkId) -> Result<()> {
+        lock(&self.state).backlog.follow(stream, mark);
+        Ok(())
+    }
+
+    fn time(&self, stream: StreamId, work: &mut dyn FnMut() -> Result<()>) -> Result<Duration> {
+        self.synchronize(stream)?;
+        let start = Instant::now();
+        work()?;
+        self.synchronize(stream).map(|()| start.elapsed())
+    }
+
+    fn resident_blocks(&self, _: Entry, _: u32, shared_bytes: u32) -> Result<u32> {
+        let fits = shared_bytes <= self.properties.max_shared_bytes;
+        Ok(if fits { self.properties.multiprocessors } else { 0 })
+    }
+
+    fn claim_on_multiprocessor(&self, _: Entry, _: u32) -> Result<u32> {
+        Ok(0)
+    }
+
+    unsafe fn launch(&self, stream: StreamId, launch: Launch<'_>) -> Result<()> {
+        let state = &mut *lock(&self.state);
+        state.launches += 1;
+        let is_bulk_call = launch.entry.module.name == queue_len::module().name;
+        let simulation =
+            if is_bulk_call { self.simulation.without_freeze() } else { self.simulation.clone() };
+        let task = Task::Launch(Box::new(QueuedLaunch {
+            kernel: launch.entry.name,
+            blocks: launch.blocks,
+            threads: launch.threads,
+            shared_bytes: launch.shared_bytes,
+            sm90: !launch.entry.baseline,
+            ordinal: state.launches,
+            simulation,
+            job: launch.job.expect("a launch on the simulator has a job"),
+        }));
+        // SAFETY: the caller vouches for the arguments.
+        unsafe { self.queue(state, stream, task) }
+    }
+
+    fn take_unclaimed_failure(&self) -> Result<()> {
+        let failures = &mut lock(&self.state).failures;
+        // Those after the first are most often its consequences.
+        let unclaimed = failures.extract_if(.., |failure| Arc::strong_count(failure) == 1);
+        let errors = Vec::from_iter(unclaimed.filter_map(|failure| lock(&failure).take()));
+        errors.into_iter().next().map_or(Ok(()), Err)
+    }
+
+    fn compiler(&self, _: Entry) -> String {
+        "the host's rustc".to_owned()
+    }
+
+    fn counter(&self, name: &str) -> Option<u64> {
+        Some(lock(&self.state).counters.get(name).copied().unwrap_or(0))
+    }
+}

@@ -1,0 +1,309 @@
+//! Typed device memory.
+
+use std::fmt;
+use std::marker::PhantomData;
+use std::ops::RangeBounds;
+
+use bytemuck::Zeroable;
+use interwarp_gpu::atomic::Addable;
+use interwarp_gpu::{AtomicView, Item, Output, View};
+
+use crate::runtime::error::check_len;
+use crate::runtime::memory::Allocation;
+use crate::runtime::removable::removable;
+use crate::runtime::{Device, Error, Result};
+
+/// How much a fill holds on the host, and copies at a time.
+const FILL_BYTES: usize = 4 << 20;
+
+/// An array in device memory. Dropping it waits for the work that uses it.
+///
+/// Kernels take one of its three views. The borrows keep one launch from having
+/// it both read-only and writable.
+///
+/// ```
+/// use interwarp::{Buffer, Device};
+///
+/// let device = Device::simulated();
+/// let numbers = Buffer::from_slice(&device, &[3u32, 1, 4, 1, 5])?;
+/// assert_eq!(device.max(numbers.view().slice(..3))?, Some(4));
+/// # Ok::<(), interwarp::Error>(())
+/// ```
+pub struct Buffer<T> {
+    pub(crate) allocation: Allocation,
+    len: usize,
+    device: Device,
+    _elements: PhantomData<T>,
+}
+
+impl<T: Item> Buffer<T> {
+    /// Copies `elements` to the device.
+    pub fn from_slice(device: &Device, elements: &[T]) -> Result<Self> {
+        // SAFETY: every element is written at once.
+        let mut buffer = unsafe { Self::uninit(device, elements.len())? };
+        buffer.copy_from(elements)?;
+        Ok(buffer)
+    }
+
+    /// `len` elements of all zero bits.
+    pub fn zeroed(device: &Device, len: usize) -> Result<Self>
+    where
+        T: Zeroable,
+    {
+        // SAFETY: every element is written at once.
+        let mut buffer = unsafe { Self::uninit(device, len)? };
+        buffer.zero()?;
+        Ok(buffer)
+    }
+
+    /// `len` copies of `value`. They cross from the host, so [`Self::zeroed`] is faster.
+    ///
+    /// ```
+    /// let distances = interwarp::Buffer::filled(&interwarp::Device::simulated(), 2, u32::MAX)?;
+    /// assert_eq!(distances.to_vec()?, [u32::MAX; 2]);
+    /// # Ok::<(), interwarp::Error>(())
+    /// ```
+    pub fn filled(device: &Device, len: usize, value: T) -> Result<Self> {
+        // SAFETY: every element is written at once.
+        let mut buffer = unsafe { Self::uninit(device, len)? };
+        buffer.fill(value)?;
+        Ok(buffer)
+    }
+
+    /// Uses device memory that another library owns, such as cust or cudarc,
+    /// without a copy. Dropping the buffer waits for our work on it, and does not free it.
+    ///
+    /// It may overlap other buffers, borrowed or not. Work on one of them then follows the
+    /// conflicting work on the others, and they can be dropped in any order.
+    ///
+    /// # Safety
+    ///
+    /// - `address` names `len` valid elements in the device's primary context, which stay
+    ///   allocated until this buffer is dropped.
+    /// - They are aligned for `T`.
+    /// - While a call writes through one buffer, neither that call nor one on another
+    ///   thread uses the same bytes through another. What it writes is valid for both.
+    /// - The caller orders the other library's work on them with ours, as sharing one
+    ///   stream does.
+    ///
+    /// ```
+    /// use interwarp::{Buffer, Device};
+    ///
+    /// let (device, theirs) = (Device::simulated(), [1u64, 2, 3]);
+    /// let start = theirs.as_ptr().expose_provenance() as u64;
+    /// // SAFETY: the simulator's memory is the host's, and both buffers are only read.
+    /// let [all, rest] = [(start, 3), (start + 8, 2)]
+    ///     .map(|(address, len)| unsafe { Buffer::<u64>::from_raw(&device, address, len) });
+    /// assert_eq!((device.sum(&all)?, device.sum(&rest)?), (6, 5));
+    /// # Ok::<(), interwarp::Error>(())
+    /// ```
+    pub unsafe fn from_raw(device: &Device, address: u64, len: usize) -> Self {
+        // SAFETY: the caller vouches for the range.
+        let allocation = unsafe {
+            Allocation::borrowed(device.stream.memory(), address as usize, len * size_of::<T>())
+        };
+        Self::wrap(device, allocation, len)
+    }
+
+    /// Allocates `len` elements, of which none may be read before it is written.
+    pub(crate) unsafe fn uninit(device: &Device, len: usize) -> Result<Self> {
+        const { assert!(align_of::<T>() <= 256) };
+        let limit = isize::MAX as usize / size_of::<T>().max(1);
+        if len > limit {
+            return Err(Error::TooLarge { what: "a buffer length", requested: len, limit });
+        }
+        let allocate = || Allocation::new(device.stream.memory(), len * size_of::<T>());
+        let allocation = match allocate() {
+            // The scratch memory only saves time.
+            Err(Error::OutOfMemory { .. }) if device.scratch().bytes() > 0 => {
+                device.scratch().release();
+                allocate()
+            }
+            outcome => outcome,
+        }?;
+        Ok(Self::wrap(device, allocation, len))
+    }
+
+    /// Zeroed storage for a container, which a launch that is cut short poisons.
+    pub(crate) fn for_container(device: &Device, len: usize) -> Result<Self>
+    where
+        T: Zeroable,
+    {
+        Self::zeroed(device, len).inspect(|buffer| buffer.allocation.make_fragile())
+    }
+
+    fn wrap(device: &Device, allocation: Allocation, len: usize) -> Self {
+        Self { allocation, len, device: device.clone(), _elements: PhantomData }
+    }
+
+    /// The number of elements.
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    /// Whether there are no elements.
+    pub fn is_empty(&self) -> bool {
+        self.len == 0
+    }
+
+    /// The device that it lives on.
+    pub fn device(&self) -> &Device {
+        &self.device
+    }
+
+    /// Sets every bit to zero.
+    pub fn zero(&mut self) -> Result<()>
+    where
+        T: Zeroable,
+    {
+        self.zero_first(self.len)
+    }
+
+    /// Sets every bit of the first `len` elements to zero, and ends any poisoning.
+    pub(crate) fn zero_first(&mut self, len: usize) -> Result<()>
+    where
+        T: Zeroable,
+    {
+        assert!(len <= self.len);
+        removable!(self.allocation.settle_for_overwrite())?;
+        // SAFETY: zero is a valid `T`, and the borrow keeps other uses away.
+        unsafe { self.device.stream.zero(self.allocation.address, len * size_of::<T>())? };
+        removable!(self.device.stream.synchronize())
+    }
+
+    /// Sets every element to `value`. [`Self::zero`] is faster.
+    pub fn fill(&mut self, value: T) -> Result<()> {
+        let (len, step) = (self.len, FILL_BYTES.div_ceil(size_of::<T>().max(1)));
+        let piece = vec![value; step.min(len)];
+        (0..len)
+            .step_by(step)
+            .try_for_each(|start| self.write(start, &piece[..step.min(len - start)]))
+    }
+
+    /// Overwrites it with as many elements as it has.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::LengthMismatch`] for any other number.
+    pub fn copy_from(&mut self, elements: &[T]) -> Result<()> {
+        check_len("the slice", self.len, elements.len())?;
+        self.write(0, elements)
+    }
+
+    /// Overwrites the elements from `start` on, after the queued work that uses it.
+    ///
+    /// # Panics
+    ///
+    /// If they do not fit.
+    ///
+    /// ```
+    /// let mut numbers = interwarp::Buffer::zeroed(&interwarp::Device::simulated(), 100)?;
+    /// numbers.write(1, &[7u32, 8])?;
+    /// assert_eq!(numbers.read(..4)?, [0, 7, 8, 0]);
+    /// # Ok::<(), interwarp::Error>(())
+    /// ```
+    #[track_caller]
+    pub fn write(&mut self, start: usize, elements: &[T]) -> Result<()> {
+        let address = self.view().slice(start..).slice(..elements.len()).as_ptr().addr();
+        removable!(self.allocation.settle_for_overwrite())?;
+        let (stream, bytes) = (&self.device.stream, size_of_val(elements));
+        // SAFETY: both ranges are this long, and the borrow keeps other uses away.
+        unsafe { stream.upload(elements.as_ptr().cast(), address, bytes) }
+    }
+
+    /// Copies it to the host, after the queued work that writes it.
+    pub fn to_vec(&self) -> Result<Vec<T>> {
+        self.read(..)
+    }
+
+    /// Copies a part of it to the host, after the queued work that writes it.
+    /// [`Self::write`] has an example.
+    ///
+    /// # Panics
+    ///
+    /// If the range is out of bounds.
+    #[track_caller]
+    pub fn read(&self, range: impl RangeBounds<usize>) -> Result<Vec<T>> {
+        let part = self.view().slice(range);
+        let mut elements = Vec::<T>::with_capacity(part.len());
+        let (stream, address, bytes) =
+            (&self.device.stream, part.as_ptr().addr(), part.len() * size_of::<T>());
+        // The borrow keeps writers away until the copy is done.
+        removable!(self.allocation.settle_for_read())?;
+        // SAFETY: both ranges are this long, and the copy fills the vector with valid elements.
+        unsafe {
+            stream.download(address, elements.as_mut_ptr().cast(), bytes)?;
+            elements.set_len(part.len());
+        }
+        Ok(elements)
+    }
+
+    fn start(&self) -> *mut T {
+        std::ptr::with_exposed_provenance_mut(self.allocation.address)
+    }
+
+    /// A view that kernels only read.
+    pub fn view(&self) -> View<'_, T> {
+        // SAFETY: the shared borrow rules out a writing view.
+        unsafe { View::from_raw_parts(self.start(), self.len) }
+    }
+
+    /// A view that any thread may read and write, atomically.
+    pub fn atomic_view(&mut self) -> AtomicView<'_, T>
+    where
+        T: Addable,
+    {
+        // SAFETY: the unique borrow rules out any other view.
+        unsafe { self.shared_atomic_view() }
+    }
+
+    /// An atomic view from a shared borrow. No launch may take it with a view of another kind.
+    pub(crate) unsafe fn shared_atomic_view(&self) -> AtomicView<'_, T> {
+        // SAFETY: the buffer is this long, and the caller vouches for its other views.
+        unsafe { AtomicView::from_raw_parts(self.start(), self.len) }
+    }
+
+    /// A view of which each thread writes its own part.
+    pub fn output(&mut self) -> Output<'_, T> {
+        // SAFETY: the unique borrow rules out any other view.
+        unsafe { Output::from_raw_parts(self.start(), self.len) }
+    }
+
+    /// A view of the elements in `range`, of which each thread writes its own part.
+    ///
+    /// # Panics
+    ///
+    /// If the range is out of bounds.
+    #[track_caller]
+    pub fn output_slice(&mut self, range: impl RangeBounds<usize>) -> Output<'_, T> {
+        let part = self.view().slice(range);
+        // SAFETY: the unique borrow rules out any other view.
+        unsafe { Output::from_raw_parts(part.as_ptr(), part.len()) }
+    }
+}
+
+/// What a kernel gets for an output that the caller does not want. One that is
+/// wanted must have `len` elements.
+pub(crate) fn optional<'a, T: Item>(
+    what: &'static str,
+    len: usize,
+    output: Option<Output<'a, T>>,
+) -> Result<Output<'a, T>> {
+    output.map_or(Ok(unwanted()), |output| check_len(what, len, output.len()).map(|()| output))
+}
+
+pub(crate) fn unwanted<'a, T: Item>() -> Output<'a, T> {
+    // SAFETY: it has no elements.
+    unsafe { Output::from_raw_parts(std::ptr::null_mut(), 0) }
+}
+
+pub(crate) fn absent<'a, T: Item>() -> View<'a, T> {
+    // SAFETY: it has no elements.
+    unsafe { View::from_raw_parts(std::ptr::null_mut(), 0) }
+}
+
+impl<T> fmt::Debug for Buffer<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Buffer").field("len", &self.len).field("device", &self.device).finish()
+    }
+}

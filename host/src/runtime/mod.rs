@@ -1,0 +1,38 @@
+//! Devices, their memory and their streams: all that differs between a GPU and the simulator.
+//! This floor knows nothing of keys and tables.
+
+mod alarm;
+mod backend;
+mod buffer;
+mod completion;
+mod device;
+mod error;
+mod launch;
+mod lock;
+mod memory;
+mod ranges;
+mod removable;
+mod scratch;
+mod seeds;
+mod stream;
+mod tuning;
+mod work;
+
+pub use self::buffer::Buffer;
+pub(crate) use self::buffer::{absent, optional, unwanted};
+pub use self::completion::Completion;
+pub(crate) use self::completion::{Report, ReportWords};
+#[cfg(feature = "cuda")]
+pub use self::device::ptx_of;
+pub use self::device::{Device, Forcing, open_smaller, provide_scratch, take_usage, tuning};
+pub(crate) use self::error::check_len;
+pub use self::error::{Error, Result};
+pub use self::launch::{Grid, LaunchOptions};
+pub(crate) use self::memory::Alarm;
+pub use self::scratch::Scratch;
+pub(crate) use self::scratch::ScratchLease;
+pub use self::seeds::for_each_seed;
+pub use self::stream::Stream;
+#[cfg(test)]
+pub(crate) use self::tuning::Card;
+pub use self::tuning::{BulkPath, Tuning};

@@ -1,0 +1,138 @@
+//! The numbers from which bulk calls are planned.
+//!
+//! A GPU's follow from its attributes, by rules that were measured on an H100. The simulator
+//! is a card so small that tests of a few thousand rows meet every threshold. Nothing else
+//! differs, so it runs the same planner and the same kernels.
+
+/// The attributes of a GPU on which the plans depend.
+#[derive(Clone, Copy, Debug)]
+pub struct Card {
+    pub multiprocessors: usize,
+    /// The most shared memory that a block can have.
+    pub shared_bytes: usize,
+    /// The size of the L2 cache.
+    pub l2_bytes: usize,
+}
+
+/// A way to run a bulk call. If a test forces one that a call lacks, the call chooses for itself.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum BulkPath {
+    /// Each row goes to the table by itself.
+    Direct,
+    /// Blocks gather rows in shared memory.
+    Shared,
+    /// The rows are first sorted into bins, in one pass.
+    Partitioned,
+    /// The rows are first sorted into bins, in two passes.
+    PartitionedTwice,
+}
+
+/// The sizes and thresholds of one device.
+#[derive(Clone, Debug)]
+pub struct Tuning {
+    pub multiprocessors: usize,
+    /// The most shared memory that a block can have.
+    pub shared_bytes: usize,
+    /// The threads of an ordinary block.
+    pub narrow_block: usize,
+    /// The threads of the largest block that is worth launching.
+    pub wide_block: usize,
+
+    /// The threads with which a multiprocessor gathers rows in shared memory.
+    pub gather_threads: usize,
+    /// The shared memory that those threads have together.
+    pub gather_bytes: usize,
+    /// How much of it the card keeps for each block after the first.
+    pub reserved_bytes: usize,
+    /// The rows from which gathering pays with few groups, and with any number.
+    pub gather_rows: [usize; 2],
+    /// The rows from which it pays to sort first, or twice that with few rows in each group.
+    pub sort_rows: usize,
+    /// Half the rows that one sum in shared memory may round into a float variance. With `n`
+    /// rows, that is off by at most `1.5 * n * n / 2^53`.
+    pub cell_rows: u32,
+
+    /// The most bytes of a table that a block can build in shared memory.
+    pub window_bytes: usize,
+    /// The size of table from which it pays to sort the rows of an insert.
+    pub least_build_bytes: usize,
+    /// The size of table from which it pays to sort the rows of a lookup.
+    pub least_lookup_bytes: usize,
+    /// The size of table beyond which one pass cannot cut it finely enough for that.
+    pub most_lookup_bytes: usize,
+    /// The part of a table that one bin of a lookup reads, which should stay in the L2 cache.
+    pub lookup_bin_bytes: usize,
+
+    /// The most input that goes up from the host at a time.
+    pub upload_bytes: usize,
+    /// The fewest rows for which an insert makes room at a time.
+    pub least_piece: usize,
+    /// The fewest cells of a queue. Many keep its 30-bit laps from coming round while a warp
+    /// is stalled, and few let tests wrap the ring.
+    pub least_queue_cells: usize,
+    /// The waiting tasks for which a scheduler has room at first.
+    pub first_tasks: usize,
+    /// The seed of every hash function, where a run must replay exactly. Otherwise each is random.
+    pub fixed_seed: Option<u64>,
+    /// The path that a test has asked for.
+    pub forced_path: Option<BulkPath>,
+}
+
+impl Tuning {
+    /// The numbers for a GPU.
+    pub fn of(Card { multiprocessors, shared_bytes, l2_bytes }: Card) -> Self {
+        Self {
+            multiprocessors,
+            shared_bytes,
+            narrow_block: 256,
+            wide_block: 1024,
+            gather_threads: 1024,
+            gather_bytes: shared_bytes,
+            reserved_bytes: 1024,
+            gather_rows: [1 << 14, 1 << 19],
+            sort_rows: 3 << 20,
+            cell_rows: 1 << 15,
+            window_bytes: shared_bytes - 2048,
+            least_build_bytes: l2_bytes * 4 / 5,
+            least_lookup_bytes: l2_bytes * 64 / 5,
+            most_lookup_bytes: l2_bytes * 328,
+            lookup_bin_bytes: l2_bytes * 3 / 25,
+            upload_bytes: 512 << 20,
+            least_piece: 1 << 20,
+            least_queue_cells: 4096,
+            first_tasks: 1 << 20,
+            fixed_seed: None,
+            forced_path: None,
+        }
+    }
+
+    /// The numbers for the simulator.
+    pub fn small(card: Card) -> Self {
+        Self {
+            narrow_block: 64,
+            wide_block: 64,
+            gather_threads: 128,
+            gather_bytes: 4096,
+            reserved_bytes: 0,
+            gather_rows: [256, 1024],
+            sort_rows: 1050,
+            cell_rows: 256,
+            window_bytes: 1536,
+            least_build_bytes: 32 << 10,
+            least_lookup_bytes: 64 << 10,
+            most_lookup_bytes: 1 << 20,
+            lookup_bin_bytes: 512,
+            upload_bytes: 32 << 10,
+            least_piece: 1 << 10,
+            least_queue_cells: 0,
+            first_tasks: 1 << 12,
+            fixed_seed: Some(0),
+            ..Self::of(card)
+        }
+    }
+
+    /// `threads`, or as many as a block of this device should have at most.
+    pub fn block(&self, threads: usize) -> usize {
+        threads.min(self.wide_block)
+    }
+}
