@@ -99,6 +99,7 @@ macro_rules! integers {
             a.rotate_left(b as u32), a.rotate_right(b as u32),
             a.leading_zeros(), a.trailing_zeros(), a.count_ones(), a.swap_bytes(), a.reverse_bits(),
             a.min(b), a.max(b), a.abs_diff(b),
+            (a as i8).wrapping_abs(), (a as i16).wrapping_abs(), (a as i32).wrapping_abs(),
             a as f32, a as f64, a as u8 as char, char::from_u32(a as u32),
         );
     )*};

@@ -1,11 +1,13 @@
 //! The last steps on a compiler's PTX.
 
+use std::borrow::Cow;
+
 /// The functions that the driver supplies.
 const SYSTEM_CALLS: [&str; 4] = ["vprintf", "malloc", "free", "__assertfail"];
 
 /// The module as it is stored, or why no driver could load it.
 pub(crate) fn finish(ptx: &str) -> Result<String, String> {
-    let ptx = tidy(ptx);
+    let ptx: String = tidy(ptx).split_inclusive('\n').map(wrapping_in_16_bits).collect();
     let undefined = Vec::from_iter(undefined(&ptx).map(|name| format!("`{name}`")));
     if !undefined.is_empty() {
         return Err(format!(
@@ -39,6 +41,20 @@ fn tidy(ptx: &str) -> String {
     code.filter(|line| !line.is_empty()).flat_map(|line| [line, "\n"]).collect()
 }
 
+/// `line`, or other instructions with its meaning if it negates a 16-bit integer or takes its
+/// size. For `i16::MIN`, ptxas lets the result of those grow to 32768 when it is widened.
+fn wrapping_in_16_bits(line: &str) -> Cow<'_, str> {
+    let words = Vec::from_iter(line.split([' ', '\t', ',', ';', '\n']).filter(|it| !it.is_empty()));
+    let negate = |from| format!(".reg .b16 minus; not.b16 minus, {from}; add.s16 minus, minus, 1;");
+    match words[..] {
+        ["neg.s16", to, from] => format!("{{ {} mov.b16 {to}, minus; }}\n", negate(from)).into(),
+        ["abs.s16", to, from] => {
+            format!("{{ {} max.s16 {to}, {from}, minus; }}\n", negate(from)).into()
+        }
+        _ => line.into(),
+    }
+}
+
 /// Raises the PTX version to 8.3 if the module has `.b128`. A comment keeps the old
 /// version, which the host asks for when it loads an entry that has no `.b128`.
 fn admit_128_bits(ptx: String) -> String {
@@ -63,6 +79,14 @@ mod tests {
                    .extern .shared .align 16 .b8 dynamic[];\n.extern .global .u32 COUNT;\n\
                    .extern .func  (.param .b64 r) cbrt\n(\n)\n;\n";
         assert_eq!(Vec::from_iter(undefined(ptx)), ["stop", "COUNT", "cbrt"]);
+    }
+
+    #[test]
+    fn no_16_bit_negation_is_left_for_ptxas() {
+        let ptx = finish("\tneg.s16 \t%rs1, %rs2;\n\tabs.s16 %rs3, %rs1;\n\tneg.s32 %r1, %r2;\n");
+        let lines = Vec::from_iter(ptx.as_ref().unwrap().lines());
+        assert!(lines[0].ends_with("minus, %rs2; add.s16 minus, minus, 1; mov.b16 %rs1, minus; }"));
+        assert!(lines[1].ends_with("max.s16 %rs3, %rs1, minus; }") && lines[2].contains("neg.s32"));
     }
 
     #[test]
