@@ -10,7 +10,7 @@ pub const LEAST_STREAK: u32 = 10;
 /// The verdict on rows of which most have one of a few hot keys.
 pub(super) const SKEWED: u32 = u32::MAX;
 
-/// The mean streak of equal keys if that is long, or [`SKEWED`] if a cache of `slots` slots would
+/// The mean streak of equal keys if that is long, or `u32::MAX` if a cache of `slots` slots would
 /// take most rows, or else zero. Every thread of one block calls it, with shared `words` to count
 /// a sample in, and there are at least two rows.
 #[inline(always)]

@@ -158,7 +158,7 @@ pub trait Primitive {
     fn state(words: &[u64]) -> Self::State;
 }
 
-/// A view that is a [`Site`] and nothing more.
+/// A view that is a `Site` and nothing more.
 pub trait Sited<'a>: Primitive + Copy {
     /// The threads that share it.
     type Extent: Extent;

@@ -21,7 +21,7 @@ use crate::Exclusive;
 
 /// What a lookup leaves for an absent key. A value can be the same, at a cost in time.
 pub const ABSENT: u32 = 0x9D3C_6A51;
-/// The rows that a thread of [`map_probe`] or [`map_collect`] takes.
+/// The rows that a thread of [`map_probe()`] or [`map_collect()`] takes.
 pub const COLLECTS: usize = 8;
 
 /// Sets the first word of `findings` if the keys are too few to be worth sorting, and the

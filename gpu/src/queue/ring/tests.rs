@@ -1,6 +1,6 @@
 //! Interleavings too rare for a seeded schedule, played by one thread.
 
-use interwarp_sim::{Counters, Grid, Simulation};
+use interwarp_sim::{Counters, SimulatedGrid, Simulation};
 
 use super::*;
 
@@ -13,7 +13,7 @@ fn on_ring(script: impl Fn(Ring<'_>)) {
     let [tail, published, head, deep] = [0, 1, 2, 3].map(|index| view.at(index));
     let ring = Ring { tail, published, head, deep, cells: view.slice(4..), shift: 1 };
     let memory = range.start.addr()..range.end.addr();
-    let grid = Grid {
+    let grid = SimulatedGrid {
         blocks: [1; 3],
         threads: [1; 3],
         memory: core::slice::from_ref(&memory),
