@@ -22,7 +22,9 @@ fn on_ring(script: impl Fn(Ring<'_>)) {
         ordinal: 0,
         body: &|| script(ring),
     };
-    interwarp_sim::run(&Simulation::new(), &grid, &mut Counters::new()).unwrap().unwrap();
+    // SAFETY: the scripts start no thread, so they lend nothing out.
+    let ran = unsafe { interwarp_sim::run(&Simulation::new(), &grid, &mut Counters::new()) };
+    ran.unwrap().unwrap();
 }
 
 #[test]
