@@ -101,7 +101,9 @@ fn a_run_that_cannot_grow_keeps_its_tasks(case: &Case) -> Result<()> {
     let greedy = Manner { are_warps: true, excess: u32::MAX.into(), ..PLAIN };
     let outcome = tasks.resume(&mut scheduler, usual(case), greedy);
     assert_error!(outcome, Error::OutOfMemory { .. } | Error::TooLarge { .. });
+    let largest = scheduler.capacity();
     assert_eq!(tasks.resume(&mut scheduler, usual(case), PLAIN)?.tasks(), 52);
+    assert!(scheduler.capacity() <= largest, "a modest run needs no larger pool");
     tasks.assert_all_ran(PLAIN)
 }
 

@@ -63,6 +63,8 @@ enum RunState {
     Spent,
     /// The tasks lie in the pool and the save area, and need a larger pool.
     Paused(Summary),
+    /// No larger pool could be had. The next run may want less, and starts with one that just fits.
+    Cramped(Summary),
     /// A launch was cut short, and tasks may be lost.
     Poisoned,
 }
@@ -211,21 +213,22 @@ impl<T: Item> Scheduler<T> {
     /// Brings the pool to rest, with room for `more` chunks. Returns the chunks that
     /// it has. If it fails, the tasks stay where they were.
     fn make_ready(&mut self, more: usize) -> Result<u32> {
-        let left = match self.state {
+        let larger = self.slots as usize + 1;
+        let (left, least) = match self.state {
             RunState::Ready(chunks) if chunks as usize + more <= self.slots as usize => {
                 return Ok(chunks);
             }
-            RunState::Ready(chunks) => Summary { chunks, ..Summary::default() },
+            RunState::Ready(chunks) => (Summary { chunks, ..Summary::default() }, larger),
             RunState::Paused(summary) => {
-                // If this growth fails, the next run may not want as much.
-                self.state = RunState::Paused(Summary { wanted: 0, ..summary });
-                summary
+                self.state = RunState::Cramped(Summary { wanted: 0, ..summary });
+                (summary, larger)
             }
+            RunState::Cramped(summary) => (summary, 1),
             RunState::Poisoned => return Err(Error::Poisoned),
             RunState::Spent => return self.clear().and_then(|()| self.make_ready(more)),
         };
         let chunks = left.chunks as usize + left.saved.div_ceil(TaskPool::TASKS_PER_SLOT);
-        let needed = (chunks + more + left.wanted).max(self.slots as usize + 1);
+        let needed = (chunks + more + left.wanted).max(least);
         let device = self.words.device();
         let (words, slots) = Self::allocate(device, needed)?;
         let (new, old) = (
