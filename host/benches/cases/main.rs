@@ -1,5 +1,6 @@
 //! Times interwarp and its CUDA C++ peers in one run. docs/benchmarks.md gives the method.
 
+mod copy;
 mod group;
 mod map;
 mod measure;
@@ -49,9 +50,16 @@ struct Options {
 
 fn main() -> Result<()> {
     let options = Options::parse();
-    let cases =
-        [map::CASES, queue::CASES, reduce::CASES, sync::CASES, group::CASES, scheduler::CASES]
-            .concat();
+    let cases = [
+        copy::CASES,
+        map::CASES,
+        queue::CASES,
+        reduce::CASES,
+        sync::CASES,
+        group::CASES,
+        scheduler::CASES,
+    ]
+    .concat();
     let names = |prefix: &String, case: &Case| case.name.starts_with(prefix.as_str());
     for prefix in &options.cases {
         ensure!(cases.iter().any(|case| names(prefix, case)), "no case starts with {prefix}");

@@ -1,6 +1,7 @@
 //! What a case is, and how its time and memory are measured.
 
 use std::cell::Cell;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use interwarp::__private::take_usage;
@@ -84,11 +85,34 @@ impl Bench {
         prepare: impl Fn(&mut S) -> interwarp::Result<()>,
         work: impl Fn(&mut S) -> interwarp::Result<T>,
     ) -> Result<Timing> {
-        let (mut times, mut peak) = (Vec::new(), 0);
-        for _ in 0..=runs {
+        self.median(runs, || {
             prepare(state)?;
             take_usage(&self.device);
-            times.push(self.stream.time(|| work(state))?.1);
+            Ok(self.stream.time(|| work(state))?.1)
+        })
+    }
+
+    /// Measures the wall time of so many `runs` of a plain `call`, after one warm-up.
+    /// `check` gets each result, and drops it, unmeasured.
+    pub fn call<T>(
+        &self,
+        runs: usize,
+        mut call: impl FnMut() -> interwarp::Result<T>,
+        mut check: impl FnMut(T) -> Result<()>,
+    ) -> Result<Timing> {
+        self.median(runs, || {
+            take_usage(&self.device);
+            let start = Instant::now();
+            let result = call()?;
+            let elapsed = start.elapsed();
+            check(result).map(|()| elapsed)
+        })
+    }
+
+    fn median(&self, runs: usize, mut run: impl FnMut() -> Result<Duration>) -> Result<Timing> {
+        let (mut times, mut peak) = (Vec::new(), 0);
+        for _ in 0..=runs {
+            times.push(run()?);
             peak = peak.max(take_usage(&self.device).peak);
         }
         times[1..].sort();

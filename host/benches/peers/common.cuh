@@ -5,6 +5,7 @@
 #include <cuda_runtime.h>
 
 #include <algorithm>
+#include <chrono>
 #include <cstdint>
 #include <cstdio>
 #include <cstdlib>
@@ -166,6 +167,31 @@ Timing measure(Prepare prepare, Work work, int runs = 7) {
     CUDA_CHECK(cudaEventDestroy(stop));
     std::sort(times.begin() + 1, times.end());
     return {times[1 + runs / 2], Claim::total};
+}
+
+// The wall time of `call`, which waits for its result, after one warm-up. `check` gets each
+// result, and destroys it, outside the time. `bytes` is the most device memory that a call holds.
+template <class Call, class Check>
+Timing measure_call(std::size_t bytes, Call call, Check check, int runs = 7) {
+    std::vector<float> times(1 + runs);
+    for (float& ms : times) {
+        CUDA_CHECK(cudaDeviceSynchronize());
+        const auto start = std::chrono::steady_clock::now();
+        auto result = call();
+        ms = std::chrono::duration<float, std::milli>(std::chrono::steady_clock::now() - start).count();
+        CUDA_CHECK(cudaGetLastError());
+        check(std::move(result));
+    }
+    std::sort(times.begin() + 1, times.end());
+    return {times[1 + runs / 2], bytes};
+}
+
+// Makes `cudaMallocAsync` keep freed memory for the next allocation.
+inline void keep_pooled_memory() {
+    cudaMemPool_t pool;
+    u64 threshold = std::numeric_limits<u64>::max();
+    CUDA_CHECK(cudaDeviceGetDefaultMemPool(&pool, 0));
+    CUDA_CHECK(cudaMemPoolSetAttribute(pool, cudaMemPoolAttrReleaseThreshold, &threshold));
 }
 
 // The fastest configuration of one case so far.
