@@ -91,7 +91,7 @@ pub mod __private {
     pub use crate::engine::{Chunk, Partitioner};
     pub use crate::ops::group::Planning;
     pub use crate::ops::scheduler::scheduler_words;
-    #[cfg(feature = "cuda")]
+    #[cfg(cuda_backend)]
     pub use crate::runtime::ptx_of;
     pub use crate::runtime::{
         BulkPath, Forcing, open_smaller, provide_scratch, take_usage, tuning,

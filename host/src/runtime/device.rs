@@ -214,7 +214,7 @@ impl fmt::Debug for Device {
     }
 }
 
-#[cfg(feature = "cuda")]
+#[cfg(cuda_backend)]
 fn gpu_memory(ordinal: u32, most_shared_bytes: u32) -> Result<Arc<DeviceMemory>> {
     use std::collections::BTreeMap;
     use std::sync::{Mutex, Weak};
@@ -230,7 +230,7 @@ fn gpu_memory(ordinal: u32, most_shared_bytes: u32) -> Result<Arc<DeviceMemory>>
     Ok(memory)
 }
 
-#[cfg(not(feature = "cuda"))]
+#[cfg(not(cuda_backend))]
 fn gpu_memory(_: u32, _: u32) -> Result<Arc<DeviceMemory>> {
     Err(Error::CudaDisabled)
 }
@@ -246,7 +246,7 @@ pub fn take_usage(device: &Device) -> Usage {
 }
 
 /// The PTX that this device would load for a kernel, so that another library can launch it.
-#[cfg(feature = "cuda")]
+#[cfg(cuda_backend)]
 pub fn ptx_of<A, K: Kernel<A>>(device: &Device, _kernel: K) -> Result<String> {
     crate::runtime::backend::cuda::ptx_of(device.stream.entry::<A, K>())
 }

@@ -22,7 +22,7 @@ pub use self::buffer::Buffer;
 pub(crate) use self::buffer::{absent, optional, unwanted};
 pub use self::completion::Completion;
 pub(crate) use self::completion::{Report, ReportWords};
-#[cfg(feature = "cuda")]
+#[cfg(cuda_backend)]
 pub use self::device::ptx_of;
 pub use self::device::{Device, Forcing, open_smaller, provide_scratch, take_usage, tuning};
 pub(crate) use self::error::check_len;

@@ -1,6 +1,6 @@
 //! The little that differs between a GPU and the simulator.
 
-#[cfg(feature = "cuda")]
+#[cfg(cuda_backend)]
 pub(crate) mod cuda;
 pub(crate) mod sim;
 
@@ -23,7 +23,7 @@ pub(crate) struct MarkId(pub usize);
 
 /// One kernel, for one target.
 #[derive(Clone, Copy)]
-#[cfg_attr(not(feature = "cuda"), allow(dead_code))]
+#[cfg_attr(not(cuda_backend), allow(dead_code))]
 pub(crate) struct Entry {
     pub module: &'static Module,
     pub name: &'static str,
@@ -33,7 +33,7 @@ pub(crate) struct Entry {
     pub is_lean: bool,
 }
 
-#[cfg_attr(not(feature = "cuda"), allow(dead_code))]
+#[cfg_attr(not(cuda_backend), allow(dead_code))]
 pub(crate) struct Launch<'a> {
     pub entry: Entry,
     pub blocks: [u32; 3],

@@ -2,15 +2,13 @@
 
 use std::ptr::null_mut;
 
-use cust::sys::{CUcontext, CUdevice};
-
-use super::driver::{call, status};
+use super::driver::{Handle, call, status};
 use crate::runtime::Result;
 
 /// One hold on the primary context, which cust and cudarc programs use too.
 pub(super) struct PrimaryContext {
-    raw: CUcontext,
-    device: CUdevice,
+    raw: Handle,
+    device: i32,
 }
 
 // SAFETY: the driver's handles work on any thread.
@@ -20,7 +18,7 @@ unsafe impl Sync for PrimaryContext {}
 
 impl PrimaryContext {
     /// Takes the context, without making it current.
-    pub fn retain(device: CUdevice) -> Result<Self> {
+    pub fn retain(device: i32) -> Result<Self> {
         let mut raw = null_mut();
         // SAFETY: the result has a place.
         unsafe { call!(cuDevicePrimaryCtxRetain(&mut raw, device))? };

@@ -1,102 +1,138 @@
 //! Loads each kernel on its first use, and remembers its occupancy.
+//!
+//! The driver takes up to a second to compile a kernel. Only the threads that need that same
+//! kernel wait for it: no shared lock is held across a call of the driver.
 
 use std::collections::HashMap;
 use std::ffi::{CStr, CString, c_void};
+use std::hash::Hash;
 use std::ptr::null_mut;
+use std::sync::{Arc, Mutex, PoisonError, RwLock};
 
-use cust::sys::CUfunction_attribute::{
-    CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES,
-};
-use cust::sys::{CUfunction, CUjit_option, CUmodule};
 use interwarp_gpu::__private::LaunchBounds;
 
-use super::driver::{self, call, status};
+use super::driver::{self, Handle, call, status};
 use super::ptx;
 use crate::runtime::backend::Entry;
+use crate::runtime::lock::lock;
 use crate::runtime::{Error, Result};
+
+const CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES: u32 = 1;
+const CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES: u32 = 8;
+const CU_JIT_ERROR_LOG_BUFFER: u32 = 5;
+const CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES: u32 = 6;
 
 #[derive(Clone, Copy)]
 pub(super) struct Loaded {
-    pub function: CUfunction,
+    pub function: Handle,
     /// The shared memory that it declares.
     pub static_bytes: u32,
 }
 
+// SAFETY: the driver's handles work on any thread.
+unsafe impl Send for Loaded {}
+
 /// The module's address, the entry's name, whether it is the baseline, and the block size.
 type Key = (usize, &'static str, bool, Option<u32>);
+
+/// Answers that never change once they are known.
+struct Known<K, V>(RwLock<HashMap<K, V>>);
+
+impl<K, V> Default for Known<K, V> {
+    fn default() -> Self {
+        Self(RwLock::default())
+    }
+}
+
+impl<K: Eq + Hash, V: Copy> Known<K, V> {
+    fn get(&self, key: &K) -> Option<V> {
+        self.0.read().unwrap_or_else(PoisonError::into_inner).get(key).copied()
+    }
+
+    /// Two threads may both run `find`, and get the same answer.
+    fn get_or_find(&self, key: K, find: impl FnOnce() -> Result<V>) -> Result<V> {
+        if let Some(value) = self.get(&key) {
+            return Ok(value);
+        }
+        let value = find()?;
+        self.0.write().unwrap_or_else(PoisonError::into_inner).insert(key, value);
+        Ok(value)
+    }
+}
 
 /// Every method needs the context to be current.
 #[derive(Default)]
 pub(super) struct Kernels {
     max_shared_bytes: u32,
-    modules: Vec<CUmodule>,
-    /// Without a block size: as compiled for any.
-    functions: HashMap<Key, Loaded>,
-    fitted: HashMap<Key, Loaded>,
+    modules: Mutex<Vec<Handle>>,
+    /// Without a block size: as compiled for any. The inner lock is held while it is compiled.
+    functions: Mutex<HashMap<Key, Arc<Mutex<Option<Loaded>>>>>,
+    fitted: Known<Key, Loaded>,
     /// Blocks for each multiprocessor, by function, block size and dynamic shared memory.
-    occupancy: HashMap<(CUfunction, u32, u32), u32>,
+    occupancy: Known<(Handle, u32, u32), u32>,
 }
 
 // SAFETY: the driver's handles work on any thread.
 unsafe impl Send for Kernels {}
+// SAFETY: the same, and every field that changes has a lock.
+unsafe impl Sync for Kernels {}
 
 impl Kernels {
     pub fn new(max_shared_bytes: u32) -> Self {
         Self { max_shared_bytes, ..Self::default() }
     }
 
-    pub fn get(&mut self, entry: Entry, threads: u32) -> Result<Loaded> {
+    pub fn get(&self, entry: Entry, threads: u32) -> Result<Loaded> {
         let threads = bound(entry, threads);
-        if let Some(&loaded) = self.fitted.get(&key(entry, Some(threads))) {
-            return Ok(loaded);
-        }
-        let mut loaded = self.compiled(entry, None)?;
-        if self.fit(loaded, threads, 0)? == 0 {
+        self.fitted.get_or_find(key(entry, Some(threads)), || {
+            let loaded = self.compiled(entry, None)?;
+            if self.fit(loaded, threads, 0)? > 0 {
+                return Ok(loaded);
+            }
             // It takes too many registers for this block, so compile it to take fewer.
-            loaded = self.compiled(entry, Some(threads))?;
-        }
-        self.fitted.insert(key(entry, Some(threads)), loaded);
-        Ok(loaded)
+            self.compiled(entry, Some(threads))
+        })
     }
 
     /// It makes no call of the driver, and so needs no context.
     pub fn known_blocks_per_sm(&self, entry: Entry, threads: u32, bytes: u32) -> Option<u32> {
         let loaded = self.fitted.get(&key(entry, Some(bound(entry, threads))))?;
-        self.occupancy.get(&(loaded.function, threads, bytes)).copied()
+        self.occupancy.get(&(loaded.function, threads, bytes))
     }
 
-    pub fn blocks_per_sm(&mut self, entry: Entry, threads: u32, shared_bytes: u32) -> Result<u32> {
+    pub fn blocks_per_sm(&self, entry: Entry, threads: u32, shared_bytes: u32) -> Result<u32> {
         let loaded = self.get(entry, threads)?;
         self.fit(loaded, threads, shared_bytes)
     }
 
-    fn fit(&mut self, loaded: Loaded, threads: u32, bytes: u32) -> Result<u32> {
+    fn fit(&self, loaded: Loaded, threads: u32, bytes: u32) -> Result<u32> {
         let (function, room) = (loaded.function, self.max_shared_bytes - loaded.static_bytes);
         if bytes > room {
             return Ok(0);
-        } else if let Some(&blocks) = self.occupancy.get(&(function, threads, bytes)) {
-            return Ok(blocks);
         }
-        let mut blocks = 0;
-        // SAFETY: the function is loaded, and the result has a place.
-        unsafe {
-            if bytes > 0 {
-                let limit = CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
-                call!(cuFuncSetAttribute(function, limit, room as i32))?;
+        self.occupancy.get_or_find((function, threads, bytes), || {
+            let mut blocks = 0;
+            // SAFETY: the function is loaded, and the result has a place.
+            unsafe {
+                if bytes > 0 {
+                    let limit = CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
+                    call!(cuFuncSetAttribute(function, limit, room as i32))?;
+                }
+                call!(cuOccupancyMaxActiveBlocksPerMultiprocessor(
+                    &mut blocks,
+                    function,
+                    threads as i32,
+                    bytes as usize
+                ))?;
             }
-            call!(cuOccupancyMaxActiveBlocksPerMultiprocessor(
-                &mut blocks,
-                function,
-                threads as i32,
-                bytes as usize
-            ))?;
-        }
-        self.occupancy.insert((function, threads, bytes), blocks as u32);
-        Ok(blocks as u32)
+            Ok(blocks as u32)
+        })
     }
 
-    fn compiled(&mut self, entry: Entry, bound: Option<u32>) -> Result<Loaded> {
-        if let Some(&loaded) = self.functions.get(&key(entry, bound)) {
+    fn compiled(&self, entry: Entry, bound: Option<u32>) -> Result<Loaded> {
+        let slot = Arc::clone(lock(&self.functions).entry(key(entry, bound)).or_default());
+        let mut slot = lock(&slot);
+        if let Some(loaded) = *slot {
             return Ok(loaded);
         }
         let (function, mut bytes) = (self.load(entry, bound)?, 0);
@@ -104,12 +140,10 @@ impl Kernels {
         unsafe {
             call!(cuFuncGetAttribute(&mut bytes, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, function))?
         };
-        let loaded = Loaded { function, static_bytes: bytes as u32 };
-        self.functions.insert(key(entry, bound), loaded);
-        Ok(loaded)
+        Ok(*slot.insert(Loaded { function, static_bytes: bytes as u32 }))
     }
 
-    fn load(&mut self, entry: Entry, bound: Option<u32>) -> Result<CUfunction> {
+    fn load(&self, entry: Entry, bound: Option<u32>) -> Result<Handle> {
         let failure = |reason| Error::Ptx { kernel: entry.name, reason };
         let text = ptx::text(entry, &directives(entry, bound)).map_err(failure)?;
         let version = ptx::version(&text).unwrap_or_default().to_owned();
@@ -118,10 +152,7 @@ impl Kernels {
         let (text, name) = (c_string(text)?, c_string(entry.name.to_owned())?);
 
         let mut log = [0u8; 4096];
-        let mut options = [
-            CUjit_option::CU_JIT_ERROR_LOG_BUFFER,
-            CUjit_option::CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES,
-        ];
+        let mut options = [CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES];
         let mut values: [*mut c_void; 2] = [log.as_mut_ptr().cast(), (log.len() - 1) as _];
         let (mut module, mut function) = (null_mut(), null_mut());
         // SAFETY: the text ends in NUL, and the options describe `log`.
@@ -141,15 +172,15 @@ impl Kernels {
             return Err(failure(format!("{}: {log}", driver::name(code))));
         }
         driver::check("cuModuleLoadDataEx", code)?;
-        self.modules.push(module);
+        lock(&self.modules).push(module);
         // SAFETY: the module is loaded, and the name ends in NUL.
         unsafe { call!(cuModuleGetFunction(&mut function, module, name.as_ptr()))? };
         Ok(function)
     }
 
     /// No queued work uses the kernels.
-    pub unsafe fn unload(&mut self) {
-        for module in self.modules.drain(..) {
+    pub unsafe fn unload(&self) {
+        for module in lock(&self.modules).drain(..) {
             // SAFETY: it is loaded, and the caller vouches that it is idle.
             unsafe { status!(cuModuleUnload(module)) };
         }

@@ -1,32 +1,26 @@
-//! A GPU, through cust.
+//! A GPU, through its driver.
 
 mod context;
 mod driver;
 mod kernels;
-#[cfg(lazy_driver)]
-mod lazy;
+mod library;
 mod ptx;
 
 use std::ffi::CStr;
 use std::mem::ManuallyDrop;
 use std::ptr::null_mut;
-use std::sync::Mutex;
 use std::time::Duration;
 
-use cust::sys::CUdevice_attribute::{
+use self::context::PrimaryContext;
+use self::driver::{
     CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR,
     CU_DEVICE_ATTRIBUTE_KERNEL_EXEC_TIMEOUT, CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE,
     CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN,
     CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_MULTIPROCESSOR,
-    CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT,
+    CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, Handle, call, status,
 };
-use cust::sys::{CUevent, CUstream};
-
-use self::context::PrimaryContext;
-use self::driver::{call, status};
 use self::kernels::Kernels;
 use super::{Backend, Entry, Launch, MarkId, Properties, StreamId};
-use crate::runtime::lock::lock;
 use crate::runtime::removable::removable;
 use crate::runtime::{Error, Result};
 
@@ -38,7 +32,7 @@ pub(crate) struct Gpu {
     context: PrimaryContext,
     properties: Properties,
     shared_bytes_per_sm: u32,
-    kernels: Mutex<Kernels>,
+    kernels: Kernels,
 }
 
 fn driver_version() -> Result<(i32, i32)> {
@@ -73,14 +67,14 @@ fn driver_too_old(needed: String) -> Error {
 }
 
 impl StreamId {
-    fn raw(self) -> CUstream {
-        self.0 as CUstream
+    fn raw(self) -> Handle {
+        self.0 as Handle
     }
 }
 
 impl MarkId {
-    fn raw(self) -> CUevent {
-        self.0 as CUevent
+    fn raw(self) -> Handle {
+        self.0 as Handle
     }
 }
 
@@ -142,7 +136,7 @@ impl Gpu {
             context,
             properties,
             shared_bytes_per_sm,
-            kernels: Mutex::new(Kernels::new(max_shared_bytes)),
+            kernels: Kernels::new(max_shared_bytes),
         })
     }
 
@@ -157,7 +151,7 @@ impl Gpu {
 }
 
 struct Event<'a> {
-    raw: CUevent,
+    raw: Handle,
     context: &'a PrimaryContext,
 }
 
@@ -310,7 +304,7 @@ impl Backend for Gpu {
     }
 
     fn resident_blocks(&self, entry: Entry, threads: u32, shared_bytes: u32) -> Result<u32> {
-        let kernels = &mut *lock(&self.kernels);
+        let kernels = &self.kernels;
         let per_sm = match kernels.known_blocks_per_sm(entry, threads, shared_bytes) {
             Some(known) => known,
             None => self.context.enter(|| kernels.blocks_per_sm(entry, threads, shared_bytes))?,
@@ -319,7 +313,7 @@ impl Backend for Gpu {
     }
 
     fn claim_on_multiprocessor(&self, entry: Entry, threads: u32) -> Result<u32> {
-        let loaded = self.context.enter(|| lock(&self.kernels).get(entry, threads))?;
+        let loaded = self.context.enter(|| self.kernels.get(entry, threads))?;
         // Just over half, which leaves the rest to the L1 cache.
         Ok((self.shared_bytes_per_sm / 2 + 16).saturating_sub(loaded.static_bytes))
     }
@@ -329,7 +323,7 @@ impl Backend for Gpu {
         let (bytes, on) = (launch.shared_bytes, stream.raw());
         let args = launch.parameters.as_ptr().cast_mut().cast();
         self.context.enter(|| {
-            let f = lock(&self.kernels).get(launch.entry, bx * by * bz)?.function;
+            let f = self.kernels.get(launch.entry, bx * by * bz)?.function;
             // SAFETY: the caller vouches for the parameters, which the driver only reads.
             unsafe {
                 if launch.is_cooperative {
@@ -350,7 +344,7 @@ impl Drop for Gpu {
     fn drop(&mut self) {
         let _ = self.context.enter(|| {
             // SAFETY: every stream holds this backend, and was drained as it was dropped.
-            unsafe { lock(&self.kernels).unload() };
+            unsafe { self.kernels.unload() };
             Ok(())
         });
     }
