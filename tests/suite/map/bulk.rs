@@ -39,6 +39,11 @@ fn every_size_of_key_and_value_works(case: &Case) -> Result<()> {
         assert_eq!(map.remove(&keys[len - 9..])?, 9);
         let expected = [some(&values[..len - 9]), vec![None; len + 9]].concat();
         assert_same(&map.get(&keys)?, &expected, "the lookups");
+        let (stored, found) = map.get_on_device(&keys)?;
+        let or_zero = Vec::from_iter(expected.iter().map(|value| value.unwrap_or(V::zeroed())));
+        assert_same(&stored.to_vec()?, &or_zero, "the values on the device");
+        let flags = Vec::from_iter(expected.iter().map(|value| u8::from(value.is_some())));
+        assert_same(&found.to_vec()?, &flags, "the flags on the device");
         let entries = sorted(keys.into_iter().zip(values).take(len - 9));
         assert_same(&sorted(map.entries()?), &entries, "the entries");
         Ok(())

@@ -38,6 +38,7 @@ pub(super) fn look_up<S: Slots>(
     keys: InputColumn<'_>,
     values: OutputColumn<'_>,
     found: Output<'_, u8>,
+    zeroes_absent: bool,
 ) {
     let answer = |row, is_there: bool| {
         if !found.is_empty() {
@@ -63,8 +64,8 @@ pub(super) fn look_up<S: Slots>(
             values.set_words::<S, PROBES>(
                 tile.rows(),
                 tile.row(0),
-                settled & there,
-                from_fn(|nth| seen[nth].value),
+                if zeroes_absent { settled } else { settled & there },
+                from_fn(|nth| if seen[nth].is_there { seen[nth].value } else { 0 }),
             )
         };
         if !found.is_empty() {
@@ -84,12 +85,17 @@ pub(super) fn look_up<S: Slots>(
             left &= left - 1;
             // SAFETY: as above.
             let keep = |word, bits| unsafe { values.set_word::<S>(row, word, bits) };
-            answer(row, map.raw.get(map.layout(), key_in::<S>(keys, row), keep));
+            let is_there = map.raw.get(map.layout(), key_in::<S>(keys, row), keep);
+            if zeroes_absent && !is_there {
+                (0..map.layout().value_words).for_each(|word| keep(word, 0));
+            }
+            answer(row, is_there);
         }
     }
 }
 
-/// Looks up `run` keys with each thread, at most [`PROBES`]. An absent one leaves its value alone.
+/// Looks up `run` keys with each thread, at most [`PROBES`]. An absent one leaves its value alone,
+/// or with `zeroes_absent` sets it to zero.
 #[kernel(
     instances(map_get_packed<Packed>, map_get_key<Key>, map_get_wide<Wide>, map_get_tagged<Tagged>),
     unsafe(class = [S::FORMAT as usize])
@@ -100,10 +106,11 @@ pub fn map_get<S: Slots>(
     values: OutputColumn<'_>,
     found: Output<'_, u8>,
     run: u32,
+    zeroes_absent: bool,
 ) {
     let first = Tile::first(run);
     if first < keys.rows() {
-        look_up(map, Tile::new(first, run, keys.rows()), keys, values, found);
+        look_up(map, Tile::new(first, run, keys.rows()), keys, values, found, zeroes_absent);
     }
 }
 

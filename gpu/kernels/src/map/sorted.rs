@@ -156,12 +156,13 @@ pub fn map_collect<S: Slots>(
     found: Output<'_, u8>,
     findings: View<'_, u64>,
     clash: View<'_, u64>,
+    zeroes_absent: bool,
 ) {
     let row = |nth: usize| Tile::first(COLLECTS as u32) + warp::lane() as usize + 32 * nth;
     let last = |nth| row(nth).min(keys.rows() - 1);
     // SAFETY: each row belongs to one thread.
     let answer = |row, value: Option<u64>| unsafe {
-        value.inspect(|&value| values.set_word::<S>(row, 0, value));
+        value.or(zeroes_absent.then_some(0)).inspect(|&value| values.set_word::<S>(row, 0, value));
         if !found.is_empty() {
             found.write(row, value.is_some().into());
         }
@@ -182,7 +183,7 @@ pub fn map_collect<S: Slots>(
     let mut first = Tile::first(COLLECTS as u32);
     let end = keys.rows().min(first + 32 * COLLECTS);
     while first < end {
-        look_up(map, Tile::new(first, PROBES as u32, end), keys, values, found);
+        look_up(map, Tile::new(first, PROBES as u32, end), keys, values, found, zeroes_absent);
         first += 32 * PROBES;
     }
 }

@@ -8,9 +8,10 @@ use interwarp_gpu::__private::FromParts;
 use interwarp_gpu::Output;
 use interwarp_gpu::map::{KeyOps, MapView};
 
+use super::results::download_zipped;
 use super::untyped::UntypedMap;
 use crate::engine::slots_for;
-use crate::runtime::{Completion, Device, Result, Stream, check_len};
+use crate::runtime::{Buffer, Completion, Device, Result, Stream, check_len};
 
 /// A map whose keys are hashed and compared by the user's own [`KeyOps`]. With
 /// values of `()` it is a set.
@@ -116,6 +117,20 @@ impl<K: Pod, V: Pod> CustomMap<K, V> {
 
     /// All entries, in no particular order.
     pub fn entries(&self) -> Result<Vec<(K, V)>> {
+        let (keys, values) = self.entries_on_device()?;
+        download_zipped(&keys, &values, |key, value| (key, value))
+    }
+
+    /// Does an [`Self::entries`], and leaves the keys and their values on the device.
+    ///
+    /// ```
+    /// let device = interwarp::Device::simulated();
+    /// let map = interwarp::CustomMap::<u32, f32>::with_capacity(&device, 360)?;
+    /// let (keys, values) = map.entries_on_device()?;
+    /// assert!(keys.is_empty() && values.is_empty());
+    /// # Ok::<(), interwarp::Error>(())
+    /// ```
+    pub fn entries_on_device(&self) -> Result<(Buffer<K>, Buffer<V>)> {
         self.untyped.entries()
     }
 

@@ -10,6 +10,7 @@ use interwarp_gpu::map::{Bitwise, MapView, Outcome};
 use interwarp_gpu::{Output, View};
 
 use super::insert::{InsertRequest, Insertions};
+use super::results::{download_flags, download_zipped};
 use super::untyped::UntypedMap;
 use crate::column::{Column, Input, no_output};
 use crate::engine::slots_for;
@@ -127,6 +128,23 @@ impl<K: Pod, V: Pod> HashMap<K, V> {
         keys: impl Input<K>,
         values: impl Input<V>,
     ) -> Result<Vec<Outcome>> {
+        self.insert_each_on_device(keys, values)?.to_vec()
+    }
+
+    /// Does an [`Self::insert_each`], and leaves the outcomes on the device.
+    ///
+    /// ```
+    /// let device = interwarp::Device::simulated();
+    /// let mut map = interwarp::HashMap::<u32, u32>::with_capacity(&device, 0)?;
+    /// let outcomes = map.insert_each_on_device(&[1], &[10])?;
+    /// assert_eq!(outcomes.to_vec()?, [interwarp::Outcome::New]);
+    /// # Ok::<(), interwarp::Error>(())
+    /// ```
+    pub fn insert_each_on_device(
+        &mut self,
+        keys: impl Input<K>,
+        values: impl Input<V>,
+    ) -> Result<Buffer<Outcome>> {
         self.untyped.insert_each(Column::of(&keys), Column::of(&values))
     }
 
@@ -172,12 +190,30 @@ impl<K: Pod, V: Pod> HashMap<K, V> {
 
     /// Adds each key that is not there yet, and returns the value that each key then has.
     pub fn get_or_insert(&mut self, keys: impl Input<K>, values: impl Input<V>) -> Result<Vec<V>> {
+        self.get_or_insert_on_device(keys, values)?.to_vec()
+    }
+
+    /// Does a [`Self::get_or_insert`], and leaves the values on the device.
+    ///
+    /// ```
+    /// let device = interwarp::Device::simulated();
+    /// let mut map = interwarp::HashMap::<u32, u32>::with_capacity(&device, 0)?;
+    /// map.insert(&[1], &[10])?;
+    /// assert_eq!(device.sum(&map.get_or_insert_on_device(&[1, 2], &[0, 20])?)?, 30);
+    /// # Ok::<(), interwarp::Error>(())
+    /// ```
+    pub fn get_or_insert_on_device(
+        &mut self,
+        keys: impl Input<K>,
+        values: impl Input<V>,
+    ) -> Result<Buffer<V>> {
         let (keys, values) = (Column::of(&keys), Column::of(&values));
-        let mut stored = Buffer::<V>::zeroed(self.untyped.table.device(), keys.rows())?;
+        // SAFETY: they are returned only if the kernels have written them all.
+        let mut stored = unsafe { Buffer::<V>::uninit(self.untyped.table.device(), keys.rows())? };
         let request =
             InsertRequest { stored: stored.output().into(), ..InsertRequest::new(Mode::Fetch) };
         self.untyped.insert(keys, values, request)?;
-        stored.to_vec()
+        Ok(stored)
     }
 
     /// Queues a [`Self::get_or_insert`], which reports as [`Self::insert_async`] does.
@@ -198,11 +234,28 @@ impl<K: Pod, V: Pod> HashMap<K, V> {
 
     /// The value of each key, in the keys' order.
     pub fn get(&self, keys: impl Input<K>) -> Result<Vec<Option<V>>> {
+        let (values, found) = self.get_on_device(keys)?;
+        download_zipped(&values, &found, |value, found| (found != 0).then_some(value))
+    }
+
+    /// Does a [`Self::get`], and leaves on the device a value and a flag for each key. The flag
+    /// is 1 if the key is there. For an absent key it is 0, and so are all bits of the value.
+    ///
+    /// ```
+    /// let device = interwarp::Device::simulated();
+    /// let mut map = interwarp::HashMap::<u32, u32>::with_capacity(&device, 0)?;
+    /// map.insert(&[1, 2], &[10, 20])?;
+    /// let (values, found) = map.get_on_device(&[2, 3, 1])?;
+    /// assert_eq!(device.sum(&values)?, 30);
+    /// assert_eq!(found.to_vec()?, [1, 0, 1]);
+    /// # Ok::<(), interwarp::Error>(())
+    /// ```
+    pub fn get_on_device(&self, keys: impl Input<K>) -> Result<(Buffer<V>, Buffer<u8>)> {
         let keys = Column::of(&keys);
-        let mut values = Buffer::<V>::zeroed(self.untyped.table.device(), keys.rows())?;
+        // SAFETY: they are returned only if the kernels have written them all.
+        let mut values = unsafe { Buffer::<V>::uninit(self.untyped.table.device(), keys.rows())? };
         let found = self.untyped.get(keys, values.output().into())?;
-        let rows = values.to_vec()?.into_iter().zip(found.to_vec()?);
-        Ok(rows.map(|(value, found)| (found != 0).then_some(value)).collect())
+        Ok((values, found))
     }
 
     /// Queues a [`Self::get`]. An absent key leaves its element of `values` as it
@@ -248,8 +301,20 @@ impl<K: Pod, V: Pod> HashMap<K, V> {
 
     /// Whether each key is there, in the keys' order.
     pub fn contains(&self, keys: impl Input<K>) -> Result<Vec<bool>> {
-        let found = self.untyped.get(Column::of(&keys), no_output())?.to_vec()?;
-        Ok(found.into_iter().map(|flag| flag != 0).collect())
+        download_flags(&self.contains_on_device(keys)?)
+    }
+
+    /// Does a [`Self::contains`], and leaves on the device 1 for each key that is there, else 0.
+    ///
+    /// ```
+    /// let device = interwarp::Device::simulated();
+    /// let mut map = interwarp::HashMap::<u32, u32>::with_capacity(&device, 0)?;
+    /// map.insert(&[1], &[10])?;
+    /// assert_eq!(map.contains_on_device(&[1, 2])?.to_vec()?, [1, 0]);
+    /// # Ok::<(), interwarp::Error>(())
+    /// ```
+    pub fn contains_on_device(&self, keys: impl Input<K>) -> Result<Buffer<u8>> {
+        self.untyped.get(Column::of(&keys), no_output())
     }
 
     /// Queues a [`Self::contains`]. `found` gets 1 for each key that is there, else 0.
@@ -280,6 +345,21 @@ impl<K: Pod, V: Pod> HashMap<K, V> {
 
     /// All entries, in no particular order.
     pub fn entries(&self) -> Result<Vec<(K, V)>> {
+        let (keys, values) = self.entries_on_device()?;
+        download_zipped(&keys, &values, |key, value| (key, value))
+    }
+
+    /// Does an [`Self::entries`], and leaves the keys and their values on the device.
+    ///
+    /// ```
+    /// let device = interwarp::Device::simulated();
+    /// let mut map = interwarp::HashMap::<u32, u32>::with_capacity(&device, 0)?;
+    /// map.insert(&[1, 2], &[10, 20])?;
+    /// let (keys, values) = map.entries_on_device()?;
+    /// assert_eq!((device.sum(&keys)?, device.sum(&values)?), (3, 30));
+    /// # Ok::<(), interwarp::Error>(())
+    /// ```
+    pub fn entries_on_device(&self) -> Result<(Buffer<K>, Buffer<V>)> {
         self.untyped.entries()
     }
 

@@ -9,7 +9,7 @@ use interwarp_gpu::{Output, View};
 use super::hash_map::HashMap;
 use super::insert::Insertions;
 use crate::column::{Column, Input, no_output};
-use crate::runtime::{Completion, Device, Result, Stream};
+use crate::runtime::{Buffer, Completion, Device, Result, Stream};
 
 /// A [`HashMap`] without values.
 ///
@@ -102,8 +102,20 @@ impl<K: Pod> HashSet<K> {
 
     /// Adds the keys that are not there yet, and says what became of each row.
     pub fn insert_each(&mut self, keys: impl Input<K>) -> Result<Vec<Outcome>> {
+        self.insert_each_on_device(keys)?.to_vec()
+    }
+
+    /// Does an [`Self::insert_each`], and leaves the outcomes on the device.
+    ///
+    /// ```
+    /// let device = interwarp::Device::simulated();
+    /// let mut set = interwarp::HashSet::<u32>::with_capacity(&device, 0)?;
+    /// assert_eq!(set.insert_each_on_device(&[1])?.to_vec()?, [interwarp::Outcome::New]);
+    /// # Ok::<(), interwarp::Error>(())
+    /// ```
+    pub fn insert_each_on_device(&mut self, keys: impl Input<K>) -> Result<Buffer<Outcome>> {
         let values = no_values(Column::of(&keys).rows());
-        self.map.insert_each(keys, values)
+        self.map.insert_each_on_device(keys, values)
     }
 
     /// Queues a [`Self::insert`], which reports as [`HashMap::insert_async`] does.
@@ -149,6 +161,19 @@ impl<K: Pod> HashSet<K> {
         self.map.contains(keys)
     }
 
+    /// Does a [`Self::contains`], and leaves on the device 1 for each key that is there, else 0.
+    ///
+    /// ```
+    /// let device = interwarp::Device::simulated();
+    /// let mut set = interwarp::HashSet::<u32>::with_capacity(&device, 0)?;
+    /// set.insert(&[1])?;
+    /// assert_eq!(set.contains_on_device(&[1, 2])?.to_vec()?, [1, 0]);
+    /// # Ok::<(), interwarp::Error>(())
+    /// ```
+    pub fn contains_on_device(&self, keys: impl Input<K>) -> Result<Buffer<u8>> {
+        self.map.contains_on_device(keys)
+    }
+
     /// Queues a [`Self::contains`]. `found` gets 1 for each key that is there, else 0.
     pub fn contains_async(
         &self,
@@ -177,7 +202,20 @@ impl<K: Pod> HashSet<K> {
 
     /// All keys, in no particular order.
     pub fn keys(&self) -> Result<Vec<K>> {
-        Ok(self.map.entries()?.into_iter().map(|(key, ())| key).collect())
+        self.keys_on_device()?.to_vec()
+    }
+
+    /// Does a [`Self::keys`], and leaves them on the device.
+    ///
+    /// ```
+    /// let device = interwarp::Device::simulated();
+    /// let mut set = interwarp::HashSet::<u32>::with_capacity(&device, 0)?;
+    /// set.insert(&[1, 2, 1])?;
+    /// assert_eq!(device.sum(&set.keys_on_device()?)?, 3);
+    /// # Ok::<(), interwarp::Error>(())
+    /// ```
+    pub fn keys_on_device(&self) -> Result<Buffer<K>> {
+        Ok(self.map.entries_on_device()?.0)
     }
 
     /// Queues a copy of all keys into the start of `keys`. It completes with their

@@ -10,6 +10,8 @@ use crate::engine::{self, Call, Chunk, Operation, Survey};
 use crate::runtime::{Completion, Result, Stream};
 
 /// Queues the lookup of `keys`. `values` and `found` are as long, or are not wanted.
+///
+/// A call that `may_wait` has new memory for its results, so it gives an absent key the value zero.
 pub(super) fn look_up(
     table: &MapTable,
     stream: &Stream,
@@ -61,7 +63,8 @@ impl Operation for LookingUp<'_> {
         let (Self { table, call, values, found, .. }, launches) = (self, &self.launches);
         with_slots!(table.entries.layout.format, S => {
             let map = table.entries.frozen::<S>(table.memory());
-            call.stream.queue(launches.direct, map_get, (map, call.keys, *values, *found, launches.run))
+            let args = (map, call.keys, *values, *found, launches.run, call.may_wait);
+            call.stream.queue(launches.direct, map_get, args)
         })
     }
 
@@ -78,7 +81,7 @@ impl Operation for LookingUp<'_> {
             // The third word tells whether a value looks like the mark of an absent key.
             call.stream.queue(probing, map_probe, (map, results, verdict, survey.words.slice(2..3)))?;
             let (keys, clash) = (call.keys.slice(rows), survey.read(2, 1));
-            let args = (map, keys, sorted, chunk.notes, values, found, verdict, clash);
+            let args = (map, keys, sorted, chunk.notes, values, found, verdict, clash, call.may_wait);
             call.stream.queue(collecting, map_collect, args)
         })
     }

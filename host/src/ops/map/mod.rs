@@ -6,6 +6,7 @@ mod hash_map;
 mod hash_set;
 mod insert;
 mod lookup;
+mod results;
 mod untyped;
 
 pub use interwarp_gpu::map::Outcome;

@@ -1,5 +1,6 @@
 //! A map that knows only the sizes of its keys and values. The three owners are typed skins on it.
 
+use bytemuck::Pod;
 use interwarp_gpu::__private::map::{Layout, Mode, Place, RawMap};
 use interwarp_gpu::map::Outcome;
 use interwarp_gpu::{AtomicView, Output};
@@ -60,12 +61,13 @@ impl UntypedMap {
     }
 
     /// Inserts the rows, and returns what became of each.
-    pub fn insert_each(&mut self, keys: Column<'_>, values: Column<'_>) -> Result<Vec<Outcome>> {
-        let mut outcomes = Buffer::zeroed(self.table.device(), keys.rows())?;
+    pub fn insert_each(&mut self, keys: Column<'_>, values: Column<'_>) -> Result<Buffer<Outcome>> {
+        // SAFETY: they are returned only if the kernels have written them all.
+        let mut outcomes = unsafe { Buffer::uninit(self.table.device(), keys.rows())? };
         let request =
             InsertRequest { outcomes: outcomes.output(), ..InsertRequest::new(Mode::Insert) };
         self.insert(keys, values, request)?;
-        outcomes.to_vec()
+        Ok(outcomes)
     }
 
     pub fn insert_async(
@@ -80,10 +82,11 @@ impl UntypedMap {
         insert(&self.table, stream, [keys, values], InsertRequest { outcomes, ..request }, false)
     }
 
-    /// Writes the value of each key that is there, and returns a 1 or a 0 for each.
+    /// Writes the value of each key, or zero if it is absent, and returns a 1 or a 0 for each.
     pub fn get(&self, keys: Column<'_>, values: OutputColumn<'_>) -> Result<Buffer<u8>> {
         let device = self.table.device();
-        let mut found = Buffer::zeroed(device, keys.rows())?;
+        // SAFETY: they are returned only if the kernels have written them all.
+        let mut found = unsafe { Buffer::uninit(device, keys.rows())? };
         each_batch(device, keys, |rows, keys| {
             let (values, found) = (values.slice(rows.clone()), found.output_slice(rows));
             look_up(&self.table, &device.stream, keys, values, found, true)?.wait()
@@ -144,13 +147,14 @@ impl UntypedMap {
         Ok(report.complete(exported))
     }
 
-    /// Copies all entries to the host, as types of their sizes.
-    pub fn entries<K: bytemuck::Pod, V: bytemuck::Pod>(&self) -> Result<Vec<(K, V)>> {
+    /// Copies all entries to new buffers, as types of their sizes.
+    pub fn entries<K: Pod, V: Pod>(&self) -> Result<(Buffer<K>, Buffer<V>)> {
         let (device, len) = (self.table.device(), self.table.census()?.len);
-        let mut keys = Buffer::<K>::zeroed(device, len)?;
-        let mut values = Buffer::<V>::zeroed(device, len)?;
+        // SAFETY: they are returned only if the export has filled them.
+        let (mut keys, mut values) =
+            unsafe { (Buffer::<K>::uninit(device, len)?, Buffer::<V>::uninit(device, len)?) };
         let export = self.export(&device.stream, keys.output().into(), values.output().into())?;
         check_len("the export", len, export.wait()?)?;
-        Ok(keys.to_vec()?.into_iter().zip(values.to_vec()?).collect())
+        Ok((keys, values))
     }
 }
