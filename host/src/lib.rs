@@ -33,8 +33,12 @@
 //!
 //! # Features
 //!
-//! `cuda`, which is on by default, lets it open GPUs. Without it there is only the
-//! simulator, and the build needs nothing of CUDA.
+//! | Feature | Reaches the driver | The build needs |
+//! |---|---|---|
+//! | `cuda`, the default | by linking it, through cust | a CUDA toolkit |
+//! | `dynamic-loading` | by opening it at run time | nothing |
+//!
+//! With both it opens the driver at run time. With neither there is only the simulator.
 
 mod column;
 mod engine;

@@ -7,7 +7,7 @@ use std::process::Command;
 use anyhow::{Result, ensure};
 
 use crate::workspace::{Workspace, cargo, for_each_target, output};
-use crate::{api, bench_table, build_ptx};
+use crate::{api, bench_table, build_ptx, platforms};
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -21,7 +21,6 @@ pub fn run(options: Options) -> Result<()> {
     for args in [
         "fmt --all --check",
         "clippy --workspace --all-targets -- -Dwarnings",
-        "clippy --package=interwarp --no-default-features -- -Dwarnings",
         "doc --workspace --no-deps --lib",
     ] {
         eprintln!("== cargo {args}");
@@ -29,6 +28,8 @@ pub fn run(options: Options) -> Result<()> {
         let status = cargo.args(args.split(' ')).env("RUSTDOCFLAGS", "-Dwarnings").status()?;
         ensure!(status.success(), "`cargo {args}` failed");
     }
+
+    platforms::run()?;
 
     eprintln!("== the released API");
     api::run(api::Options::default())?;

@@ -7,6 +7,7 @@ mod bundle;
 mod charts;
 mod ci;
 mod orderings;
+mod platforms;
 mod shrink;
 mod waits;
 mod workspace;

@@ -40,7 +40,7 @@ impl Device {
     /// # Errors
     ///
     /// [`Error::NoDriver`], [`Error::NoDevice`], [`Error::DriverTooOld`] or
-    /// [`Error::GpuTooOld`]; without the `cuda` feature, [`Error::CudaDisabled`].
+    /// [`Error::GpuTooOld`]; with neither [feature](crate#features), [`Error::CudaDisabled`].
     pub fn open(ordinal: u32) -> Result<Self> {
         let stream = Stream::create(gpu_memory(ordinal, u32::MAX)?, false)?;
         Ok(Self::on(stream))

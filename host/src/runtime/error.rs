@@ -18,12 +18,18 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
-    /// The crate was built without its `cuda` feature.
-    #[error("interwarp was built without its `cuda` feature, so only the simulator is available")]
+    /// The crate was built with neither the feature `cuda` nor `dynamic-loading`.
+    #[error(
+        "interwarp was built without its `cuda` or `dynamic-loading` feature, so only the \
+         simulator is available"
+    )]
     CudaDisabled,
 
     /// The machine has no NVIDIA driver.
-    #[error("no NVIDIA driver: libcuda.so.1 is missing or is only a stub; install the driver")]
+    #[error(
+        "no NVIDIA driver: {} is missing or is only a stub; install the driver",
+        super::backend::DRIVER_LIBRARY
+    )]
     NoDriver,
 
     /// There is no GPU of this number.

@@ -1,6 +1,6 @@
 //! The two compilers and the two targets: what each needs, and its flags.
 
-use std::env;
+use std::env::{self, consts::EXE_EXTENSION};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -139,7 +139,8 @@ impl Toolchain {
     }
 
     pub fn llvm_tool(&self, name: &str) -> PathBuf {
-        self.sysroot.join("lib/rustlib").join(&self.host).join("bin").join(name)
+        let folder = self.sysroot.join("lib/rustlib").join(&self.host).join("bin");
+        folder.join(name).with_extension(EXE_EXTENSION)
     }
 
     /// What rustc needs for any crate on `target`.
@@ -178,7 +179,7 @@ impl Toolchain {
         folder: &Path,
         build_dir: &Path,
     ) -> Command {
-        let beside_rustc = self.sysroot.join("bin/cargo");
+        let beside_rustc = self.sysroot.join("bin/cargo").with_extension(EXE_EXTENSION);
         let mut cargo =
             Command::new(if beside_rustc.is_file() { beside_rustc } else { "cargo".into() });
         // A build script inherits variables that describe the host's build, and

@@ -4,8 +4,13 @@
 //! which a vendored or offline build does not have. The two crates here have none.
 
 use std::fs;
-use std::os::unix::fs::symlink;
+#[cfg(unix)]
+use std::os::unix::fs::symlink as link_folder;
 use std::path::Path;
+
+// A symbolic link would need a privilege there.
+#[cfg(windows)]
+use junction::create as link_folder;
 
 use crate::backend::{TRIPLE, Toolchain};
 use crate::{Error, Target, tool};
@@ -52,5 +57,5 @@ fn write_project(toolchain: &Toolchain, project: &Path) -> Result<(), Error> {
     tool::empty_folder(project)?;
     tool::write(&project.join("Cargo.toml"), MANIFEST)?;
     tool::write(&project.join("lib.rs"), "")?;
-    symlink(toolchain.library(), project.join("library")).map_err(Error::io(project))
+    link_folder(toolchain.library(), project.join("library")).map_err(Error::io(project))
 }

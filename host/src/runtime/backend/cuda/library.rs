@@ -6,13 +6,14 @@ use std::sync::LazyLock;
 use libloading::Library;
 
 use super::driver::{NOT_SUPPORTED, STUB_LIBRARY};
+use crate::runtime::backend::DRIVER_LIBRARY;
 
 static DRIVER: LazyLock<Option<Library>> = LazyLock::new(|| open().ok());
 
 #[cfg(not(windows))]
 fn open() -> Result<Library, libloading::Error> {
     // SAFETY: the driver's initialisers have no preconditions.
-    unsafe { Library::new("libcuda.so.1") }
+    unsafe { Library::new(DRIVER_LIBRARY) }
 }
 
 /// The driver installs its library in System32, so no other folder is searched.
@@ -20,7 +21,8 @@ fn open() -> Result<Library, libloading::Error> {
 fn open() -> Result<Library, libloading::Error> {
     use libloading::os::windows::{LOAD_LIBRARY_SEARCH_SYSTEM32, Library};
     // SAFETY: the driver's initialisers have no preconditions.
-    unsafe { Library::load_with_flags("nvcuda.dll", LOAD_LIBRARY_SEARCH_SYSTEM32) }.map(Into::into)
+    unsafe { Library::load_with_flags(DRIVER_LIBRARY, LOAD_LIBRARY_SEARCH_SYSTEM32) }
+        .map(Into::into)
 }
 
 /// The address of a function, or the status that a call of it should give.
