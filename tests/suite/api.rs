@@ -37,6 +37,7 @@ const _: () = {
     const fn copied<T: Send + Sync + Debug + Copy>() {}
 
     shared::<(Device, Stream, Completion<Grid>, Error, Simulation, Scratch, Buffer<u8>, Reducer)>();
+    shared::<(interwarp::Memory, interwarp::PinnedBuffer<u8>)>();
     shared::<(Queue<u8>, HashMap<u8, u8>, HashSet<u8>, CustomMap<u8, u8>, Aggregator<u32, u32>)>();
     shared::<(Scheduler<u8>, Deques<u8>, Pool<u8>, GridBarrier, GroupBarrier, Watchdog)>();
     shared::<(Mutex<u8>, Semaphore, OnceCell<u8>, Latch, Cell<u64>, Mailbox<u8>)>();

@@ -33,6 +33,8 @@ pub fn play_role() -> Option<ExitCode> {
         "empty_slice" => driver::launch_on_an_empty_slice(),
         "contexts" => contexts::keep_contexts(),
         "unfinished" => streams::unfinished::leave_nothing_unfinished(),
+        "copies" => streams::unfinished::copy_there_and_back(),
+        "blocked" => streams::unfinished::launch_beside_a_blocked_launch(),
         "panic" => errors::trap(Bug::Panic, false),
         "panic_baseline" => errors::trap(Bug::Panic, true),
         "overrun" => errors::trap(Bug::GlobalOverrun, false),

@@ -142,7 +142,8 @@ fn an_old_gpu_is_an_error() -> Result<()> {
 fn a_failing_gpu_is_an_error() -> Result<()> {
     let mock = Mock::build()?;
     mock.expect(&[("cuInit", 803)], &["failed Driver", "cuInit", "CUDA_ERROR_MOCK", "803"])?;
-    mock.expect(&[("cuMemAlloc_v2", 2)], &["failed OutOfMemory"])?;
+    mock.expect(&[("cuMemAllocFromPoolAsync", 2)], &["failed OutOfMemory"])?;
+    mock.expect(&[("cuMemAlloc_v2", 2), ("MOCK_VERSION", 11000)], &["failed OutOfMemory"])?;
     mock.expect(&[("cuModuleLoadDataEx", 218)], &["opened Mock GPU", "failed Driver", "218"])
 }
 
@@ -158,6 +159,8 @@ fn every_status_keeps_its_code() -> Result<()> {
         "cuDeviceGetAttribute",
         "cuDevicePrimaryCtxRetain",
         "cuStreamCreate",
+        "cuMemPoolCreate",
+        "cuMemcpyAsync",
         "cuMemsetD8Async",
         "cuModuleGetFunction",
         "cuLaunchKernel",

@@ -3,8 +3,8 @@
 use anyhow::Result;
 use interwarp::{
     Aggregator, Buffer, Cell, Deques, Device, Error, GridBarrier, GroupBarrier, HashMap, HashSet,
-    Latch, Mailbox, Measures, Mutex, OnceCell, Pool, Predicate, Queue, Reducer, Scheduler,
-    Semaphore, Stream, Watchdog, group_by,
+    Latch, Mailbox, Measures, Mutex, OnceCell, PinnedBuffer, Pool, Predicate, Queue, Reducer,
+    Scheduler, Semaphore, Stream, Watchdog, group_by,
 };
 
 use crate::harness::{Case, Suite};
@@ -25,6 +25,7 @@ type Make = fn(&Device, usize) -> interwarp::Result<()>;
 /// Each makes an owner of about so many bytes, and drops it.
 const OWNERS: &[Make] = &[
     |device, bytes| Buffer::<u8>::zeroed(device, bytes).map(drop),
+    |device, _| PinnedBuffer::<u8>::zeroed(device, 256).map(drop),
     |device, bytes| Queue::<u32>::with_capacity(device, bytes / 16).map(drop),
     |device, bytes| HashMap::<u32, u32>::with_capacity(device, bytes / 16).map(drop),
     |device, bytes| HashSet::<u64>::with_capacity(device, bytes / 16).map(drop),
@@ -117,8 +118,8 @@ fn a_failed_allocation_leaves_every_container_whole(case: &Case) -> Result<()> {
         let mut queue = Queue::with_capacity(device, 9)?;
         queue.push(&[1u32, 2, 3]).map(|()| queue)
     };
-    let calls: [fn(&mut Queue<u32>) -> _; 2] =
-        [|queue| queue.push(&[4]), |queue| queue.pop(2).map(drop)];
+    let calls: [fn(&mut Queue<u32>) -> _; _] =
+        [|queue| queue.push(&[4]), |queue| queue.pop(2).map(drop), |queue| queue.reserve(99)];
     for call in calls {
         fail_each(case, queue, call, |queue| queue.pop(9))?;
     }

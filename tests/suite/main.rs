@@ -31,6 +31,7 @@ mod launches;
 mod lifetimes;
 mod limits;
 mod map;
+mod memory;
 mod numbers;
 mod operators;
 mod properties;
@@ -82,6 +83,7 @@ fn main() -> ExitCode {
     api::register(&mut suite);
     streams::register(&mut suite);
     lifetimes::register(&mut suite);
+    memory::register(&mut suite);
     errors::register(&mut suite);
     limits::register(&mut suite);
     wraps::register(&mut suite);

@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 enum { OUT_OF_MEMORY = 2, INVALID_CONTEXT = 201, NOT_READY = 600 };
 
@@ -55,7 +56,7 @@ int cuCtxPopCurrent_v2(void **context) { *context = contexts[depth--]; return 0;
 
 /* Allocations abut, as they do on a card. */
 int cuMemAlloc_v2(void **address, size_t bytes) {
-    static _Alignas(256) char memory[16 << 20];
+    static _Alignas(256) char memory[64 << 20];
     static size_t used;
     if (bytes > sizeof memory - used) return OUT_OF_MEMORY;
     *address = memory + used;
@@ -63,35 +64,69 @@ int cuMemAlloc_v2(void **address, size_t bytes) {
     return STATUS_IN_CONTEXT;
 }
 
+int cuMemAllocFromPoolAsync(void **address, size_t bytes) { return STATUS ? STATUS : cuMemAlloc_v2(address, bytes); }
+int cuMemHostAlloc(void **address, size_t bytes) { *address = aligned_alloc(256, bytes); return STATUS_IN_CONTEXT; }
+int cuMemFreeHost(void *address) { free(address); return STATUS_IN_CONTEXT; }
+
+/* The copies that this thread has queued, which happen only when it waits. */
+static _Thread_local struct { void *to, *from; size_t bytes; } copies[64];
+static _Thread_local int queued_copies;
+
+static void make_copies(void) {
+    for (int i = 0; i < queued_copies; i++) memcpy(copies[i].to, copies[i].from, copies[i].bytes);
+    queued_copies = 0;
+}
+
 /* Whether work has been queued since the last wait, and how often a stream has waited for an event. */
 static int unfinished, follows;
 
 #define QUEUED (unfinished = 1, STATUS_IN_CONTEXT)
 #define QUEUES(name) int name(void) { return QUEUED; }
-#define WAITS(name) int name(void) { unfinished = 0; return STATUS_IN_CONTEXT; }
+#define WAITS(name) int name(void) { unfinished = 0; make_copies(); return STATUS_IN_CONTEXT; }
 
 int mock_unfinished(void) { return unfinished; }
 int mock_follows(void) { return follows; }
 int cuStreamWaitEvent(void) { follows++; return QUEUED; }
 int cuMemsetD8Async(void *to, char value, size_t bytes) { memset(to, value, bytes); return QUEUED; }
-int cuMemcpyHtoDAsync_v2(void *to, void *from, size_t bytes) { memcpy(to, from, bytes); return QUEUED; }
-int cuMemcpyDtoHAsync_v2(void *to, void *from, size_t bytes) { memcpy(to, from, bytes); return QUEUED; }
 int cuEventElapsedTime(float *milliseconds) { *milliseconds = 1; return unfinished ? NOT_READY : STATUS_IN_CONTEXT; }
 int cuFuncGetAttribute(int *value) { *value = 0; return STATUS_IN_CONTEXT; }
 int cuOccupancyMaxActiveBlocksPerMultiprocessor(int *blocks) { *blocks = 4; return STATUS_IN_CONTEXT; }
 
-QUEUES(cuLaunchKernel)
+int cuMemcpyAsync(void *to, void *from, size_t bytes) {
+    copies[queued_copies++] = (__typeof__(*copies)){to, from, bytes};
+    return QUEUED;
+}
+
+/* A launch of 777 blocks returns after one of 888, or fails after half a minute. */
+static _Atomic int is_blocked;
+
+int mock_is_blocked(void) { return is_blocked; }
+int cuLaunchKernel(void *function, unsigned blocks) {
+    if (blocks == 777 || blocks == 888) is_blocked = blocks == 777;
+    for (int ms = 0; blocks == 777 && is_blocked; ms++) {
+        if (ms == 30000) return NOT_READY;
+        usleep(1000);
+    }
+    return QUEUED;
+}
+
 QUEUES(cuLaunchCooperativeKernel)
 QUEUES(cuEventRecord)
 WAITS(cuStreamSynchronize)
 WAITS(cuEventSynchronize)
 MAKES_HANDLE(cuStreamCreate)
 MAKES_HANDLE(cuEventCreate)
+MAKES_HANDLE(cuMemPoolCreate)
 MAKES_HANDLE(cuModuleLoadDataEx)
 MAKES_HANDLE(cuModuleGetFunction)
 DOES_NOTHING(cuFuncSetAttribute)
 DOES_NOTHING(cuModuleUnload)
 DOES_NOTHING(cuMemFree_v2)
+DOES_NOTHING(cuMemFreeAsync)
+DOES_NOTHING(cuMemPoolSetAttribute)
+DOES_NOTHING(cuMemPoolGetAttribute)
+DOES_NOTHING(cuMemPoolTrimTo)
+DOES_NOTHING(cuMemPoolDestroy)
 DOES_NOTHING(cuStreamQuery)
 DOES_NOTHING(cuStreamDestroy_v2)
 DOES_NOTHING(cuEventQuery)

@@ -10,8 +10,6 @@
 #![no_std]
 
 pub mod column;
-#[cfg(feature = "copy")]
-pub mod copy;
 mod exclusive;
 #[cfg(feature = "group")]
 pub mod group;

@@ -5,12 +5,6 @@ use interwarp_gpu::atomic::{Relaxed, Scope::Device};
 use interwarp_gpu::grid::ReducerView;
 use interwarp_gpu::{AtomicView, Output, View, kernel};
 
-/// Reports the number of items.
-#[kernel]
-pub fn queue_len(queue: BulkQueue<'_>, report: AtomicView<'_, u64>) {
-    report.at(0).store(queue.count(), Relaxed, Device);
-}
-
 /// Reports how many of the `count` items went in, and `count`.
 #[kernel]
 pub fn queue_push(

@@ -25,6 +25,14 @@ pub struct QueueLayout {
 }
 
 impl QueueLayout {
+    /// How many of the queue's first words [`Self::count`] reads.
+    pub const COUNT_WORDS: usize = SPACING + 1;
+
+    /// The number of items, from a copy of those words that was made with no call in flight.
+    pub fn count(words: &[u64]) -> usize {
+        (words[0] - words[SPACING]) as usize
+    }
+
     #[inline(always)]
     pub(super) const fn is_inline<T: Item>() -> bool {
         T::NO_PADDING && size_of::<T>() <= 4

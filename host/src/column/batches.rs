@@ -1,19 +1,17 @@
 //! Brings columns to the kernels a batch at a time, so that they need not fit the device.
 
 use std::ops::Range;
+use std::{panic, thread};
 
 use interwarp_kernels::column::InputColumn;
-use interwarp_kernels::copy::copy_bytes;
 
+use super::copy::DeviceCopy;
 use super::erased::Column;
-use crate::runtime::{Buffer, Device, LaunchOptions, Result};
+use crate::runtime::{Buffer, Device, Result};
 
 /// The rows of each batch of equally long columns. There is at least one batch, and only one
 /// if kernels can read all columns in place.
-pub(crate) fn batches(
-    device: &Device,
-    columns: &[Column<'_>],
-) -> impl Iterator<Item = Range<usize>> + use<> {
+fn batches(device: &Device, columns: &[Column<'_>]) -> impl Iterator<Item = Range<usize>> + use<> {
     let copied = columns.iter().filter(|column| column.in_place().is_none());
     let row_bytes = copied.map(|column| column.size()).sum();
     let step = device.tuning().upload_bytes.checked_div(row_bytes).unwrap_or(usize::MAX).max(1);
@@ -24,17 +22,62 @@ pub(crate) fn batches(
 /// One batch of some columns, where kernels can read it.
 pub(crate) struct Staged<'a> {
     /// Each column's part, with a copy of it unless it can be read in place.
-    parts: Vec<(Column<'a>, Option<Buffer<u8>>)>,
+    parts: Vec<(Column<'a>, Option<DeviceCopy<u8>>)>,
 }
 
 impl<'a> Staged<'a> {
     pub fn new(device: &Device, columns: &[Column<'a>], rows: Range<usize>) -> Result<Self> {
+        Self::with(device, columns, rows, |bytes| DeviceCopy::of(device, bytes))
+    }
+
+    /// `place` makes the copy of a part that is on the host.
+    fn with(
+        device: &Device,
+        columns: &[Column<'a>],
+        rows: Range<usize>,
+        place: impl Fn(&[u8]) -> Result<DeviceCopy<u8>>,
+    ) -> Result<Self> {
         let parts = columns.iter().map(|column| {
             let part = column.slice(rows.clone());
-            let copy = part.in_place().is_none().then(|| copy_of(device, part));
+            let copy = part.in_place().is_none().then(|| match part {
+                Column::Host { bytes, .. } => place(bytes),
+                Column::Device(column) => aligned(device, column).map(DeviceCopy::Uploaded),
+            });
             Ok((part, copy.transpose()?))
         });
         Ok(Self { parts: parts.collect::<Result<_>>()? })
+    }
+
+    /// Stages `rows` while `meanwhile` runs. It gives no batch if that takes more memory or
+    /// threads than there are.
+    fn during<T>(
+        device: &Device,
+        columns: &[Column<'a>],
+        rows: Range<usize>,
+        meanwhile: impl FnOnce() -> T,
+    ) -> (Option<Self>, T) {
+        // SAFETY: the batch is returned only once each of these buffers has been filled.
+        let allocate =
+            |bytes: &[u8]| unsafe { Buffer::uninit(device, bytes.len()) }.map(DeviceCopy::Uploaded);
+        let Ok(mut staged) = Self::with(device, columns, rows, allocate) else {
+            return (None, meanwhile());
+        };
+        let uploads = Vec::from_iter(staged.parts.iter_mut().filter_map(|part| match part {
+            (Column::Host { bytes, .. }, Some(DeviceCopy::Uploaded(buffer))) => {
+                Some((*bytes, buffer))
+            }
+            _ => None,
+        }));
+        // SAFETY: the buffers are new.
+        let upload =
+            || uploads.into_iter().all(|(bytes, to)| unsafe { to.fill_beside(bytes) }.is_ok());
+        let (is_filled, result) = thread::scope(|scope| {
+            let (uploader, result) =
+                (thread::Builder::new().spawn_scoped(scope, upload), meanwhile());
+            let joined = uploader.map_or(Ok(false), |uploader| uploader.join());
+            (joined.unwrap_or_else(|payload| panic::resume_unwind(payload)), result)
+        });
+        (is_filled.then_some(staged), result)
     }
 
     pub fn views(&self) -> Vec<InputColumn<'_>> {
@@ -46,18 +89,31 @@ impl<'a> Staged<'a> {
     }
 }
 
-fn copy_of(device: &Device, column: Column<'_>) -> Result<Buffer<u8>> {
-    match column {
-        Column::Host { bytes, .. } => Buffer::from_slice(device, bytes),
-        Column::Device(column) => {
-            let bytes = column.bytes();
-            // SAFETY: the kernel writes every byte.
-            let mut copy = unsafe { Buffer::uninit(device, bytes.len())? };
-            let options = LaunchOptions::new().items(bytes.len());
-            device.stream.queue(options, copy_bytes, (bytes, copy.output()))?;
-            Ok(copy)
-        }
+/// A copy of a column that is on the device, at an aligned address.
+fn aligned(device: &Device, column: InputColumn<'_>) -> Result<Buffer<u8>> {
+    // SAFETY: the copy writes every byte.
+    let mut copy = unsafe { Buffer::uninit(device, column.bytes().len())? };
+    device.stream.copy_async(column.bytes(), copy.output()).map(|_| copy)
+}
+
+/// Calls `visit` with the rows of each batch of equally long columns, and with that batch or the
+/// reason why it could not be staged. The next batch goes up while `visit` runs.
+pub(crate) fn each_staged<'a, E>(
+    device: &Device,
+    columns: &[Column<'a>],
+    mut visit: impl FnMut(Range<usize>, Result<Staged<'a>>) -> Result<(), E>,
+) -> Result<(), E> {
+    let (mut batches, mut ready) = (batches(device, columns).peekable(), None);
+    while let Some(rows) = batches.next() {
+        let staged = ready.take().map_or_else(|| Staged::new(device, columns, rows.clone()), Ok);
+        let outcome;
+        (ready, outcome) = match batches.peek().filter(|_| staged.is_ok()) {
+            Some(next) => Staged::during(device, columns, next.clone(), || visit(rows, staged)),
+            None => (None, visit(rows, staged)),
+        };
+        outcome?;
     }
+    Ok(())
 }
 
 /// Calls `visit` with the rows of each batch of one column, and a view of them.
@@ -66,6 +122,5 @@ pub(crate) fn each_batch(
     column: Column<'_>,
     mut visit: impl FnMut(Range<usize>, InputColumn<'_>) -> Result<()>,
 ) -> Result<()> {
-    batches(device, &[column])
-        .try_for_each(|rows| visit(rows.clone(), Staged::new(device, &[column], rows)?.views()[0]))
+    each_staged(device, &[column], |rows, staged| visit(rows, staged?.views()[0]))
 }

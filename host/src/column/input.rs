@@ -2,10 +2,11 @@
 
 use interwarp_gpu::{Item, View};
 
-use crate::runtime::{Buffer, Device, Result};
+use super::copy::DeviceCopy;
+use crate::runtime::{Buffer, Device, PinnedBuffer, Result};
 
 /// Elements on the host, which the call copies to the device, or on the device
-/// already: a slice, an array, a `Vec`, a [`Buffer`] or a [`View`].
+/// already: a slice, an array, a `Vec`, a [`PinnedBuffer`], a [`Buffer`] or a [`View`].
 ///
 /// ```
 /// use interwarp::{Buffer, Device};
@@ -46,10 +47,10 @@ impl<T: Item> Source<'_, T> {
         }
     }
 
-    /// Runs `work` on the elements in device memory.
+    /// Runs `work` on the elements where kernels can read them.
     pub fn on<R>(self, device: &Device, work: impl FnOnce(View<'_, T>) -> Result<R>) -> Result<R> {
         match self {
-            Self::Host(slice) => work(Buffer::from_slice(device, slice)?.view()),
+            Self::Host(slice) => work(DeviceCopy::of(device, slice)?.view()),
             Self::Device(view) => work(view),
         }
     }
@@ -70,6 +71,13 @@ impl<T: Item, const N: usize> sealed::Locate<T> for &[T; N] {
 impl<T: Item> sealed::Locate<T> for &Vec<T> {
     fn locate(&self) -> Source<'_, T> {
         Source::Host(self)
+    }
+}
+
+impl<T: Item> sealed::Locate<T> for &PinnedBuffer<T> {
+    fn locate(&self) -> Source<'_, T> {
+        // If the wait has failed, so does the call's first use of the device.
+        Source::Host(self.settled().0)
     }
 }
 

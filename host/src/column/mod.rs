@@ -4,12 +4,14 @@
 //! and [`OutputColumn`]. This floor knows nothing of hashing.
 
 mod batches;
+mod copy;
 mod erased;
 mod input;
 
 pub use interwarp_kernels::column::{InputColumn, OutputColumn};
 
-pub(crate) use self::batches::{Staged, batches, each_batch};
+#[allow(unused_imports)]
+pub(crate) use self::batches::{Staged, each_batch, each_staged};
 pub use self::erased::Column;
 pub(crate) use self::erased::{check_aligned, no_output, part_of};
 pub use self::input::Input;

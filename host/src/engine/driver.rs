@@ -71,7 +71,7 @@ pub(crate) fn run(
     if may_wait {
         device.scratch().provide(sorting.useful_bytes(keys.rows()))?;
     }
-    let Some(partitioner) = Partitioner::new(device, sorting, salt, keys, payload) else {
+    let Some(partitioner) = Partitioner::new(device, stream, sorting, salt, keys, payload) else {
         return operation.unsorted(None);
     };
     let mut report = match sorting.is_surveyed.then(|| Report::new(stream)).transpose() {

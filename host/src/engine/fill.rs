@@ -4,7 +4,7 @@
 use std::ops::Range;
 
 use super::table::{Entries, RawTable};
-use crate::column::{Column, InputColumn, Staged, batches};
+use crate::column::{Column, InputColumn, each_staged};
 use crate::runtime::{Error, Result};
 
 /// How [`fill`] learns how much room the rows need.
@@ -45,9 +45,9 @@ pub(crate) fn fill<E: Entries>(
     mut add: impl FnMut(&RawTable<E>, &Piece<'_>) -> Result<()>,
 ) -> Result<(), Stop> {
     let (device, mut first_len) = (table.device().clone(), None);
-    batches(&device, columns).try_for_each(|rows| {
+    each_staged(&device, columns, |rows, staged| {
         let mut refused = None;
-        let outcome = Staged::new(&device, columns, rows.clone()).and_then(|staged| {
+        let outcome = staged.and_then(|staged| {
             let whole = Piece { rows: rows.clone(), columns: staged.views(), distinct: None };
             match sizing {
                 Sizing::ByRows => by_rows(table, whole, &mut first_len, &mut add),

@@ -55,6 +55,7 @@ impl<'a> Partitioner<'a> {
     /// few rows fit there, or if another library's rows are not aligned to their size.
     pub fn new(
         device: &'a Device,
+        stream: &'a Stream,
         sorting: Sorting,
         salt: u64,
         keys: InputColumn<'a>,
@@ -64,7 +65,8 @@ impl<'a> Partitioner<'a> {
         let is_aligned = |column: InputColumn<'_>| {
             column.bytes().as_ptr().addr().is_multiple_of(column.size().max(1))
         };
-        let (scratch, bins) = (device.scratch().lease(), Bins { seed: salt, count: sorting.bins });
+        let (scratch, bins) =
+            (device.scratch().lease(stream), Bins { seed: salt, count: sorting.bins });
         let is_possible =
             sorting.fits(keys.rows(), scratch.bytes()) && is_aligned(keys) && is_aligned(payload);
         is_possible.then_some(Self { scratch, sorting, bins, keys, payload })

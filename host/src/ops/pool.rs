@@ -64,6 +64,17 @@ impl<T: Pod> Pool<T> {
         self.nodes.to_vec()
     }
 
+    /// The same nodes, where they lie on the device.
+    ///
+    /// ```
+    /// let pool = interwarp::Pool::<u64>::with_capacity(&interwarp::Device::simulated(), 3)?;
+    /// assert_eq!(pool.nodes().read(..2)?, [0, 0]);
+    /// # Ok::<(), interwarp::Error>(())
+    /// ```
+    pub fn nodes(&self) -> &Buffer<T> {
+        &self.nodes
+    }
+
     /// Frees all nodes.
     pub fn clear(&mut self) -> Result<()> {
         self.fresh.zero()?;

@@ -5,12 +5,15 @@ use std::marker::PhantomData;
 use interwarp_gpu::__private::{BulkQueue, FromParts, QueueLayout};
 use interwarp_gpu::queue::QueueView;
 use interwarp_gpu::{Item, Output, View};
-use interwarp_kernels::queue::{queue_len, queue_pop, queue_push, queue_survey};
+use interwarp_kernels::queue::{queue_pop, queue_push, queue_survey};
 
 use crate::column::Input;
-use crate::runtime::{Buffer, Completion, Device, Error, LaunchOptions, Report, Result, Stream};
+use crate::runtime::{
+    Buffer, Completion, Device, Error, LaunchOptions, PinnedBuffer, Report, Result, Stream,
+    check_len,
+};
 
-/// A bounded FIFO queue in device memory.
+/// A bounded FIFO queue in device memory. Between launches it can [grow](Self::reserve).
 ///
 /// Kernels share it through [`Self::view`]; [`interwarp_gpu::queue`] gives the
 /// guarantees. A bulk call has the queue to itself, and keeps its batch in order.
@@ -62,13 +65,15 @@ impl<T: Item> Queue<T> {
         self.view().into()
     }
 
-    /// The number of items, once the queued work on it is done. It takes one small launch.
+    /// The number of items, once the queued work on it is done.
     pub fn len(&self) -> Result<usize> {
-        let stream = &self.words.device().stream;
-        let mut report = Report::new(stream)?;
-        let one_thread = LaunchOptions::new().block_threads(1).blocks(1);
-        let _ = stream.launch_with(one_thread, queue_len, (self.bulk(), report.view()))?;
-        report.read()
+        let (device, counters) =
+            (self.words.device(), self.words.view().slice(..QueueLayout::COUNT_WORDS));
+        let mut copy = PinnedBuffer::zeroed(device, counters.len())?;
+        // As queued work, the copy comes between any launches of other threads.
+        device.stream.copy_async(counters, copy.output())?.wait()?;
+        device.stream.check(counters)?;
+        Ok(QueueLayout::count(copy.as_slice()?))
     }
 
     /// Whether there are no items.
@@ -81,11 +86,39 @@ impl<T: Item> Queue<T> {
         self.words.zero()
     }
 
+    /// Grows it, unless `additional` more items fit. The items keep their order. The capacity at
+    /// least doubles, up to the limit, so that many pushes come between two such calls.
+    ///
+    /// ```
+    /// let mut queue = interwarp::Queue::<u32>::with_capacity(&interwarp::Device::simulated(), 2)?;
+    /// queue.push(&[1, 2])?;
+    /// queue.reserve(1)?;
+    /// queue.push(&[3])?;
+    /// assert_eq!((queue.capacity(), queue.pop(9)?), (4, vec![1, 2, 3]));
+    /// # Ok::<(), interwarp::Error>(())
+    /// ```
+    pub fn reserve(&mut self, additional: usize) -> Result<()> {
+        let (device, needed) =
+            (self.words.device().clone(), self.len()?.saturating_add(additional));
+        if needed <= self.capacity() {
+            return Ok(());
+        }
+        let doubled = (2 * self.capacity()).min(QueueLayout::max_capacity::<T>());
+        let mut larger = Self::with_capacity(&device, needed.max(doubled))?;
+        // Loading the kernel can fail too, so it comes before the items leave.
+        device.grid_for(LaunchOptions::new(), queue_push)?;
+        let items = self.pop_on_device(usize::MAX)?;
+        larger.push(&items)?;
+        *self = larger;
+        Ok(())
+    }
+
     /// Adds `items` at the back, in order.
     ///
     /// # Errors
     ///
     /// If they do not all fit, the first ones go in, and [`Error::QueueFull`] says how many.
+    /// [`Self::reserve`] makes room.
     pub fn push(&mut self, items: impl Input<T>) -> Result<()> {
         let device = self.words.device().clone();
         items.locate().on(&device, |items| self.push_async(&device.stream, items)?.wait())
@@ -109,11 +142,24 @@ impl<T: Item> Queue<T> {
 
     /// Removes up to `limit` items from the front, and returns them in order.
     pub fn pop(&mut self, limit: usize) -> Result<Vec<T>> {
-        let device = self.words.device().clone();
-        // SAFETY: only the items that the pop writes are read.
-        let mut items = unsafe { Buffer::uninit(&device, limit.min(self.len()?))? };
-        let count = self.pop_async(&device.stream, items.output())?.wait()?;
-        items.read(..count)
+        self.pop_on_device(limit)?.to_vec()
+    }
+
+    /// Does a [`Self::pop`] that leaves the items on the device.
+    ///
+    /// ```
+    /// let device = interwarp::Device::simulated();
+    /// let mut queue = interwarp::Queue::<u32>::with_capacity(&device, 100)?;
+    /// queue.push(&[7, 8, 9])?;
+    /// assert_eq!(device.sum(&queue.pop_on_device(2)?)?, 15);
+    /// # Ok::<(), interwarp::Error>(())
+    /// ```
+    pub fn pop_on_device(&mut self, limit: usize) -> Result<Buffer<T>> {
+        let (device, len) = (self.words.device().clone(), limit.min(self.len()?));
+        // SAFETY: they are returned only if the pop has written them all.
+        let mut items = unsafe { Buffer::uninit(&device, len)? };
+        check_len("the pop", len, self.pop_async(&device.stream, items.output())?.wait()?)?;
+        Ok(items)
     }
 
     /// Queues a pop of as many items as `items` holds, into its start. It

@@ -269,6 +269,23 @@ impl Device {
         block_len: usize,
         predicate: Predicate<T>,
     ) -> Result<Vec<bool>> {
+        booleans(self.vote_all_on_device(input, block_len, predicate)?)
+    }
+
+    /// Does a [`Self::vote_all`] that leaves a 1 or a 0 for each block on the device.
+    ///
+    /// ```
+    /// let device = interwarp::Device::simulated();
+    /// let flags = device.vote_all_on_device(&[0i32, 0, 0, 3], 2, interwarp::Predicate::Eq(0))?;
+    /// assert_eq!(flags.to_vec()?, [1, 0]);
+    /// # Ok::<(), interwarp::Error>(())
+    /// ```
+    pub fn vote_all_on_device<T: Number>(
+        &self,
+        input: impl Input<T>,
+        block_len: usize,
+        predicate: Predicate<T>,
+    ) -> Result<Buffer<u8>> {
         self.flags(Quorum::All, input, block_len, predicate)
     }
 
@@ -283,6 +300,17 @@ impl Device {
         block_len: usize,
         predicate: Predicate<T>,
     ) -> Result<Vec<bool>> {
+        booleans(self.vote_any_on_device(input, block_len, predicate)?)
+    }
+
+    /// Does a [`Self::vote_any`] that leaves its flags on the device, as
+    /// [`Self::vote_all_on_device`] does.
+    pub fn vote_any_on_device<T: Number>(
+        &self,
+        input: impl Input<T>,
+        block_len: usize,
+        predicate: Predicate<T>,
+    ) -> Result<Buffer<u8>> {
         self.flags(Quorum::Any, input, block_len, predicate)
     }
 
@@ -304,11 +332,16 @@ impl Device {
         input: impl Input<T>,
         block_len: usize,
         predicate: Predicate<T>,
-    ) -> Result<Vec<bool>> {
-        let mut flags = Buffer::zeroed(self, runs(input.locate().len(), block_len)?)?;
+    ) -> Result<Buffer<u8>> {
+        // SAFETY: they are returned only if the vote has written them all.
+        let mut flags = unsafe { Buffer::uninit(self, runs(input.locate().len(), block_len)?)? };
         input.locate().on(self, |input| {
             self.stream.vote(quorum, input, block_len, predicate, flags.output())?.wait()
         })?;
-        Ok(flags.to_vec()?.into_iter().map(|flag| flag != 0).collect())
+        Ok(flags)
     }
+}
+
+fn booleans(flags: Buffer<u8>) -> Result<Vec<bool>> {
+    Ok(flags.to_vec()?.into_iter().map(|flag| flag != 0).collect())
 }

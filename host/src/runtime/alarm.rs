@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use interwarp_gpu::__private::wait_of;
 
+use crate::runtime::backend::Transfer;
 use crate::runtime::memory::{Alarm, Allocation};
 use crate::runtime::removable::removable;
 use crate::runtime::stream::Stream;
@@ -19,26 +20,29 @@ impl Alarm {
         removable!(stream.synchronize()).map(|()| alarm)
     }
 
-    /// Poisons the alarms that are raised, and names the wait that gave up first.
-    /// It waits for `stream` alone, so a kernel that still runs elsewhere does not hold it up.
-    pub fn check(alarms: &[Arc<Self>], stream: &Stream) -> Result<()> {
-        let mut raised = Vec::new();
-        for Self(allocation) in alarms.iter().map(Arc::as_ref) {
-            let mut word = 0u64;
-            // SAFETY: both ranges are one word long.
-            unsafe { stream.download(allocation.address, (&raw mut word).cast(), 8)? };
-            if word != 0 {
-                allocation.poison();
-                raised.push(word);
-            }
+    /// The copy of its word to the host.
+    pub fn transfer_to(&self, word: &mut u64) -> Transfer {
+        Transfer {
+            from: self.0.address,
+            to: std::ptr::from_mut(word).expose_provenance(),
+            bytes: 8,
         }
-        let first = raised.into_iter().min().and_then(wait_of);
+    }
+
+    /// Poisons the alarms whose `words` are raised, and names the wait that gave up first.
+    pub fn judge(alarms: &[Arc<Self>], words: &[u64]) -> Result<()> {
+        let raised = || alarms.iter().zip(words).filter(|(_, word)| **word != 0);
+        raised().for_each(|(alarm, _)| alarm.0.poison());
+        let first = raised().map(|(_, word)| *word).min().and_then(wait_of);
         first.map_or(Ok(()), |wait| Err(Error::Deadline { wait }))
     }
 
     /// Waits for the launches that can raise it, on any stream, and then fails if one has.
     pub fn check_settled(self: &Arc<Self>, stream: &Stream) -> Result<()> {
         removable!(self.0.settle_for_read())?;
-        Self::check(std::slice::from_ref(self), stream)
+        let mut word = 0;
+        // SAFETY: both ranges are one word long.
+        unsafe { stream.download(&[self.transfer_to(&mut word)])? };
+        Self::judge(std::slice::from_ref(self), &[word])
     }
 }

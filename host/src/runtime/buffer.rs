@@ -2,12 +2,14 @@
 
 use std::fmt;
 use std::marker::PhantomData;
+use std::mem::MaybeUninit;
 use std::ops::RangeBounds;
 
 use bytemuck::Zeroable;
 use interwarp_gpu::atomic::Addable;
 use interwarp_gpu::{AtomicView, Item, Output, View};
 
+use crate::runtime::backend::Transfer;
 use crate::runtime::error::check_len;
 use crate::runtime::memory::Allocation;
 use crate::runtime::removable::removable;
@@ -43,6 +45,22 @@ impl<T: Item> Buffer<T> {
         let mut buffer = unsafe { Self::uninit(device, elements.len())? };
         buffer.copy_from(elements)?;
         Ok(buffer)
+    }
+
+    /// Copies elements that are on the device, or in pinned memory, into a new buffer.
+    ///
+    /// ```
+    /// use interwarp::{Buffer, Device};
+    ///
+    /// let device = Device::simulated();
+    /// let numbers = Buffer::from_slice(&device, &[1u32, 2, 3])?;
+    /// assert_eq!(Buffer::from_view(&device, numbers.view().slice(1..))?.to_vec()?, [2, 3]);
+    /// # Ok::<(), interwarp::Error>(())
+    /// ```
+    pub fn from_view(device: &Device, elements: View<'_, T>) -> Result<Self> {
+        // SAFETY: the copy writes every element.
+        let mut buffer = unsafe { Self::uninit(device, elements.len())? };
+        device.stream.copy_async(elements, buffer.output())?.wait().map(|()| buffer)
     }
 
     /// `len` elements of all zero bits.
@@ -107,21 +125,19 @@ impl<T: Item> Buffer<T> {
 
     /// Allocates `len` elements, of which none may be read before it is written.
     pub(crate) unsafe fn uninit(device: &Device, len: usize) -> Result<Self> {
-        const { assert!(align_of::<T>() <= 256) };
-        let limit = isize::MAX as usize / size_of::<T>().max(1);
-        if len > limit {
-            return Err(Error::TooLarge { what: "a buffer length", requested: len, limit });
-        }
-        let allocate = || Allocation::new(device.stream.memory(), len * size_of::<T>());
-        let allocation = match allocate() {
-            // The scratch memory only saves time.
-            Err(Error::OutOfMemory { .. }) if device.scratch().bytes() > 0 => {
-                device.scratch().release();
-                allocate()
-            }
-            outcome => outcome,
-        }?;
-        Ok(Self::wrap(device, allocation, len))
+        Ok(Self::wrap(device, Allocation::new(device.stream.memory(), bytes_of::<T>(len)?)?, len))
+    }
+
+    /// Does a [`Self::zeroed`] that only queues the zeroing, on the device's stream. The library's
+    /// own work follows that, but another library's does not, so no user may get it as it is.
+    #[allow(dead_code)]
+    pub(crate) fn zeroed_in_order(device: &Device, len: usize) -> Result<Self>
+    where
+        T: Zeroable,
+    {
+        // SAFETY: every use follows the zeroing.
+        let mut buffer = unsafe { Self::uninit(device, len)? };
+        device.stream.queue_zeroing(buffer.output()).map(|()| buffer)
     }
 
     /// Zeroed storage for a container, which a launch that is cut short poisons.
@@ -206,9 +222,21 @@ impl<T: Item> Buffer<T> {
     pub fn write(&mut self, start: usize, elements: &[T]) -> Result<()> {
         let address = self.view().slice(start..).slice(..elements.len()).as_ptr().addr();
         removable!(self.allocation.settle_for_overwrite())?;
-        let (stream, bytes) = (&self.device.stream, size_of_val(elements));
         // SAFETY: both ranges are this long, and the borrow keeps other uses away.
-        unsafe { stream.upload(elements.as_ptr().cast(), address, bytes) }
+        unsafe { self.device.stream.upload(upload_of(elements, address)) }
+    }
+
+    /// Fills a new buffer, beside any queued work rather than after it.
+    ///
+    /// # Safety
+    ///
+    /// No work has used it yet.
+    pub(crate) unsafe fn fill_beside(&mut self, elements: &[T]) -> Result<()> {
+        check_len("the slice", self.len, elements.len())?;
+        // SAFETY: both ranges are this long, and the caller vouches that no work uses the second.
+        unsafe {
+            self.device.stream.backend().upload(None, upload_of(elements, self.allocation.address))
+        }
     }
 
     /// Copies it to the host, after the queued work that writes it.
@@ -226,16 +254,49 @@ impl<T: Item> Buffer<T> {
     pub fn read(&self, range: impl RangeBounds<usize>) -> Result<Vec<T>> {
         let part = self.view().slice(range);
         let mut elements = Vec::<T>::with_capacity(part.len());
-        let (stream, address, bytes) =
-            (&self.device.stream, part.as_ptr().addr(), part.len() * size_of::<T>());
-        // The borrow keeps writers away until the copy is done.
-        removable!(self.allocation.settle_for_read())?;
-        // SAFETY: both ranges are this long, and the copy fills the vector with valid elements.
+        ask_for_huge_pages(elements.spare_capacity_mut());
+        // SAFETY: the vector has room for the part, and the copy fills it with valid elements.
         unsafe {
-            stream.download(address, elements.as_mut_ptr().cast(), bytes)?;
+            self.download(part, elements.as_mut_ptr())?;
             elements.set_len(part.len());
         }
         Ok(elements)
+    }
+
+    /// Copies it into memory that the host has already, after the queued work that writes it.
+    /// For a large buffer that is faster than [`Self::to_vec`], whose pages are new.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::LengthMismatch`] unless the slice is as long as the buffer.
+    ///
+    /// ```
+    /// let numbers = interwarp::Buffer::filled(&interwarp::Device::simulated(), 2, 7u32)?;
+    /// let mut copy = [0; 2];
+    /// numbers.copy_to(&mut copy)?;
+    /// assert_eq!(copy, [7, 7]);
+    /// # Ok::<(), interwarp::Error>(())
+    /// ```
+    pub fn copy_to(&self, elements: &mut [T]) -> Result<()> {
+        check_len("the slice", self.len, elements.len())?;
+        // SAFETY: the slice is as long.
+        unsafe { self.download(self.view(), elements.as_mut_ptr()) }
+    }
+
+    /// # Safety
+    ///
+    /// `part` is of this buffer, and `to` has room for it.
+    unsafe fn download(&self, part: View<'_, T>, to: *mut T) -> Result<()> {
+        let (from, to) = (part.as_ptr().expose_provenance(), to.expose_provenance());
+        removable!(self.allocation.settle_for_read_on(self.device.stream.id()))?;
+        // SAFETY: the caller vouches for the ranges, and the borrow keeps writers away.
+        unsafe {
+            self.device.stream.download(&[Transfer {
+                from,
+                to,
+                bytes: part.len() * size_of::<T>(),
+            }])
+        }
     }
 
     fn start(&self) -> *mut T {
@@ -279,6 +340,36 @@ impl<T: Item> Buffer<T> {
         let part = self.view().slice(range);
         // SAFETY: the unique borrow rules out any other view.
         unsafe { Output::from_raw_parts(part.as_ptr(), part.len()) }
+    }
+}
+
+/// The size of an array of `len` elements.
+pub(super) fn bytes_of<T>(len: usize) -> Result<usize> {
+    const { assert!(align_of::<T>() <= 256) };
+    let limit = isize::MAX as usize / size_of::<T>().max(1);
+    if len > limit {
+        return Err(Error::TooLarge { what: "a buffer length", requested: len, limit });
+    }
+    Ok(len * size_of::<T>())
+}
+
+fn upload_of<T>(elements: &[T], to: usize) -> Transfer {
+    Transfer { from: elements.as_ptr().expose_provenance(), to, bytes: size_of_val(elements) }
+}
+
+/// Most of the time of a large download goes to the page faults of its new memory. On Linux,
+/// huge pages make them 512 times fewer.
+pub(crate) fn ask_for_huge_pages<T>(memory: &mut [MaybeUninit<T>]) {
+    const HUGE_PAGE: usize = 2 << 20;
+    let (start, bytes) = (memory.as_mut_ptr().cast::<u8>(), size_of_val(memory));
+    let skipped = start.addr().next_multiple_of(HUGE_PAGE) - start.addr();
+    let whole_pages = bytes.saturating_sub(skipped) / HUGE_PAGE * HUGE_PAGE;
+    if whole_pages > 0 {
+        #[cfg(target_os = "linux")]
+        // SAFETY: the range lies in `memory`, and the advice changes no contents.
+        unsafe {
+            libc::madvise(start.add(skipped).cast(), whole_pages, libc::MADV_HUGEPAGE)
+        };
     }
 }
 

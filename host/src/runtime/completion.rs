@@ -6,12 +6,14 @@ use std::sync::Arc;
 use bytemuck::Pod;
 use interwarp_gpu::{AtomicView, Kernel, KernelArgs, Output};
 
-use crate::runtime::backend::Failure;
+use crate::runtime::backend::{Failure, Transfer};
 use crate::runtime::lock::lock;
 use crate::runtime::memory::Alarm;
 use crate::runtime::removable::removable;
-use crate::runtime::stream::{FreeReports, REPORT_BYTES, REPORTS};
-use crate::runtime::{Error, Grid, LaunchOptions, Result, Stream};
+use crate::runtime::stream::Queued;
+use crate::runtime::work::{Origin, Work};
+use crate::runtime::workspace::REPORT_BYTES;
+use crate::runtime::{Grid, LaunchOptions, Result, Stream};
 
 /// The contents of a report.
 pub(crate) type ReportWords = [usize; REPORT_BYTES / 8];
@@ -20,64 +22,50 @@ pub(crate) type ReportWords = [usize; REPORT_BYTES / 8];
 /// The stream's order makes it safe to reuse as soon as it is dropped.
 pub(crate) struct Report {
     stream: Stream,
-    index: usize,
+    address: usize,
 }
 
 impl Report {
-    /// Takes a report that is zero. The used ones are zeroed together, when no other is left.
+    /// Takes a report that is zero. Only a user's stream can run out of them.
     pub fn new(stream: &Stream) -> Result<Self> {
-        let FreeReports { zeroed, used } = &mut *stream.free_reports();
-        if zeroed.is_empty() {
-            used.sort_unstable();
-            for run in used.chunk_by(|a, b| a + 1 == *b) {
-                // SAFETY: these reports are free, and hold only integers.
-                unsafe { stream.zero(stream.report_address(run[0]), run.len() * REPORT_BYTES)? };
-            }
-            std::mem::swap(zeroed, used);
-        }
-        let index = zeroed.pop().ok_or(Error::TooManyPending { limit: REPORTS })?;
-        Ok(Self { stream: stream.clone(), index })
-    }
-
-    fn address(&self) -> usize {
-        self.stream.report_address(self.index)
+        let address = stream.workspace().take_report(stream.is_for_plain_calls())?;
+        Ok(Self { stream: stream.clone(), address })
     }
 
     pub fn view(&mut self) -> AtomicView<'_, u64> {
         // SAFETY: the words are this report's alone.
-        unsafe { AtomicView::from_raw_parts(self.address() as _, REPORT_BYTES / 8) }
+        unsafe { AtomicView::from_raw_parts(self.address as _, REPORT_BYTES / 8) }
     }
 
     pub fn output<T: Pod>(&mut self) -> Output<'_, T> {
         const { assert!(size_of::<T>() <= REPORT_BYTES && align_of::<T>() <= 8) };
         // SAFETY: the words are this report's alone, and any bits are a `T`.
-        unsafe { Output::from_raw_parts(self.address() as _, 1) }
+        unsafe { Output::from_raw_parts(self.address as _, 1) }
     }
 
     /// Waits for the stream, and reads the start of the report.
     pub fn read<T: Pod>(self) -> Result<T> {
         const { assert!(size_of::<T>() <= REPORT_BYTES) };
         let mut value = T::zeroed();
-        let (stream, to) = (&self.stream, (&raw mut value).cast());
         // SAFETY: both ranges are this long, and only this stream uses the report.
-        unsafe { stream.download(self.address(), to, size_of::<T>())? };
+        unsafe { self.stream.download(&[self.transfer_to(&mut value)])? };
         Ok(value)
+    }
+
+    fn transfer_to<T: Pod>(&self, value: &mut T) -> Transfer {
+        let to = std::ptr::from_mut(value).expose_provenance();
+        Transfer { from: self.address, to, bytes: size_of::<T>() }
     }
 
     /// A completion whose result `decode` makes of the words.
     pub fn complete<T>(self, decode: fn(ReportWords) -> Result<T>) -> Completion<T> {
-        Completion {
-            stream: self.stream.clone(),
-            alarms: Vec::new(),
-            failure: None,
-            result: Awaited::Reported(self, decode),
-        }
+        Completion::new(&self.stream.clone(), Awaited::Reported(self, decode))
     }
 }
 
 impl Drop for Report {
     fn drop(&mut self) {
-        self.stream.free_reports().used.push(self.index);
+        self.stream.workspace().return_report(self.address);
     }
 }
 
@@ -92,6 +80,8 @@ enum Awaited<T> {
 /// container or an expired deadline goes unnoticed.
 #[must_use = "the work's result, and its errors, come from `wait`"]
 pub struct Completion<T> {
+    /// The last of its work. Without that, it stands for all that the stream has queued.
+    work: Option<Arc<Work>>,
     stream: Stream,
     alarms: Vec<Arc<Alarm>>,
     /// On the simulator, where the launch leaves its error.
@@ -100,13 +90,14 @@ pub struct Completion<T> {
 }
 
 impl<T> Completion<T> {
+    /// A completion of what this thread has just queued on `stream`.
+    fn new(stream: &Stream, result: Awaited<T>) -> Self {
+        let work = stream.memory().tails.latest(stream.id());
+        Self { work, stream: stream.clone(), alarms: Vec::new(), failure: None, result }
+    }
+
     pub(crate) fn known(stream: &Stream, value: T) -> Self {
-        Self {
-            stream: stream.clone(),
-            alarms: Vec::new(),
-            failure: None,
-            result: Awaited::Known(value),
-        }
+        Self::new(stream, Awaited::Known(value))
     }
 
     /// Makes it fail if a wait under one of `alarms` has given up.
@@ -118,10 +109,52 @@ impl<T> Completion<T> {
     /// A launch also fails if a wait on one of its arguments has by then given up
     /// in another launch.
     pub fn wait(self) -> Result<T> {
-        let Self { stream, alarms, failure, result } = self;
-        let outcome = Alarm::check(&alarms, &stream).and_then(|()| match result {
-            Awaited::Known(value) => removable!(stream.synchronize()).map(|()| value),
-            Awaited::Reported(report, decode) => decode(report.read()?),
+        self.finish(|stream, parts| match parts {
+            [] => removable!(stream.synchronize()),
+            // SAFETY: `finish` vouches for the ranges.
+            _ => unsafe { stream.download(parts) },
+        })
+    }
+
+    /// Does a [`Self::wait`] that leaves out the work which was queued on the stream after this.
+    ///
+    /// ```
+    /// use interwarp::{Buffer, Device, Queue, Stream};
+    ///
+    /// let device = Device::simulated();
+    /// let (stream, mut queue) = (Stream::new(&device)?, Queue::with_capacity(&device, 3)?);
+    /// let (items, mut out) = (Buffer::from_slice(&device, &[1u32, 2])?, Buffer::zeroed(&device, 2)?);
+    /// let push = queue.push_async(&stream, items.view())?;
+    /// let pop = queue.pop_async(&stream, out.output())?;
+    /// push.wait_for_own_work()?; // The pop may still be running.
+    /// assert_eq!(pop.wait()?, 2);
+    /// # Ok::<(), interwarp::Error>(())
+    /// ```
+    pub fn wait_for_own_work(mut self) -> Result<T> {
+        let Some(work) = self.work.take() else { return self.wait() };
+        self.finish(|stream, parts| {
+            removable!(work.wait())?;
+            if !parts.is_empty() {
+                // SAFETY: `finish` vouches for the ranges, and the report has been written.
+                unsafe { stream.backend().download(None, parts)? };
+            }
+            stream.backend().take_unclaimed_failure()
+        })
+    }
+
+    /// `fetch` waits for the work, and then makes the copies of its alarms and its report.
+    fn finish(self, fetch: impl FnOnce(&Stream, &[Transfer]) -> Result<()>) -> Result<T> {
+        let Self { stream, alarms, failure, result, .. } = self;
+        let (mut words, mut report) = (vec![0; alarms.len()], ReportWords::default());
+        let mut parts =
+            Vec::from_iter(alarms.iter().zip(&mut words).map(|(it, to)| it.transfer_to(to)));
+        if let Awaited::Reported(from, _) = &result {
+            parts.push(from.transfer_to(&mut report));
+        }
+        let outcome = fetch(&stream, &parts).and_then(|()| Alarm::judge(&alarms, &words));
+        let outcome = outcome.and_then(|()| match result {
+            Awaited::Known(value) => Ok(value),
+            Awaited::Reported(_, decode) => decode(report),
         });
         failure.and_then(|failure| lock(&failure).take()).map_or(outcome, Err)
     }
@@ -156,8 +189,12 @@ impl Stream {
             options = group.map_or(options, |blocks| options.groups_of(blocks));
             alarms.extend(alarm);
         });
-        let (grid, failure) = self.enqueue::<A, K>(options, args)?;
-        Ok(Completion { failure, ..Completion::known(self, grid).watching(alarms) })
+        let Queued { grid, work, failure } = self.enqueue::<A, K>(options, args, Origin::Other)?;
+        Ok(Completion {
+            work: Some(work),
+            failure,
+            ..Completion::known(self, grid).watching(alarms)
+        })
     }
 
     /// Queues a kernel that reports nothing.

@@ -6,14 +6,16 @@ use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use interwarp_gpu::{Kernel, KernelArgs};
-use interwarp_kernels::queue::queue_len;
+use interwarp_kernels::queue::queue_push;
 use interwarp_sim::Simulation;
 
 use crate::runtime::backend::sim::Simulator;
 use crate::runtime::backend::{Properties, StreamId};
-use crate::runtime::memory::{DeviceMemory, Usage};
+use crate::runtime::budget::Usage;
+use crate::runtime::memory::DeviceMemory;
+use crate::runtime::stream::Role;
 use crate::runtime::tuning::{BulkPath, Card, Tuning};
-use crate::runtime::{Error, Grid, LaunchOptions, Result, Scratch, Stream};
+use crate::runtime::{Error, Grid, LaunchOptions, Memory, Result, Scratch, Stream};
 
 /// A GPU, or the simulator. Clones are cheap, and any thread may use one.
 ///
@@ -42,7 +44,7 @@ impl Device {
     /// [`Error::NoDriver`], [`Error::NoDevice`], [`Error::DriverTooOld`] or
     /// [`Error::GpuTooOld`]; with neither [feature](crate#features), [`Error::CudaDisabled`].
     pub fn open(ordinal: u32) -> Result<Self> {
-        let stream = Stream::create(gpu_memory(ordinal, u32::MAX)?, false)?;
+        let stream = Stream::create(gpu_memory(ordinal, u32::MAX)?, Role::Device, false)?;
         Ok(Self::on(stream))
     }
 
@@ -71,7 +73,8 @@ impl Device {
     /// assert!(device.is_simulated());
     /// ```
     pub fn simulated_with(simulation: Simulation) -> Self {
-        let stream = Stream::create(DeviceMemory::new(Simulator::new(simulation)), false);
+        let stream =
+            Stream::create(DeviceMemory::new(Simulator::new(simulation)), Role::Device, false);
         let stream = stream.expect("the host has 50 KB of memory for a stream");
         Self::on(stream)
     }
@@ -106,6 +109,11 @@ impl Device {
     /// The scratch memory of its bulk calls.
     pub fn scratch(&self) -> &Scratch {
         &self.scratch
+    }
+
+    /// The device memory that the library holds on this card, and its cap.
+    pub fn memory(&self) -> &Memory {
+        &self.stream.memory().budget
     }
 
     /// The card's name.
@@ -182,7 +190,7 @@ impl Device {
 impl Stream {
     /// Creates a stream. Dropping its last handle waits for its work.
     pub fn new(device: &Device) -> Result<Self> {
-        Self::create(device.stream.memory().clone(), device.stream.is_baseline())
+        Self::create(device.stream.memory().clone(), Role::User, device.stream.is_baseline())
     }
 
     /// Queues work on a `CUstream` that another library owns, such as cust or cudarc.
@@ -194,14 +202,14 @@ impl Stream {
     /// alive until this stream, its clones and its completions have been dropped.
     pub unsafe fn from_raw(device: &Device, raw: *mut c_void) -> Result<Self> {
         let memory = device.stream.memory().clone();
-        Self::equip(memory, StreamId(raw as usize), false, device.stream.is_baseline())
+        Self::equip(memory, StreamId(raw as usize), Role::Foreign, device.stream.is_baseline())
     }
 }
 
 /// Names the device, the target, and the compiler that made the library's kernels.
 impl fmt::Display for Device {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let entry = self.stream.entry::<_, queue_len>();
+        let entry = self.stream.entry::<_, queue_push>();
         let target = if entry.baseline { "sm_75" } else { "sm_90" };
         let compiler = self.stream.backend().compiler(entry);
         write!(f, "{} ({target} code from {compiler})", self.name())
@@ -237,12 +245,12 @@ fn gpu_memory(_: u32, _: u32) -> Result<Arc<DeviceMemory>> {
 
 /// Opens a GPU as if a block had at most `most_shared_bytes` of shared memory, as on a smaller card.
 pub fn open_smaller(ordinal: u32, most_shared_bytes: u32) -> Result<Device> {
-    Ok(Device::on(Stream::create(gpu_memory(ordinal, most_shared_bytes)?, false)?))
+    Ok(Device::on(Stream::create(gpu_memory(ordinal, most_shared_bytes)?, Role::Device, false)?))
 }
 
 /// The device memory that the library holds, and the most that it has held since the last call.
 pub fn take_usage(device: &Device) -> Usage {
-    device.stream.memory().take_usage()
+    device.stream.memory().budget.take_usage()
 }
 
 /// The PTX that this device would load for a kernel, so that another library can launch it.
@@ -273,5 +281,27 @@ impl Forcing for Device {
     fn forcing(&self, path: impl Into<Option<BulkPath>>) -> Self {
         let tuning = Arc::new(Tuning { forced_path: path.into(), ..Tuning::clone(&self.tuning) });
         Self { scratch: Scratch::new(self.stream.memory()), tuning, stream: self.stream.clone() }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::runtime::Report;
+
+    /// Each host thread in a plain call holds a few.
+    #[test]
+    fn plain_calls_never_run_out_of_reports() -> Result<()> {
+        let device = Device::simulated_with(Simulation::new().deferred());
+        for _ in 0..2 {
+            let reports =
+                (0..2500).map(|_| Report::new(&device.stream)).collect::<Result<Vec<_>>>()?;
+            assert!(
+                reports
+                    .into_iter()
+                    .all(|report| matches!(report.read::<[u64; 4]>(), Ok([0, 0, 0, 0])))
+            );
+        }
+        Ok(())
     }
 }

@@ -9,6 +9,9 @@
 //! came from. So a use counts as a use of every allocation with which it shares a byte.
 //! Two uses of one byte then meet in each record that holds it, and those records stay
 //! right when any other is removed. An empty view uses nothing.
+//!
+//! Each record has a lock of its own, which is held while a use is being queued. The lock on
+//! the list of records is never held with any other, or during a call of the driver.
 
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -16,11 +19,12 @@ use std::sync::{Arc, Mutex, Weak};
 
 use interwarp_gpu::__private::{Access, Region};
 
-use crate::runtime::backend::{Backend, ContainerUse, StreamId};
+use crate::runtime::backend::{Backend, ContainerUse, Place, StreamId};
+use crate::runtime::budget::Memory;
 pub(crate) use crate::runtime::lock::lock;
 use crate::runtime::ranges::{RangeId, Ranges};
 use crate::runtime::removable::removable;
-use crate::runtime::work::{Tails, Work};
+use crate::runtime::work::{Origin, Tails, Work};
 use crate::runtime::{Error, Result};
 
 /// A way of using memory. The two targets access some words at different widths,
@@ -61,7 +65,14 @@ struct Record {
     previous: Vec<Arc<Work>>,
 }
 
+type SharedRecord = Arc<Mutex<Record>>;
+
 impl Record {
+    fn check(&self) -> Result<()> {
+        let is_broken = self.is_broken.as_ref().is_some_and(|it| it.load(Relaxed));
+        if self.is_poisoned || is_broken { Err(Error::Poisoned) } else { Ok(()) }
+    }
+
     fn overlaps(&self, phase: Phase) -> bool {
         phase == self.phase && phase != Phase::Exclusive
     }
@@ -87,107 +98,100 @@ fn addresses(region: &Region) -> Range<usize> {
     region.address..region.address + region.bytes
 }
 
-/// Fails if a region lies outside the device's memory, or in a poisoned allocation.
-fn check(records: &mut Ranges<Record>, regions: &[Region]) -> Result<()> {
-    let is_poisoned = |record: &mut Record| {
-        record.is_poisoned || record.is_broken.as_ref().is_some_and(|it| it.load(Relaxed))
-    };
-    // A null region is empty, and has no owner.
-    for region in regions.iter().filter(|region| region.address != 0) {
-        if !records.covers(addresses(region)) {
-            return Err(Error::WrongDevice);
-        } else if records.sharing(addresses(region)).any(is_poisoned) {
-            return Err(Error::Poisoned);
-        }
-    }
-    Ok(())
-}
-
 /// One device's memory. Every handle on the device shares it.
 pub(crate) struct DeviceMemory {
     pub backend: Arc<dyn Backend>,
     pub tails: Tails,
-    records: Mutex<Ranges<Record>>,
-    usage: Mutex<Usage>,
-}
-
-/// The bytes that the library has allocated on a device.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Usage {
-    /// Those that it holds now.
-    pub held: usize,
-    /// The most that it has held since the last reading.
-    pub peak: usize,
+    pub budget: Memory,
+    records: Mutex<Ranges<SharedRecord>>,
 }
 
 impl DeviceMemory {
     pub fn new(backend: impl Backend + 'static) -> Arc<Self> {
         let backend: Arc<dyn Backend> = Arc::new(backend);
-        let (records, usage) = Default::default();
-        Arc::new(Self { tails: Tails::new(backend.clone()), backend, records, usage })
+        let (tails, budget) = (Tails::new(backend.clone()), Memory::new(backend.clone()));
+        Arc::new(Self { backend, tails, budget, records: Mutex::default() })
     }
 
-    /// Reads the usage, and starts a new peak from what is held now.
-    pub fn take_usage(&self) -> Usage {
-        let usage = &mut *lock(&self.usage);
-        std::mem::replace(usage, Usage { held: usage.held, peak: usage.held })
+    /// Whether one allocation holds all of `addresses`.
+    pub fn is_known(&self, addresses: Range<usize>) -> bool {
+        lock(&self.records).covers(addresses)
+    }
+
+    /// The records of the allocations that share a byte with `addresses`.
+    fn sharing(&self, addresses: Range<usize>) -> Vec<SharedRecord> {
+        lock(&self.records).sharing(addresses).map(|record| record.clone()).collect()
+    }
+
+    /// Each region with each record that it uses. It fails if one lies outside the device's memory.
+    fn uses<'a>(&self, regions: &'a [Region]) -> Result<Vec<(SharedRecord, &'a Region)>> {
+        let (records, mut uses) = (&mut *lock(&self.records), Vec::with_capacity(regions.len()));
+        // A null region is empty, and has no owner.
+        for region in regions.iter().filter(|region| region.address != 0) {
+            if !records.covers(addresses(region)) {
+                return Err(Error::WrongDevice);
+            }
+            uses.extend(records.sharing(addresses(region)).map(|record| (record.clone(), region)));
+        }
+        Ok(uses)
     }
 
     /// What a launch that uses `region` must do: be cooperative in groups of so
     /// many blocks, and check an alarm afterwards.
     pub fn demands(&self, region: &Region) -> (Option<u32>, Option<Arc<Alarm>>) {
-        let records = &mut *lock(&self.records);
-        records.sharing(addresses(region)).fold((None, None), |(group, alarm), record| {
+        self.sharing(addresses(region)).iter().fold((None, None), |(group, alarm), record| {
+            let record = lock(record);
             (group.or(record.group), alarm.or_else(|| record.alarm.upgrade()))
         })
     }
 
     /// The containers that a launch on `regions` uses.
     pub fn containers(&self, regions: &[Region]) -> Vec<ContainerUse> {
-        let (records, mut containers) = (&mut *lock(&self.records), Vec::new());
-        for region in regions {
-            let may_change = region.access != Access::Read;
-            let flags = records.sharing(addresses(region)).filter_map(|it| it.is_broken.clone());
-            containers.extend(flags.map(|is_broken| ContainerUse { is_broken, may_change }));
-        }
-        containers
+        let container = |(record, region): (SharedRecord, &Region)| {
+            let is_broken = lock(&record).is_broken.clone()?;
+            Some(ContainerUse { is_broken, may_change: region.access != Access::Read })
+        };
+        self.uses(regions).unwrap_or_default().into_iter().filter_map(container).collect()
     }
 
     /// Fails as [`Self::using`] would on these regions.
     pub fn check(&self, regions: &[Region]) -> Result<()> {
-        check(&mut lock(&self.records), regions)
+        self.uses(regions)?.iter().try_for_each(|(record, _)| lock(record).check())
     }
 
-    /// Orders `stream` after the conflicting uses of `regions`, and then runs
-    /// `queue` before any other use can come between.
+    /// Orders `stream` after the conflicting uses of `regions`, and then runs `queue` before any
+    /// other use of them can come between. It returns the work that covers what was queued.
     pub fn using(
         &self,
         stream: StreamId,
         baseline: bool,
         regions: &[Region],
+        origin: Origin,
         queue: impl FnOnce() -> Result<()>,
-    ) -> Result<()> {
-        let records = &mut *lock(&self.records);
-        check(records, regions)?;
-        for region in regions {
-            for record in records.sharing(addresses(region)) {
-                for earlier in record.conflicts(Phase::of(region, baseline)) {
-                    if earlier.stream != stream
-                        && let Some(end) = earlier.end()
-                    {
-                        self.tails.seal(stream);
-                        removable!(self.backend.follow(stream, end))?;
-                    }
+    ) -> Result<Arc<Work>> {
+        let mut uses = self.uses(regions)?;
+        // All threads lock records in this order, so none waits for another in a ring.
+        uses.sort_by_key(|(record, _)| Arc::as_ptr(record));
+        let by_record = uses.chunk_by(|a, b| Arc::ptr_eq(&a.0, &b.0));
+        let mut locked = Vec::from_iter(by_record.map(|uses| (lock(&uses[0].0), uses)));
+        locked.iter().try_for_each(|(record, _)| record.check())?;
+        for (record, uses) in &locked {
+            for earlier in uses.iter().flat_map(|it| record.conflicts(Phase::of(it.1, baseline))) {
+                if earlier.stream != stream
+                    && let Some(end) = earlier.end()
+                {
+                    self.tails.seal(stream);
+                    removable!(self.backend.follow(stream, end))?;
                 }
             }
         }
-        let work = self.tails.append(stream, queue)?;
-        for region in regions {
-            for record in records.sharing(addresses(region)) {
+        let work = self.tails.append(stream, origin, queue)?;
+        for (record, uses) in &mut locked {
+            for (_, region) in *uses {
                 removable!(record.add(Phase::of(region, baseline), &work););
             }
         }
-        Ok(())
+        Ok(work)
     }
 }
 
@@ -195,25 +199,34 @@ impl DeviceMemory {
 /// its owner. It is never lowered, so a reset cannot hide it from that launch.
 pub(crate) struct Alarm(pub Allocation);
 
-/// Bytes of device memory. Dropping it waits for the work that uses them.
+/// Bytes of device memory or of pinned memory. Dropping it waits for the work that uses them.
 pub(crate) struct Allocation {
     pub memory: Arc<DeviceMemory>,
     pub address: usize,
     bytes: usize,
-    /// Whether to free it, rather than leave that to another library.
-    owned: bool,
-    record: RangeId,
+    /// Where to free it, unless that is left to another library.
+    owned: Option<Place>,
+    id: RangeId,
+    record: SharedRecord,
 }
 
 impl Allocation {
-    /// Even an empty one takes a byte, so that its address names its device.
+    /// Allocates device memory, and if there is none, first frees what is idle.
     pub fn new(memory: &Arc<DeviceMemory>, bytes: usize) -> Result<Self> {
-        let bytes = bytes.max(1);
-        let address = memory.backend.allocate(bytes)?;
-        let usage = &mut *lock(&memory.usage);
-        usage.held += bytes;
-        usage.peak = usage.peak.max(usage.held);
-        Ok(Self::record(memory, address, bytes, true))
+        memory.budget.making_room(|| Self::if_free(memory, bytes))
+    }
+
+    /// Allocates device memory, without freeing any other or waiting for any work.
+    /// Even an empty allocation takes a byte, so that its address names its device.
+    pub fn if_free(memory: &Arc<DeviceMemory>, bytes: usize) -> Result<Self> {
+        let address = memory.budget.allocate(bytes.max(1))?;
+        Ok(Self::record(memory, address, bytes.max(1), Some(Place::Device)))
+    }
+
+    /// Allocates page-locked host memory.
+    pub fn pinned(memory: &Arc<DeviceMemory>, bytes: usize) -> Result<Self> {
+        let address = memory.backend.allocate(Place::Pinned, bytes.max(1))?;
+        Ok(Self::record(memory, address, bytes.max(1), Some(Place::Pinned)))
     }
 
     /// Takes bytes that another library owns. They may overlap any other allocation.
@@ -223,13 +236,19 @@ impl Allocation {
     /// They are valid until this is dropped.
     pub unsafe fn borrowed(memory: &Arc<DeviceMemory>, address: usize, bytes: usize) -> Self {
         // Other libraries give empty arrays any address, even a misaligned one.
-        Self::record(memory, if bytes == 0 { 0 } else { address }, bytes, false)
+        Self::record(memory, if bytes == 0 { 0 } else { address }, bytes, None)
     }
 
-    fn record(memory: &Arc<DeviceMemory>, address: usize, bytes: usize, owned: bool) -> Self {
-        let record =
-            lock(&memory.records).insert(address..address + bytes, owned, Record::default());
-        Self { memory: memory.clone(), address, bytes, owned, record }
+    fn record(
+        memory: &Arc<DeviceMemory>,
+        address: usize,
+        bytes: usize,
+        owned: Option<Place>,
+    ) -> Self {
+        let record = SharedRecord::default();
+        let id =
+            lock(&memory.records).insert(address..address + bytes, owned.is_some(), record.clone());
+        Self { memory: memory.clone(), address, bytes, owned, id, record }
     }
 
     fn addresses(&self) -> Range<usize> {
@@ -237,7 +256,7 @@ impl Allocation {
     }
 
     fn with_record<T>(&self, f: impl FnOnce(&mut Record) -> T) -> T {
-        f(lock(&self.memory.records).get(self.record))
+        f(&mut lock(&self.record))
     }
 
     /// Lets a launch that is cut short poison it, until `settle_for_overwrite`.
@@ -260,13 +279,26 @@ impl Allocation {
         self.with_record(|record| record.alarm = Arc::downgrade(alarm));
     }
 
-    fn wait_for_conflicts(&self, phase: Phase) -> Result<()> {
+    fn conflicts(&self, phase: Phase) -> Vec<Arc<Work>> {
         // Work that was queued before this was borrowed is only in the other records.
-        let conflicts: Vec<_> = lock(&self.memory.records)
-            .sharing(self.addresses())
-            .flat_map(|record| record.conflicts(phase).iter().cloned())
-            .collect();
-        conflicts.iter().try_for_each(|work| removable!(work.wait()))
+        let records = self.memory.sharing(self.addresses());
+        records.iter().flat_map(|record| lock(record).conflicts(phase).to_vec()).collect()
+    }
+
+    fn wait_for_conflicts(&self, phase: Phase) -> Result<()> {
+        self.conflicts(phase).iter().try_for_each(|work| removable!(work.wait()))
+    }
+
+    /// Whether a use on `stream` would have to follow no work of any other stream.
+    pub fn is_free_for(&self, stream: StreamId) -> bool {
+        let is_over = |work: &Work| work.end().is_none() || work.is_over();
+        self.conflicts(Phase::Exclusive).iter().all(|work| work.stream == stream || is_over(work))
+    }
+
+    /// Waits for the work of other streams that writes it.
+    pub fn settle_for_read_on(&self, stream: StreamId) -> Result<()> {
+        let mut others = self.conflicts(Phase::Read).into_iter().filter(|it| it.stream != stream);
+        others.try_for_each(|work| removable!(work.wait()))
     }
 
     /// Waits for the work that writes it.
@@ -292,15 +324,19 @@ impl Drop for Allocation {
         let uses = self.with_record(|record| record.conflicts(Phase::Exclusive).to_vec());
         // It fails only in a spoilt context, where nothing runs any more.
         let _ = uses.iter().try_for_each(|work| removable!(work.wait()));
-        let mut records = lock(&self.memory.records);
-        records.remove(self.record);
-        if self.owned {
-            drop(records);
-            // SAFETY: the work that used it is over, and no view of it is left.
-            unsafe { self.memory.backend.free(self.address, self.bytes) };
-            lock(&self.memory.usage).held -= self.bytes;
-        } else if records.sharing(self.addresses()).next().is_none() {
-            self.memory.backend.retire(self.addresses());
+        lock(&self.memory.records).remove(self.id);
+        let (DeviceMemory { backend, budget, .. }, Self { address, bytes, .. }) =
+            (&*self.memory, &*self);
+        // SAFETY: the work that used it is over, and no view of it is left.
+        unsafe {
+            match self.owned {
+                Some(Place::Device) => budget.free(*address, *bytes),
+                Some(Place::Pinned) => backend.free(Place::Pinned, *address, *bytes),
+                None if self.memory.sharing(self.addresses()).is_empty() => {
+                    backend.retire(self.addresses())
+                }
+                None => {}
+            }
         }
     }
 }

@@ -3,13 +3,16 @@
 
 mod alarm;
 mod backend;
+mod budget;
 mod buffer;
 mod completion;
+mod copies;
 mod device;
 mod error;
 mod launch;
 mod lock;
 mod memory;
+mod pinned;
 mod ranges;
 mod removable;
 mod scratch;
@@ -17,7 +20,9 @@ mod seeds;
 mod stream;
 mod tuning;
 mod work;
+mod workspace;
 
+pub use self::budget::Memory;
 pub use self::buffer::Buffer;
 pub(crate) use self::buffer::{absent, optional, unwanted};
 pub use self::completion::Completion;
@@ -29,6 +34,7 @@ pub(crate) use self::error::check_len;
 pub use self::error::{Error, Result};
 pub use self::launch::{Grid, LaunchOptions};
 pub(crate) use self::memory::Alarm;
+pub use self::pinned::PinnedBuffer;
 pub use self::scratch::Scratch;
 pub(crate) use self::scratch::ScratchLease;
 pub use self::seeds::for_each_seed;

@@ -45,11 +45,6 @@ impl<T> Ranges<T> {
         }
     }
 
-    pub fn get(&mut self, id: RangeId) -> &mut T {
-        let entry = self.disjoint.get_mut(&id).or_else(|| self.overlapping.get_mut(&id));
-        &mut entry.expect("an id is not used after its entry is removed").1
-    }
-
     /// Whether one entry holds all of `range`. An empty range may lie at either end of it.
     pub fn covers(&mut self, range: Range<usize>) -> bool {
         self.touching(range.clone()).any(|(of, _)| of.start <= range.start && range.end <= of.end)
@@ -98,9 +93,7 @@ mod tests {
                         scan().any(|(_, of)| of.start <= range.start && range.end <= of.end);
                     assert_eq!(ranges.covers(range.clone()), covers, "{range:?}");
                 }
-                let (index, id) = live.remove(first_removed % live.len());
-                assert_eq!(*ranges.get(id), index);
-                ranges.remove(id);
+                ranges.remove(live.remove(first_removed % live.len()).1);
             }
         }
     }

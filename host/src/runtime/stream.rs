@@ -7,33 +7,18 @@ use std::sync::{Arc, LazyLock, Mutex, MutexGuard};
 use std::time::Duration;
 use std::{env, fmt, mem};
 
-use bytemuck::Zeroable;
-use interwarp_gpu::__private::{Access, FromParts, Region, Stored};
+use interwarp_gpu::__private::Region;
 use interwarp_gpu::grid::ReducerView;
-use interwarp_gpu::{AtomicView, Item, Kernel, KernelArg, KernelArgs, Output};
+use interwarp_gpu::{AtomicView, Kernel, KernelArg, KernelArgs};
 
-use crate::runtime::backend::{Backend, Entry, Failure, Job, Launch, Properties, StreamId};
-use crate::runtime::lock::lock;
-use crate::runtime::memory::{Allocation, DeviceMemory};
+use crate::runtime::backend::{
+    Backend, Entry, Failure, Job, Launch, Properties, StreamId, Transfer,
+};
+use crate::runtime::memory::DeviceMemory;
 use crate::runtime::removable::removable;
+use crate::runtime::work::{Origin, Work};
+use crate::runtime::workspace::Workspace;
 use crate::runtime::{Grid, LaunchOptions, Result};
-
-/// How many completions with a result can be alive on one stream.
-pub(crate) const REPORTS: usize = 1024;
-pub(crate) const REPORT_BYTES: usize = size_of::<[usize; 4]>();
-
-/// The reports of a stream that no completion holds.
-pub(crate) struct FreeReports {
-    pub zeroed: Vec<usize>,
-    pub used: Vec<usize>,
-}
-
-impl FreeReports {
-    /// Frees all the reports of a workspace that is zero.
-    fn new() -> Self {
-        Self { zeroed: (0..REPORTS).collect(), used: Vec::new() }
-    }
-}
 
 /// A queue of work that runs in order, beside that of other streams. Clones are
 /// the same stream.
@@ -63,12 +48,29 @@ pub struct Stream {
 struct StreamState {
     /// First, so that the stream is drained before the workspace is freed.
     raw: RawStream,
-    /// What lets bulk calls run without allocating: the reports, then a tally
-    /// for each block, then a reducer. Only this stream's work touches it.
-    workspace: Allocation,
-    free_reports: Mutex<FreeReports>,
-    /// Held while a call that takes several launches is being queued.
-    tallies: Mutex<()>,
+    workspace: Workspace,
+    role: Role,
+    /// Held while a call that takes scratch memory is being queued.
+    scratch_turn: Mutex<()>,
+}
+
+/// Whose a stream is.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Role {
+    /// A device's own, on which its plain calls run. No user sees a completion of it.
+    Device,
+    /// A user's.
+    User,
+    /// Another library's, which destroys it.
+    Foreign,
+}
+
+/// A launch that has been queued.
+pub(crate) struct Queued {
+    pub grid: Grid,
+    pub work: Arc<Work>,
+    /// On the simulator, where it will leave its error.
+    pub failure: Option<Arc<Failure>>,
 }
 
 struct RawStream {
@@ -99,33 +101,24 @@ impl Stream {
         self.id().0 as _
     }
 
-    pub(crate) fn create(memory: Arc<DeviceMemory>, baseline: bool) -> Result<Self> {
-        let id = memory.backend.create_stream()?;
+    pub(crate) fn create(memory: Arc<DeviceMemory>, role: Role, baseline: bool) -> Result<Self> {
+        let id = memory.budget.making_room(|| memory.backend.create_stream())?;
         memory.tails.adopt(id);
-        Self::equip(memory, id, true, baseline)
+        Self::equip(memory, id, role, baseline)
     }
 
-    /// Gives the stream `id` a workspace. An `owned` stream is destroyed with its last handle.
+    /// Gives the stream `id` a workspace.
     pub(crate) fn equip(
         memory: Arc<DeviceMemory>,
         id: StreamId,
-        owned: bool,
+        role: Role,
         baseline: bool,
     ) -> Result<Self> {
-        let backend = &memory.backend;
-        let blocks = backend.properties().max_resident_blocks;
-        let bytes = REPORTS * REPORT_BYTES + 8 * blocks + 4 * ReducerView::words(blocks);
-        let baseline = baseline || !backend.properties().sm90;
-        let shared = Arc::new(StreamState {
-            raw: RawStream { id, memory: memory.clone(), owned },
-            workspace: Allocation::new(&memory, bytes)?,
-            free_reports: Mutex::new(FreeReports::new()),
-            tallies: Mutex::default(),
-        });
-        let stream = Self { shared, baseline };
-        // SAFETY: the workspace is this long, and holds only integers.
-        unsafe { stream.zero(stream.shared.workspace.address, bytes)? };
-        Ok(stream)
+        let baseline = baseline || !memory.backend.properties().sm90;
+        let raw = RawStream { id, memory, owned: role != Role::Foreign };
+        let workspace = Workspace::new(&raw.memory, id)?;
+        let shared = Arc::new(StreamState { raw, workspace, role, scratch_turn: Mutex::default() });
+        Ok(Self { shared, baseline })
     }
 
     pub(crate) fn is_baseline(&self) -> bool {
@@ -143,7 +136,26 @@ impl Stream {
         _kernel: K,
         args: A,
     ) -> Result<()> {
-        self.enqueue::<A, K>(options, args).map(drop)
+        self.enqueue::<A, K>(options, args, self.library_origin()).map(drop)
+    }
+
+    /// What the library's own work on this stream counts as.
+    pub(crate) fn library_origin(&self) -> Origin {
+        if self.is_for_plain_calls() { Origin::PlainCall } else { Origin::Other }
+    }
+
+    pub(crate) fn is_for_plain_calls(&self) -> bool {
+        self.shared.role == Role::Device
+    }
+
+    /// Runs `queue` once the stream follows the conflicting uses of `regions`.
+    pub(crate) fn using(
+        &self,
+        regions: &[Region],
+        origin: Origin,
+        queue: impl FnOnce() -> Result<()>,
+    ) -> Result<Arc<Work>> {
+        self.memory().using(self.id(), self.baseline, regions, origin, queue)
     }
 
     /// Fails if a launch would refuse `argument`, for being poisoned or of another device.
@@ -153,14 +165,16 @@ impl Stream {
         self.memory().check(&regions)
     }
 
-    /// Queues a kernel. On the simulator, also returns the place where it will leave its error.
+    /// Queues any kernel.
     pub(crate) fn enqueue<A: KernelArgs, K: Kernel<A>>(
         &self,
         options: LaunchOptions,
         args: A,
-    ) -> Result<(Grid, Option<Arc<Failure>>)> {
+        origin: Origin,
+    ) -> Result<Queued> {
         let entry = self.entry_with::<A, K>(options);
-        let grid = options.resolve(self.backend(), entry)?;
+        // Loading a kernel takes device memory.
+        let grid = self.memory().budget.making_room(|| options.resolve(self.backend(), entry))?;
         log_launch(entry);
         let (mut regions, mut parameters) = (Vec::with_capacity(16), Vec::with_capacity(16));
         args.regions(&mut |region| regions.push(region));
@@ -182,59 +196,46 @@ impl Stream {
         // SAFETY: `Kernel<A>` promises that the entry takes these arguments, and
         // `using` that their memory is this device's and outlives the launch.
         let queue = || unsafe { self.backend().launch(self.id(), launch) };
-        self.memory().using(self.id(), self.baseline, &regions, queue)?;
-        Ok((grid, failure))
+        Ok(Queued { grid, work: self.using(&regions, origin, queue)?, failure })
     }
 
     /// Prepares a launch for the simulator. `body` holds nothing but a kernel's arguments.
     fn job(&self, body: Box<dyn Fn() + '_>, regions: &[Region]) -> Job {
-        let words = ReducerView::words(self.properties().max_resident_blocks);
         Job {
             // SAFETY: arguments are plain bytes and device addresses, as a GPU would get them,
             // so they belong to no thread, and the records keep their memory until they have run.
             body: unsafe { mem::transmute::<Box<dyn Fn() + '_>, Box<dyn Fn() + Send>>(body) },
             memory: regions.iter().map(|it| it.address..it.address + it.bytes).collect(),
             containers: self.memory().containers(regions),
-            reducer: self.reducer_address()..self.reducer_address() + 4 * words,
+            reducer: self.workspace().reducer_addresses(),
             failure: Arc::default(),
         }
     }
 
     /// Waits for all work queued so far.
     pub fn synchronize(&self) -> Result<()> {
-        let (id, backend) = (self.id(), self.backend());
-        self.memory().tails.drain(id, || removable!(backend.synchronize(id)))?;
-        backend.take_unclaimed_failure()
+        self.drain(|| removable!(self.backend().synchronize(self.id())))
+    }
+
+    /// Runs `wait`, which waits for all work queued so far, and then reports any fault of it.
+    pub(crate) fn drain(&self, wait: impl FnOnce() -> Result<()>) -> Result<()> {
+        self.memory().tails.drain(self.id(), wait)?;
+        self.backend().take_unclaimed_failure()
     }
 
     /// Copies to the host after all work queued so far, and waits.
     ///
     /// # Safety
     ///
-    /// Both ranges are this long, and no other stream writes the first meanwhile.
-    pub(crate) unsafe fn download(&self, from: usize, to: *mut u8, bytes: usize) -> Result<()> {
-        // The driver may let no other thread record an event here until the copy is over.
-        self.memory().tails.seal(self.id());
+    /// All ranges are valid, and no other stream writes those on the device meanwhile.
+    pub(crate) unsafe fn download(&self, parts: &[Transfer]) -> Result<()> {
         // SAFETY: the caller vouches for the ranges.
-        unsafe { self.backend().download(self.id(), from, to, bytes)? };
-        self.backend().take_unclaimed_failure()
-    }
-
-    /// Copies from the host after all work queued so far, and waits.
-    ///
-    /// # Safety
-    ///
-    /// Both ranges are this long, and no other stream uses the second meanwhile.
-    pub(crate) unsafe fn upload(&self, from: *const u8, to: usize, bytes: usize) -> Result<()> {
-        self.memory().tails.seal(self.id());
-        // SAFETY: the caller vouches for the ranges.
-        unsafe { self.backend().upload(self.id(), from, to, bytes)? };
-        self.backend().take_unclaimed_failure()
+        self.drain(|| unsafe { self.backend().download(Some(self.id()), parts) })
     }
 
     /// Runs a bulk call of several launches, with no event between them.
     pub(crate) fn as_one<T>(&self, call: impl FnOnce() -> T) -> T {
-        self.memory().tails.join(self.id(), call)
+        if self.is_for_plain_calls() { call() } else { self.memory().tails.join(self.id(), call) }
     }
 
     /// Runs `work`, waits for the stream, and returns how long the device spent
@@ -255,7 +256,7 @@ impl Stream {
     }
 
     pub(crate) fn memory(&self) -> &Arc<DeviceMemory> {
-        &self.shared.workspace.memory
+        self.workspace().memory()
     }
 
     pub(crate) fn backend(&self) -> &dyn Backend {
@@ -289,47 +290,23 @@ impl Stream {
         unsafe { self.backend().zero(self.id(), address, bytes) }
     }
 
-    /// Queues the zeroing of `elements` as a launch would be queued: after the work that uses
-    /// them, and before any later use of them, or their freeing.
-    pub(crate) fn queue_zeroing<T: Item + Zeroable>(&self, elements: Output<'_, T>) -> Result<()> {
-        let (address, bytes) = (elements.as_ptr().addr(), elements.len() * size_of::<T>());
-        let region = Region { address, bytes, access: Access::Exclusive };
-        // SAFETY: zero is a valid `T`, and `using` keeps the memory and orders its other uses.
-        let zero = || unsafe { self.zero(address, bytes) };
-        self.memory().using(self.id(), self.baseline, &[region], zero)
+    pub(super) fn workspace(&self) -> &Workspace {
+        &self.shared.workspace
     }
 
-    pub(crate) fn free_reports(&self) -> MutexGuard<'_, FreeReports> {
-        lock(&self.shared.free_reports)
+    /// The lock that a call holds while it queues work in scratch memory.
+    pub(super) fn scratch_turn(&self) -> &Mutex<()> {
+        &self.shared.scratch_turn
     }
 
-    pub(crate) fn report_address(&self, index: usize) -> usize {
-        self.shared.workspace.address + index * REPORT_BYTES
-    }
-
-    /// A word for each block, for launches queued while the guard is held.
+    /// A word for each resident block of 256 threads, for launches queued while the guard is held.
     pub(crate) fn tallies(&self) -> (MutexGuard<'_, ()>, AtomicView<'_, u64>) {
-        let blocks = self.properties().max_resident_blocks;
-        // SAFETY: this part of the workspace is used through this view alone.
-        let view = unsafe { AtomicView::from_raw_parts(self.report_address(REPORTS) as _, blocks) };
-        (lock(&self.shared.tallies), view)
+        self.workspace().tallies()
     }
 
-    fn reducer_address(&self) -> usize {
-        self.report_address(REPORTS) + 8 * self.properties().max_resident_blocks
-    }
-
-    /// A reducer for one launch on this stream, which no other can overlap.
+    /// A reducer of values of up to 8 bytes, for one resident grid of blocks of 256 threads.
     pub(crate) fn reducer(&self) -> ReducerView<'_> {
-        let blocks = self.properties().max_resident_blocks;
-        let start = self.reducer_address();
-        // SAFETY: this part of the workspace is used through this view alone.
-        unsafe {
-            ReducerView::from_parts(AtomicView::from_raw_parts(
-                start as _,
-                ReducerView::words(blocks),
-            ))
-        }
+        self.workspace().reducer()
     }
 }
 

@@ -63,8 +63,10 @@ pub struct Tuning {
     /// The part of a table that one bin of a lookup reads, which should stay in the L2 cache.
     pub lookup_bin_bytes: usize,
 
-    /// The most input that goes up from the host at a time.
+    /// The most input in one batch from the host. The next goes up while kernels work on it.
     pub upload_bytes: usize,
+    /// The largest column from the host that kernels read from pinned memory, with no upload.
+    pub pinned_bytes: usize,
     /// The fewest rows for which an insert makes room at a time.
     pub least_piece: usize,
     /// The fewest cells of a queue. Many keep its 30-bit laps from coming round while a warp
@@ -97,7 +99,8 @@ impl Tuning {
             least_lookup_bytes: l2_bytes * 64 / 5,
             most_lookup_bytes: l2_bytes * 328,
             lookup_bin_bytes: l2_bytes * 3 / 25,
-            upload_bytes: 512 << 20,
+            upload_bytes: 256 << 20,
+            pinned_bytes: 256 << 10,
             least_piece: 1 << 20,
             least_queue_cells: 4096,
             first_tasks: 1 << 20,
@@ -123,6 +126,7 @@ impl Tuning {
             most_lookup_bytes: 1 << 20,
             lookup_bin_bytes: 512,
             upload_bytes: 32 << 10,
+            pinned_bytes: 256,
             least_piece: 1 << 10,
             least_queue_cells: 0,
             first_tasks: 1 << 12,

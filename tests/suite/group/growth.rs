@@ -15,7 +15,7 @@ pub fn register(suite: &mut Suite) {
         1,
         tests![
             no_failed_allocation_loses_or_doubles_a_row,
-            a_failed_upload_lists_the_rows_left,
+            a_failed_batch_lists_the_rows_left,
             one_call_reports_no_memory_as_such,
             a_retry_sizes_the_table_as_a_first_try_does
         ],
@@ -123,15 +123,18 @@ fn no_failed_allocation_loses_or_doubles_a_row(case: &Case) -> Result<()> {
     Ok(())
 }
 
-/// The simulator uploads 32 KB at a time, which is 682 of these rows.
-fn a_failed_upload_lists_the_rows_left(case: &Case) -> Result<()> {
-    let (keys, mut firsts) = (Vec::from_iter((0..1400u64).map(|row| row / 100)), Vec::new());
+/// The simulator uploads 32 KB at a time, which is 682 of these rows. The table grows for the
+/// first two batches.
+fn a_failed_batch_lists_the_rows_left(case: &Case) -> Result<()> {
+    let (keys, mut firsts) = (Vec::from_iter(0..1400u64), Vec::new());
     let partials = Vec::from_iter(keys.iter().map(|&key| Stats::of(key)));
     for allocation in 6.. {
         let device = case.resimulated(|simulation| simulation.fail_allocation(allocation)).device;
         let mut table = Aggregator::<u64, u64>::new(&device, Measures::STATS)?;
         let first = match table.merge(&keys, &partials) {
-            Ok(()) => break,
+            Ok(()) if device.counter("sim.allocated") <= Some(allocation) => break,
+            // A batch that cannot go up early goes up in its turn.
+            Ok(()) => keys.len(),
             Err(Error::TableFull { refused, rows, .. }) => {
                 assert_eq!(rows, Vec::from_iter(keys.len() - refused..keys.len()));
                 rows[0]
@@ -148,8 +151,7 @@ fn a_failed_upload_lists_the_rows_left(case: &Case) -> Result<()> {
         );
         firsts.push(first);
     }
-    firsts.dedup();
-    assert_eq!(firsts, [0, 682, 1364]);
+    assert!([0, 682, 1400].iter().all(|first| firsts.contains(first)), "{firsts:?}");
     Ok(())
 }
 

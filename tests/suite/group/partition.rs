@@ -47,11 +47,12 @@ fn audit<K: Pod + Ord + std::fmt::Debug>(
     let (input, per_row) = (Buffer::from_slice(device, keys)?, payload.size() / 4);
     let sorting = sorting(device, size_of::<K>(), payload.size())?.into_bins(bins);
     provide_scratch(device, sorting.needed_bytes(keys.len()))?;
-    let partitioner = Partitioner::new(device, sorting, 77, input.view().into(), payload);
+    let stream = Stream::new(device)?;
+    let partitioner = Partitioner::new(device, &stream, sorting, 77, input.view().into(), payload);
     let partitioner = partitioner.context("the scratch memory is too small")?;
     let (mut chunks, mut done, bins) = (0, 0, partitioner.bins());
     let no_skip = Buffer::zeroed(device, 0)?;
-    partitioner.run(&Stream::new(device)?, no_skip.view(), |chunk: Chunk<'_>| {
+    partitioner.run(&stream, no_skip.view(), |chunk: Chunk<'_>| {
         let moved = download::<K>(device, chunk.keys)?;
         let offsets = download::<u32>(device, chunk.offsets.into())?;
         let ends = offsets.windows(2).zip(0..);
@@ -128,8 +129,10 @@ fn scratch_is_bounded_reused_and_released(case: &Case) -> Result<()> {
     let (device, keys) = (case.device.forcing(None), case.upload(&[5u32; 1000])?);
     let (scratch, sorting) = (device.scratch(), sorting(&device, 4, 4)?.into_bins(600));
     let (keys, numbers) = (keys.view().into(), InputColumn::row_numbers(1000));
-    let can_run =
-        |least| Partitioner::new(&device, sorting.at_least(least), 0, keys, numbers).is_some();
+    let stream = Stream::new(&device)?;
+    let can_run = |least| {
+        Partitioner::new(&device, &stream, sorting.at_least(least), 0, keys, numbers).is_some()
+    };
     assert!(!can_run(1) && scratch.bytes() == 0, "a run allocates nothing");
 
     provide_scratch(&device, sorting.at_least(1000).useful_bytes(1000))?;

@@ -16,6 +16,7 @@ pub fn register(suite: &mut Suite) {
         2,
         tests![
             batches_keep_their_order<u32, u8, Task, Parcel>,
+            growing_keeps_the_order<u32, Parcel>,
             items_of_odd_sizes_survive,
             a_full_queue_keeps_what_it_held,
             no_item_is_reserved,
@@ -30,6 +31,23 @@ pub fn register(suite: &mut Suite) {
 
 fn numbered<T: Cargo>(count: usize) -> Vec<T> {
     (0..count as u32).map(T::numbered).collect()
+}
+
+fn growing_keeps_the_order<T: Cargo>(case: &Case) -> Result<()> {
+    let unit = case.size(20, 60_001);
+    let (items, mut queue) = (numbered::<T>(20 * unit), Queue::with_capacity(&case.device, 0)?);
+    let (mut popped, mut capacities) = (Vec::new(), Vec::new());
+    for batch in items.chunks(4 * unit) {
+        queue.reserve(batch.len())?;
+        queue.push(batch)?;
+        popped.extend(queue.pop_on_device(unit)?.to_vec()?);
+        capacities.push(queue.capacity() / unit);
+    }
+    assert_eq!(capacities, [4, 8, 16, 16, 16]);
+    assert_error!(queue.reserve(usize::MAX), Error::TooLarge { .. });
+    popped.extend(queue.pop(usize::MAX)?);
+    assert_same(&popped, &items, "the items");
+    Ok(())
 }
 
 fn batches_keep_their_order<T: Cargo>(case: &Case) -> Result<()> {

@@ -4,7 +4,9 @@
 //! `cargo xtask check-waits` shows that one of these tests fails without each wait of the runtime.
 
 mod borrowed;
+mod copies;
 mod deferred;
+mod overlap;
 pub mod unfinished;
 
 use std::any::Any;
@@ -24,7 +26,9 @@ use crate::support::{assert_error, assert_same, sorted};
 
 pub fn register(suite: &mut Suite) {
     borrowed::register(suite);
+    copies::register(suite);
     deferred::register(suite);
+    overlap::register(suite);
     unfinished::register(suite);
     suite.everywhere(
         2,
@@ -42,7 +46,7 @@ pub fn register(suite: &mut Suite) {
             raw_handles_name_the_same_stream_and_memory,
         ],
     );
-    // Another test that frees memory would wait for the held kernel, and could hold up its release.
+    // Another test that loads a kernel would wait for the held kernel, and could hold up its release.
     suite.whole_gpu(tests![work_follows_an_earlier_launch_and_not_a_later_one]);
 }
 

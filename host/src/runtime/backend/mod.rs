@@ -24,6 +24,22 @@ pub(crate) struct StreamId(pub usize);
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct MarkId(pub usize);
 
+/// Where memory lies. Kernels can reach both.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Place {
+    Device,
+    /// Page-locked memory of the host.
+    Pinned,
+}
+
+/// A copy between two ranges that lie apart.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Transfer {
+    pub from: usize,
+    pub to: usize,
+    pub bytes: usize,
+}
+
 /// One kernel, for one target.
 #[derive(Clone, Copy)]
 #[cfg_attr(not(cuda_backend), allow(dead_code))]
@@ -97,27 +113,29 @@ pub(crate) trait Backend: Send + Sync {
     fn properties(&self) -> &Properties;
 
     /// Returns uninitialised memory, aligned to 256 bytes. `bytes` is not zero.
-    fn allocate(&self, bytes: usize) -> Result<usize>;
+    fn allocate(&self, place: Place, bytes: usize) -> Result<usize>;
     /// No queued work uses the memory.
-    unsafe fn free(&self, address: usize, bytes: usize);
+    unsafe fn free(&self, place: Place, address: usize, bytes: usize);
+    /// The device memory that is allocated or kept for reuse, or zero if none is ever kept.
+    fn held_bytes(&self) -> usize {
+        0
+    }
+    /// Gives back device memory that is kept for reuse, until about `bytes` are held.
+    fn trim(&self, _bytes: usize) -> Result<()> {
+        Ok(())
+    }
+    /// Gives back the pinned memory that is kept for reuse.
+    fn trim_pinned(&self) {}
     /// Notes that borrowed memory goes back to its owner, so no queued work may use it.
     fn retire(&self, _addresses: Range<usize>) {}
     unsafe fn zero(&self, stream: StreamId, address: usize, bytes: usize) -> Result<()>;
-    /// Both copies follow the stream's work, and finish before they return.
-    unsafe fn upload(
-        &self,
-        stream: StreamId,
-        from: *const u8,
-        to: usize,
-        bytes: usize,
-    ) -> Result<()>;
-    unsafe fn download(
-        &self,
-        stream: StreamId,
-        from: usize,
-        to: *mut u8,
-        bytes: usize,
-    ) -> Result<()>;
+    /// Queues a copy between allocations.
+    unsafe fn copy(&self, stream: StreamId, transfer: Transfer) -> Result<()>;
+    /// Copies from any memory of the host, and waits. It follows the work of `after`, and so
+    /// waits for that too. With no stream it runs at once, beside all queued work.
+    unsafe fn upload(&self, after: Option<StreamId>, transfer: Transfer) -> Result<()>;
+    /// Copies to any memory of the host, on the same terms, with one wait for all small `parts`.
+    unsafe fn download(&self, after: Option<StreamId>, parts: &[Transfer]) -> Result<()>;
 
     fn create_stream(&self) -> Result<StreamId>;
     unsafe fn destroy_stream(&self, stream: StreamId);

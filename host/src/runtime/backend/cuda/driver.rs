@@ -101,8 +101,6 @@ functions! {
         cuMemFreeHost(address: *mut c_void);
         cuMemsetD8Async(address: u64, value: u8, bytes: usize, stream: Handle);
         cuMemcpyAsync(to: u64, from: u64, bytes: usize, stream: Handle);
-        cuMemcpyHtoDAsync_v2(to: u64, from: *const c_void, bytes: usize, stream: Handle);
-        cuMemcpyDtoHAsync_v2(to: *mut c_void, from: u64, bytes: usize, stream: Handle);
 
         cuStreamCreate(stream: *mut Handle, flags: u32);
         cuStreamDestroy_v2(stream: Handle);
@@ -171,7 +169,10 @@ macro_rules! status {
 /// Calls a function of the table, and turns its status into a `Result`. Needs `unsafe`.
 macro_rules! call {
     ($function:ident($($argument:expr),*)) => {
-        $crate::runtime::backend::cuda::driver::check(stringify!($function), status!($function($($argument),*)))
+        $crate::runtime::backend::cuda::driver::check(
+            stringify!($function),
+            $crate::runtime::backend::cuda::driver::$function($($argument),*),
+        )
     };
 }
 

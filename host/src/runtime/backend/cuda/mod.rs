@@ -2,9 +2,14 @@
 
 mod context;
 mod driver;
+mod event;
 mod kernels;
 mod library;
+mod pinned;
+mod pool;
 mod ptx;
+mod spares;
+mod staging;
 
 use std::ffi::CStr;
 use std::mem::ManuallyDrop;
@@ -19,20 +24,32 @@ use self::driver::{
     CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_MULTIPROCESSOR,
     CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, Handle, call, status,
 };
+use self::event::Event;
 use self::kernels::Kernels;
-use super::{Backend, Entry, Launch, MarkId, Properties, StreamId};
+use self::pinned::PinnedMemory;
+use self::pool::Pool;
+use self::spares::Block;
+use self::staging::Staging;
+use super::{Backend, Entry, Launch, MarkId, Place, Properties, StreamId, Transfer};
 use crate::runtime::removable::removable;
 use crate::runtime::{Error, Result};
 
 /// The CUDA versions that read the PTX of the baseline and of sm_90.
 const BASELINE_DRIVER: (i32, i32) = (11, 0);
 const SM90_DRIVER: (i32, i32) = (12, 3);
+/// The CUDA version that brought memory pools, and the attribute that says whether a card has them.
+const POOL_DRIVER: (i32, i32) = (11, 2);
+const MEMORY_POOLS_SUPPORTED: u32 = 115;
 
 pub(crate) struct Gpu {
     context: PrimaryContext,
     properties: Properties,
     shared_bytes_per_sm: u32,
     kernels: Kernels,
+    pool: Pool,
+    pinned: PinnedMemory,
+    /// The first is for copies that follow no work, and the second is the pool's.
+    own_streams: Vec<StreamId>,
 }
 
 fn driver_version() -> Result<(i32, i32)> {
@@ -132,52 +149,26 @@ impl Gpu {
             context: context.address(),
             limits_kernel_time: attribute(CU_DEVICE_ATTRIBUTE_KERNEL_EXEC_TIMEOUT)? != 0,
         };
-        Ok(Self {
+        let mut gpu = Self {
             context,
             properties,
             shared_bytes_per_sm,
             kernels: Kernels::new(max_shared_bytes),
-        })
+            pool: Pool::new(),
+            pinned: PinnedMemory::new(),
+            own_streams: Vec::new(),
+        };
+        gpu.own_streams.push(gpu.create_stream()?);
+        if version >= POOL_DRIVER && attribute(MEMORY_POOLS_SUPPORTED)? != 0 {
+            gpu.own_streams.push(gpu.create_stream()?);
+            gpu.context.enter(|| gpu.pool.start(device, gpu.own_streams[1]))?;
+        }
+        Ok(gpu)
     }
 
-    /// Queues a copy, and waits for it.
-    fn copy(&self, stream: StreamId, queue: impl FnOnce() -> Result<()>) -> Result<()> {
-        self.context.enter(|| {
-            queue()?;
-            // SAFETY: the stream is live.
-            removable!(unsafe { call!(cuStreamSynchronize(stream.raw())) })
-        })
-    }
-}
-
-struct Event<'a> {
-    raw: Handle,
-    context: &'a PrimaryContext,
-}
-
-impl<'a> Event<'a> {
-    const TIMED: u32 = 0;
-    const UNTIMED: u32 = 2;
-
-    /// Makes an event that has not been recorded. The context must be current.
-    fn new(context: &'a PrimaryContext, flags: u32) -> Result<Self> {
-        let mut raw = null_mut();
-        // SAFETY: the result has a place.
-        unsafe { call!(cuEventCreate(&mut raw, flags))? };
-        Ok(Self { raw, context })
-    }
-
-    /// Puts the event at the end of the stream's work. The context must be current.
-    fn record(&self, stream: StreamId) -> Result<()> {
-        // SAFETY: both handles are live.
-        unsafe { call!(cuEventRecord(self.raw, stream.raw())) }
-    }
-}
-
-impl Drop for Event<'_> {
-    fn drop(&mut self) {
-        // SAFETY: the driver keeps it for as long as a stream waits for it.
-        let _ = self.context.enter(|| unsafe { call!(cuEventDestroy_v2(self.raw)) });
+    fn staging(&self, stream: Option<StreamId>) -> Staging<'_> {
+        let stream = stream.unwrap_or(self.own_streams[0]);
+        Staging { context: &self.context, pinned: &self.pinned, stream }
     }
 }
 
@@ -186,19 +177,38 @@ impl Backend for Gpu {
         &self.properties
     }
 
-    fn allocate(&self, bytes: usize) -> Result<usize> {
-        let mut address = 0;
-        // SAFETY: the result has a place.
-        self.context.enter(|| match unsafe { status!(cuMemAlloc_v2(&mut address, bytes)) } {
-            driver::OUT_OF_MEMORY => Err(Error::no_memory(bytes)),
-            code => driver::check("cuMemAlloc", code),
-        })?;
-        Ok(address as usize)
+    fn allocate(&self, place: Place, bytes: usize) -> Result<usize> {
+        if place == Place::Pinned {
+            return self.pinned.allocate(&self.context, bytes);
+        }
+        self.pool.reuse(bytes).map_or_else(|| self.context.enter(|| self.pool.allocate(bytes)), Ok)
     }
 
-    unsafe fn free(&self, address: usize, _: usize) {
-        // SAFETY: the caller vouches for it. It fails only in a spoilt context.
-        let _ = self.context.enter(|| unsafe { call!(cuMemFree_v2(address as u64)) });
+    unsafe fn free(&self, place: Place, address: usize, bytes: usize) {
+        if place == Place::Pinned {
+            // SAFETY: the caller vouches for it.
+            return unsafe { self.pinned.free(&self.context, address, bytes) };
+        }
+        let blocks = self.pool.keep(Block { address, bytes });
+        if !blocks.is_empty() {
+            let _ = self.context.enter(|| {
+                // SAFETY: the caller vouches for this block, and nothing uses a spare.
+                unsafe { self.pool.free(blocks) };
+                Ok(())
+            });
+        }
+    }
+
+    fn held_bytes(&self) -> usize {
+        self.context.enter(|| Ok(self.pool.held_bytes())).unwrap_or(0)
+    }
+
+    fn trim(&self, bytes: usize) -> Result<()> {
+        self.context.enter(|| self.pool.trim(bytes))
+    }
+
+    fn trim_pinned(&self) {
+        self.pinned.trim(&self.context);
     }
 
     unsafe fn zero(&self, stream: StreamId, address: usize, bytes: usize) -> Result<()> {
@@ -207,30 +217,19 @@ impl Backend for Gpu {
             .enter(|| unsafe { call!(cuMemsetD8Async(address as u64, 0, bytes, stream.raw())) })
     }
 
-    unsafe fn upload(
-        &self,
-        stream: StreamId,
-        from: *const u8,
-        to: usize,
-        bytes: usize,
-    ) -> Result<()> {
-        // SAFETY: the caller vouches for both ranges, and the copy ends before this returns.
-        self.copy(stream, || unsafe {
-            call!(cuMemcpyHtoDAsync_v2(to as u64, from.cast(), bytes, stream.raw()))
-        })
+    unsafe fn copy(&self, stream: StreamId, transfer: Transfer) -> Result<()> {
+        // SAFETY: the caller vouches for both ranges.
+        self.context.enter(|| unsafe { self.staging(Some(stream)).queue(transfer) })
     }
 
-    unsafe fn download(
-        &self,
-        stream: StreamId,
-        from: usize,
-        to: *mut u8,
-        bytes: usize,
-    ) -> Result<()> {
-        // SAFETY: the caller vouches for both ranges, and the copy ends before this returns.
-        self.copy(stream, || unsafe {
-            call!(cuMemcpyDtoHAsync_v2(to.cast(), from as u64, bytes, stream.raw()))
-        })
+    unsafe fn upload(&self, after: Option<StreamId>, transfer: Transfer) -> Result<()> {
+        // SAFETY: the caller vouches for both ranges.
+        unsafe { self.staging(after).upload(transfer) }
+    }
+
+    unsafe fn download(&self, after: Option<StreamId>, parts: &[Transfer]) -> Result<()> {
+        // SAFETY: the caller vouches for the ranges.
+        unsafe { self.staging(after).download(parts) }
     }
 
     fn create_stream(&self) -> Result<StreamId> {
@@ -342,9 +341,15 @@ impl Backend for Gpu {
 
 impl Drop for Gpu {
     fn drop(&mut self) {
+        self.trim_pinned();
         let _ = self.context.enter(|| {
-            // SAFETY: every stream holds this backend, and was drained as it was dropped.
-            unsafe { self.kernels.unload() };
+            // SAFETY: every stream and every allocation holds this backend, and each stream was
+            // drained as it was dropped.
+            unsafe {
+                self.kernels.unload();
+                self.pool.destroy();
+                self.own_streams.iter().for_each(|&stream| self.destroy_stream(stream));
+            }
             Ok(())
         });
     }

@@ -12,12 +12,12 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use interwarp_gpu::Kernel;
-use interwarp_kernels::queue::queue_len;
+use interwarp_kernels::queue::queue_push;
 use interwarp_sim::{Counters, Settings, Simulation};
 
 use self::backlog::QueuedWork;
 use self::tasks::{QueuedLaunch, Task};
-use super::{Backend, Entry, Failure, Launch, MarkId, Properties, StreamId};
+use super::{Backend, Entry, Failure, Launch, MarkId, Place, Properties, StreamId, Transfer};
 use crate::runtime::lock::lock;
 use crate::runtime::{Error, Result};
 
@@ -128,7 +128,7 @@ impl Backend for Simulator {
         &self.properties
     }
 
-    fn allocate(&self, bytes: usize) -> Result<usize> {
+    fn allocate(&self, _: Place, bytes: usize) -> Result<usize> {
         let state = &mut *lock(&self.state);
         let allocated = *state.counter("sim.allocated");
         if state.failing_allocation.take_if(|nth| *nth == allocated).is_some() {
@@ -147,7 +147,7 @@ impl Backend for Simulator {
         Ok(memory.expose_provenance())
     }
 
-    unsafe fn free(&self, address: usize, bytes: usize) {
+    unsafe fn free(&self, _: Place, address: usize, bytes: usize) {
         self.retire(address..address + bytes);
         *lock(&self.state).counter("sim.freed") += 1;
         if let Ok(layout) = layout(bytes) {
@@ -171,31 +171,21 @@ impl Backend for Simulator {
         unsafe { self.queue(&mut lock(&self.state), stream, Task::Zero(address..address + bytes)) }
     }
 
-    unsafe fn upload(
-        &self,
-        stream: StreamId,
-        from: *const u8,
-        to: usize,
-        bytes: usize,
-    ) -> Result<()> {
-        let state = &mut *lock(&self.state);
-        state.finish(stream);
+    unsafe fn copy(&self, stream: StreamId, transfer: Transfer) -> Result<()> {
         // SAFETY: the caller vouches for both ranges.
-        unsafe { from.copy_to_nonoverlapping(pointer(to), bytes) };
-        Ok(())
+        unsafe { self.queue(&mut lock(&self.state), stream, Task::Copy(transfer)) }
     }
 
-    unsafe fn download(
-        &self,
-        stream: StreamId,
-        from: usize,
-        to: *mut u8,
-        bytes: usize,
-    ) -> Result<()> {
+    unsafe fn upload(&self, after: Option<StreamId>, transfer: Transfer) -> Result<()> {
+        // SAFETY: the caller vouches for both ranges, and both ways are the same here.
+        unsafe { self.download(after, &[transfer]) }
+    }
+
+    unsafe fn download(&self, after: Option<StreamId>, parts: &[Transfer]) -> Result<()> {
         let state = &mut *lock(&self.state);
-        state.finish(stream);
-        // SAFETY: the caller vouches for both ranges.
-        unsafe { to.copy_from_nonoverlapping(pointer::<u8>(from), bytes) };
+        after.into_iter().for_each(|stream| state.finish(stream));
+        // SAFETY: the caller vouches for the ranges.
+        parts.iter().for_each(|&part| unsafe { tasks::copy(part) });
         Ok(())
     }
 
@@ -259,7 +249,7 @@ impl Backend for Simulator {
     unsafe fn launch(&self, stream: StreamId, launch: Launch<'_>) -> Result<()> {
         let state = &mut *lock(&self.state);
         state.launches += 1;
-        let is_bulk_call = launch.entry.module.name == queue_len::module().name;
+        let is_bulk_call = launch.entry.module.name == queue_push::module().name;
         let simulation =
             if is_bulk_call { self.simulation.without_freeze() } else { self.simulation.clone() };
         let task = Task::Launch(Box::new(QueuedLaunch {

@@ -1,4 +1,4 @@
-//! What a simulator's streams run: zeroing, and launches, with what follows from their faults.
+//! What a simulator's streams run: zeroing, copies, and launches, with what follows from their faults.
 
 use std::ops::Range;
 use std::ptr::with_exposed_provenance_mut as pointer;
@@ -7,12 +7,13 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use interwarp_sim::{Counters, Simulation};
 
-use crate::runtime::backend::{Failure, Job};
+use crate::runtime::backend::{Failure, Job, Transfer};
 use crate::runtime::lock::lock;
 use crate::runtime::{Error, Result};
 
 pub(super) enum Task {
     Zero(Range<usize>),
+    Copy(Transfer),
     Launch(Box<QueuedLaunch>),
 }
 
@@ -33,6 +34,7 @@ impl Task {
     pub fn touches(&self, addresses: &Range<usize>) -> bool {
         let ranges = match self {
             Self::Zero(range) => std::slice::from_ref(range),
+            &Self::Copy(Transfer { from, to, bytes }) => &[from..from + bytes, to..to + bytes],
             Self::Launch(launch) => &launch.job.memory,
         };
         ranges.iter().any(|range| range.start.max(addresses.start) < range.end.min(addresses.end))
@@ -48,6 +50,11 @@ impl Task {
             Self::Zero(range) => {
                 // SAFETY: the caller vouches for the range.
                 unsafe { zero(&range) };
+                None
+            }
+            Self::Copy(transfer) => {
+                // SAFETY: the caller vouches for both ranges.
+                unsafe { copy(transfer) };
                 None
             }
             Self::Launch(launch) => {
@@ -66,6 +73,14 @@ impl Task {
 unsafe fn zero(range: &Range<usize>) {
     // SAFETY: the caller vouches for the range.
     unsafe { pointer::<u8>(range.start).write_bytes(0, range.len()) };
+}
+
+/// # Safety
+///
+/// Both ranges are allocated, and lie apart.
+pub(super) unsafe fn copy(Transfer { from, to, bytes }: Transfer) {
+    // SAFETY: the caller vouches for the ranges.
+    unsafe { pointer::<u8>(to).copy_from_nonoverlapping(pointer(from), bytes) };
 }
 
 impl QueuedLaunch {
