@@ -83,10 +83,9 @@ impl Kernels {
     }
 
     pub fn get(&self, entry: Entry, threads: u32) -> Result<Loaded> {
-        let threads = bound(entry, threads);
         self.fitted.get_or_find(key(entry, Some(threads)), || {
-            let loaded = self.compiled(entry, None)?;
-            if self.fit(loaded, threads, 0)? > 0 {
+            let loaded = self.compiled(entry, first_bound(entry))?;
+            if entry.is_lean || entry.bounds.is_some() || self.fit(loaded, threads, 0)? > 0 {
                 return Ok(loaded);
             }
             // It takes too many registers for this block, so compile it to take fewer.
@@ -96,7 +95,7 @@ impl Kernels {
 
     /// It makes no call of the driver, and so needs no context.
     pub fn known_blocks_per_sm(&self, entry: Entry, threads: u32, bytes: u32) -> Option<u32> {
-        let loaded = self.fitted.get(&key(entry, Some(bound(entry, threads))))?;
+        let loaded = self.fitted.get(&key(entry, Some(threads)))?;
         self.occupancy.get(&(loaded.function, threads, bytes))
     }
 
@@ -187,9 +186,9 @@ impl Kernels {
     }
 }
 
-/// The block that a kernel must be compiled to fit.
-fn bound(entry: Entry, threads: u32) -> u32 {
-    if entry.is_lean && entry.bounds.is_none() { 1024 } else { threads }
+/// The block for which a kernel is compiled at first. With none it may take any registers.
+fn first_bound(entry: Entry) -> Option<u32> {
+    (entry.is_lean && entry.bounds.is_none()).then_some(1024)
 }
 
 /// What tells the driver the kernel's launch bounds, or else the block that it must fit.
