@@ -2,6 +2,9 @@
 
 use interwarp_sim::Fault;
 
+/// The file that holds NVIDIA's driver.
+pub(crate) const DRIVER_LIBRARY: &str = if cfg!(windows) { "nvcuda.dll" } else { "libcuda.so.1" };
+
 /// The result of a host call.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -26,10 +29,7 @@ pub enum Error {
     CudaDisabled,
 
     /// The machine has no NVIDIA driver.
-    #[error(
-        "no NVIDIA driver: {} is missing or is only a stub; install the driver",
-        super::backend::DRIVER_LIBRARY
-    )]
+    #[error("no NVIDIA driver: {DRIVER_LIBRARY} is missing or is only a stub; install the driver")]
     NoDriver,
 
     /// There is no GPU of this number.

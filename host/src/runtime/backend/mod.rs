@@ -13,9 +13,6 @@ use interwarp_gpu::__private::{LaunchBounds, Module};
 
 use crate::runtime::{Error, Result};
 
-/// The file that holds NVIDIA's driver.
-pub(crate) const DRIVER_LIBRARY: &str = if cfg!(windows) { "nvcuda.dll" } else { "libcuda.so.1" };
-
 /// A backend's name for a stream.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct StreamId(pub usize);

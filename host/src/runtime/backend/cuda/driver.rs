@@ -7,17 +7,14 @@
 use std::ffi::{CStr, c_char, c_void};
 use std::sync::LazyLock;
 
-use super::library;
+use super::library::{self, STUB_LIBRARY};
 use crate::runtime::{Error, Result};
 
 pub(super) const OUT_OF_MEMORY: u32 = 2;
-pub(super) const STUB_LIBRARY: u32 = 34;
 pub(super) const NO_DEVICE: u32 = 100;
 pub(super) const PTX_TOO_NEW: u32 = 222;
 pub(super) const NOT_READY: u32 = 600;
 const LAUNCH_TIMEOUT: u32 = 702;
-/// Also the status of a function that this driver lacks.
-pub(super) const NOT_SUPPORTED: u32 = 801;
 
 pub(super) const CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT: u32 = 16;
 pub(super) const CU_DEVICE_ATTRIBUTE_KERNEL_EXEC_TIMEOUT: u32 = 17;

@@ -5,8 +5,12 @@ use std::sync::LazyLock;
 
 use libloading::Library;
 
-use super::driver::{NOT_SUPPORTED, STUB_LIBRARY};
-use crate::runtime::backend::DRIVER_LIBRARY;
+use crate::runtime::error::DRIVER_LIBRARY;
+
+/// The status of every call when there is no driver, or only the toolkit's stub.
+pub(super) const STUB_LIBRARY: u32 = 34;
+/// The status of a function that this driver lacks.
+const NOT_SUPPORTED: u32 = 801;
 
 static DRIVER: LazyLock<Option<Library>> = LazyLock::new(|| open().ok());
 
