@@ -11,6 +11,7 @@
 
 pub mod column;
 mod exclusive;
+pub mod findings;
 #[cfg(feature = "group")]
 pub mod group;
 #[cfg(feature = "map")]

@@ -376,4 +376,5 @@ macro_rules! __shared_address {
     }};
 }
 
+/// A hint to the cache, which the simulator does not have.
 pub fn prefetch(_at: *const u64) {}

@@ -11,11 +11,13 @@ mod lanes;
 mod moments;
 mod partial;
 mod powers;
+mod results;
 mod spread;
 mod stats;
 mod survey;
 mod terms;
 mod totals;
+mod whole;
 
 use core::marker::PhantomData;
 

@@ -78,6 +78,7 @@ impl<M: Memory> RawMap<'_, M> {
     }
 
     /// Returns the value that the key had. Under [`Mode::Fetch`] alone, it is exact.
+    /// [`RawMap::put_reusing`] tells when it `may_reuse` an erased slot.
     #[inline(always)]
     #[track_caller]
     pub(super) fn put_inline(
@@ -86,6 +87,7 @@ impl<M: Memory> RawMap<'_, M> {
         mode: Mode,
         key: u64,
         value: u64,
+        may_reuse: bool,
     ) -> Result<Option<u64>, InsertError> {
         let value = format.flip_value(value);
         if let Some(guarded) = self.side_value_of(format, key) {
@@ -97,14 +99,18 @@ impl<M: Memory> RawMap<'_, M> {
             self.table.add(Tally::Balance, 1);
             return Ok(None);
         }
-        let claim = self.table.claim(format, key, value)?;
+        let mut probe = self.table.probe(format, key);
+        probe.takes_erased = may_reuse && self.table.find(format, key).is_none();
+        let claim = self.table.claim_from(format, probe, value)?;
         let (words, index) = (self.table.words, claim.index);
         let value_word = self.table.word(format, index) + 1;
         if claim.is_new {
+            // An erased slot still has its last value.
+            if format.is_split::<M>() && (may_reuse || !format.needs_extra_bit(value)) {
+                words.store(value_word, value);
+            }
             if format.needs_extra_bit(value) {
                 self.allow_zero(index);
-            } else if format.is_split::<M>() {
-                words.store(value_word, value);
             }
             return Ok(None);
         }

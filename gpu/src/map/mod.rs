@@ -14,12 +14,13 @@
 //! ```
 
 mod backlog;
-mod first_pair;
+mod first_slots;
 mod guarded;
 mod inline;
 mod keys;
 mod local;
 mod memory;
+pub(crate) mod order;
 pub(crate) mod probe;
 mod raw;
 mod recent;
@@ -48,7 +49,9 @@ use crate::sync::WaitError;
 /// What the bulk calls need.
 pub(crate) mod bulk {
     pub use super::backlog::Backlog;
+    pub use super::first_slots::Answers;
     pub use super::memory::{Memory, Place};
+    pub use super::order::SlotOrder;
     pub use super::probe::hide;
     pub use super::raw::{Layout, Mode, RawMap};
     pub use super::recent::Recent;
@@ -57,12 +60,18 @@ pub(crate) mod bulk {
     pub use super::slot::Format;
     pub use super::survey::{SURVEY_WORDS, has_few_keys};
     pub use super::window::{Window, flag_rows};
-    pub use crate::arch::count;
+    pub use crate::arch::{count, prefetch};
 
     /// The bits of a value of at most 8 bytes, extended with zeros.
     #[inline(always)]
     pub fn bits<T: bytemuck::Pod>(value: T) -> u64 {
         crate::item::to_bits(value)
+    }
+
+    /// The value of at most 8 bytes that has these low bits.
+    #[inline(always)]
+    pub fn from_bits<T: bytemuck::Pod>(bits: u64) -> T {
+        crate::item::from_bits(bits)
     }
 
     /// The hash of `key`, compared by its bits, in a table with this salt.

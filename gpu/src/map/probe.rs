@@ -13,7 +13,7 @@
 //!
 //! | Shortcut | Covers | Tries at a time |
 //! |---|---|---|
-//! | [`first_pair`](super::first_pair) | a lookup's first pair | the pairs of two keys, with no branch |
+//! | [`first_slots`](super::first_slots) | a lookup's first two slots | those of several keys, with no branch |
 //! | [`sector`](super::sector) | an insert's near lines | 32 bytes, loaded by two lanes |
 //! | [`window`](super::window) | an insert's near lines | four slots, in shared memory |
 //! | `group::claim` | a claim's near lines | four slots or a line, with the warp in step |
@@ -99,6 +99,8 @@ pub(crate) struct Probe {
     pub distance: u64,
     /// How many pairs of this line the key has left behind.
     step: u32,
+    /// Whether an erased slot ends the search, as an empty one does.
+    pub takes_erased: bool,
 }
 
 impl Probe {
@@ -124,7 +126,7 @@ impl Probe {
     #[inline(always)]
     pub fn of_hash(hash: u64, lines: usize) -> Self {
         let code = FIRST_CODE.max(hash & Format::Tagged.code_mask());
-        Self { code, hash, line: scale(hash, lines), distance: 0, step: 0 }
+        Self { code, hash, line: scale(hash, lines), distance: 0, step: 0, takes_erased: false }
     }
 
     /// Whether a result of [`Self::of_plain_key`] holds, because its key is not of the side line.

@@ -138,7 +138,7 @@ impl<'a, M: Memory> RawMap<'a, M> {
 
     #[inline(always)]
     fn probe(self, layout: Layout, key: impl Sought) -> Probe {
-        Probe::of_hash(key.hash(layout.key_words, self.table.salt), self.table.lines)
+        Probe::of_hash(self.hash(layout, key), self.table.lines)
     }
 
     /// Whether the slot `index`, whose head was just seen to be keyed, is that of `key`.
@@ -174,11 +174,28 @@ impl<'a, M: Memory> RawMap<'a, M> {
         mode: Mode,
         key: impl Sought,
         value: impl Fn(usize) -> u64,
+        old: impl FnMut(usize, u64),
+    ) -> Result<bool, InsertError> {
+        self.put_reusing(layout, mode, key, value, old, false)
+    }
+
+    /// Does a [`Self::put`] that gives a new key an erased slot, if it `may_reuse` one. For that,
+    /// every thread of the launch does nothing else to the table. Nor may the launch fetch from
+    /// wide slots, for a split one shows its old value until the new one is written.
+    #[inline(always)]
+    #[track_caller]
+    pub fn put_reusing(
+        self,
+        layout: Layout,
+        mode: Mode,
+        key: impl Sought,
+        value: impl Fn(usize) -> u64,
         mut old: impl FnMut(usize, u64),
+        may_reuse: bool,
     ) -> Result<bool, InsertError> {
         if layout.format != Format::Tagged {
             let value = if layout.format == Format::Key { 0 } else { value(0) };
-            let found = self.put_inline(layout.format, mode, key.word(0), value)?;
+            let found = self.put_inline(layout.format, mode, key.word(0), value, may_reuse)?;
             if let (Some(found), Mode::Fetch) = (found, mode) {
                 old(0, found);
             }
@@ -251,6 +268,12 @@ impl<'a, M: Memory> RawMap<'a, M> {
         was_there
     }
 
+    /// The hash of `key` in this table.
+    #[inline(always)]
+    pub fn hash(self, layout: Layout, key: impl Sought) -> u64 {
+        key.hash(layout.key_words, self.table.salt)
+    }
+
     /// The share of thread `rank` of `threads` in the number of keys, and in the
     /// number of slots used up. Both wrap.
     #[inline(always)]
@@ -301,7 +324,7 @@ impl<'a, M: Memory> RawMap<'a, M> {
         const { assert!(matches!(M::PLACE, Place::Frozen)) };
         if layout.format != Format::Tagged {
             return self.inline_entry_at(layout.format, index).map_or(Ok(false), |(key, value)| {
-                Ok(to.put_inline(layout.format, Mode::Insert, key, value)?.is_none())
+                Ok(to.put_inline(layout.format, Mode::Insert, key, value, false)?.is_none())
             });
         }
         let (words, (stored, guarded)) = (self.table.words, self.entry(layout, index));

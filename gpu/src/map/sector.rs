@@ -60,6 +60,13 @@ impl RawMap<'_, AtomicView<'_, u64>> {
         [mine, Lanes::FULL.shuffle(theirs, neighbour)]
     }
 
+    /// Starts to fetch the first sector of `key`.
+    #[inline(always)]
+    pub fn prefetch(self, format: Format, key: u64) {
+        let word = self.table.word(format, self.table.plain_probe(format, key).index(format));
+        arch::prefetch(self.table.words.as_ptr().wrapping_add(word));
+    }
+
     /// Inserts or assigns an entry that is [`SectorResult::Stuck`], by the general search.
     #[inline(always)]
     #[track_caller]
@@ -69,7 +76,7 @@ impl RawMap<'_, AtomicView<'_, u64>> {
         // SAFETY: they are the same words.
         self.table.words = unsafe { AtomicView::from_raw_parts(words.as_ptr(), hide(words.len())) };
         self.table.lines = hide(self.table.lines);
-        self.put_inline(format, mode, entry.key, entry.value).map(|old| old.is_none()).into()
+        self.put_inline(format, mode, entry.key, entry.value, false).map(|old| old.is_none()).into()
     }
 
     /// Tries to insert or assign an entry in its next sector, for each lane that `has` one. A whole
@@ -86,6 +93,7 @@ impl RawMap<'_, AtomicView<'_, u64>> {
         mode: Mode,
         has: bool,
         entry: &mut Pending,
+        is_blind: bool,
     ) -> SectorResult {
         if format.is_split::<AtomicView<'_, u64>>() {
             return if has { SectorResult::Stuck } else { SectorResult::Present };
@@ -100,7 +108,11 @@ impl RawMap<'_, AtomicView<'_, u64>> {
         let word =
             |nth| table.word(format, line * format.slots_per_line() + sector.slot(nth) as usize);
 
-        let [first, second] = self.load_sector(format, tries, word(0));
+        if tries {
+            arch::count("map.probe");
+        }
+        let [first, second] =
+            self.load_sector(format, tries & !(is_blind & (passed == 0)), word(0));
         let ([a, b], [c, d]) = (format.unpack_pair(first), format.unpack_pair(second));
         // `old` is the last slot that was tried, `at` its place, and `empty` has a bit for each
         // slot that is still to try.

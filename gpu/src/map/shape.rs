@@ -69,6 +69,11 @@ impl Shape {
         0..lines_start(Place::Global)
     }
 
+    /// The words of the lines, without the side line.
+    pub fn line_words(self) -> Range<usize> {
+        lines_start(Place::Global)..lines_start(Place::Global) + self.lines * LINE_WORDS
+    }
+
     /// The length of the storage.
     pub fn words(self) -> usize {
         self.words

@@ -15,7 +15,7 @@ pub(crate) const LINE_PAIRS: usize = LINE_WORDS / 2;
 
 /// The code of a slot that has never held a key.
 const EMPTY: u64 = 0;
-/// The code of a slot whose key was removed. It never changes again.
+/// The code of a slot whose key was removed. Only a launch that does nothing but insert changes it.
 const ERASED: u64 = 1;
 /// The least code that stands for a key.
 pub(super) const FIRST_CODE: u64 = 2;
@@ -41,6 +41,12 @@ impl Slot {
     #[inline(always)]
     pub fn is_empty(self) -> bool {
         self.code == EMPTY
+    }
+
+    /// Whether the slot had a key, which was removed.
+    #[inline(always)]
+    pub fn is_erased(self) -> bool {
+        self.code == ERASED
     }
 
     /// Whether the slot has the key with this code.

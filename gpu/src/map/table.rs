@@ -2,8 +2,11 @@
 //! All zero is the empty table.
 //!
 //! A key takes the first empty slot of its [sequence](super::probe). No slot outside
-//! the side line ever becomes empty again, or passes to another key, so no key is
-//! there twice.
+//! the side line ever becomes empty again, so no key is there twice.
+//!
+//! An erased slot passes to another key only in a launch that does nothing but insert. There a
+//! key that is found to be absent takes the first slot that is empty or erased. Such slots only
+//! get fewer, so all threads with that key meet at the same one.
 //!
 //! In global memory two hints end the search for an absent key early. A key that
 //! passes its first eight slots sets a *mark* of its home line. One that passes
@@ -187,10 +190,12 @@ impl<M: Memory> Table<M> {
             let is_behind = |last| last == index(probe, nth) || last == index(probe, nth) | 1;
             let is_whole = format == Format::Packed && M::PLACE == Place::Global;
             let is_empty = if is_whole { format.is_word_empty(slot) } else { slot.is_empty() };
-            (is_empty | slot.holds(probe.code)) & !rejected.is_some_and(is_behind)
+            let is_free = is_empty | probe.takes_erased & slot.is_erased();
+            (is_free | slot.holds(probe.code)) & !rejected.is_some_and(is_behind)
         };
         let mut pairs = [[Slot::EMPTY; 2]; PAIRS];
         loop {
+            arch::count("map.probe");
             let mut is_found = false;
             for (ahead, slots) in pairs.iter_mut().enumerate() {
                 *slots = format.load(line, probe.pair(ahead));
@@ -221,7 +226,18 @@ impl<M: Memory> Table<M> {
     #[inline(always)]
     #[track_caller]
     pub fn claim(self, format: Format, key: u64, value: u64) -> Result<Claim, InsertError> {
-        let probe = self.probe(format, key);
+        self.claim_from(format, self.probe(format, key), value)
+    }
+
+    /// Does a [`Self::claim`] for the key of `probe`, which is at its start.
+    #[inline(always)]
+    #[track_caller]
+    pub fn claim_from(
+        self,
+        format: Format,
+        probe: Probe,
+        value: u64,
+    ) -> Result<Claim, InsertError> {
         // Loading a whole sector at a time pays in an insert, but not in a lookup.
         if Self::HAS_HINTS {
             self.claim_if::<2>(format, probe, value, |_, value| Ok(Some(value)))
@@ -245,7 +261,7 @@ impl<M: Memory> Table<M> {
         let code = probe.code;
         let is_far = |probe: Probe| Self::HAS_HINTS && probe.is_far();
         let mut last = self.lines as u64 + if Self::HAS_HINTS { NEAR } else { 0 };
-        let mut rejected = None;
+        let (mut rejected, mut was_erased) = (None, false);
         let (index, old) = loop {
             let (index, mut seen) = loop {
                 if let Some(found) = self.scan::<PAIRS>(format, &mut probe, rejected) {
@@ -268,7 +284,8 @@ impl<M: Memory> Table<M> {
                     }
                 }
             };
-            if seen.is_empty() {
+            let is_erased = probe.takes_erased & seen.is_erased();
+            if seen.is_empty() | is_erased {
                 if is_far(probe) {
                     arch::count("map.far");
                     let reach = self.reach(probe);
@@ -276,9 +293,15 @@ impl<M: Memory> Table<M> {
                     // Pairs with the two acquire fences here.
                     self.words.fence(Release);
                 }
-                seen = format.fill(self.words, self.word(format, index), Slot { code, value });
+                let (word, new) = (self.word(format, index), Slot { code, value });
+                if is_erased {
+                    seen = format.replace(self.words, word, seen, new);
+                    was_erased = seen.is_erased();
+                } else {
+                    seen = format.fill(self.words, word, new);
+                }
             }
-            if seen.is_empty() {
+            if seen.is_empty() | was_erased {
                 break (index, None);
             }
             if seen.holds(code) {
@@ -290,6 +313,7 @@ impl<M: Memory> Table<M> {
             // Otherwise another key took the slot first.
         };
         match (old, is_far(probe)) {
+            (None, _) if was_erased => self.count(Tally::Balance, 1),
             // The fence before the fill releases the reach through this add too.
             (None, true) => self.add(Tally::Used, 1),
             (None, false) => {

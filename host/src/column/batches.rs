@@ -19,6 +19,11 @@ fn batches(device: &Device, columns: &[Column<'_>]) -> impl Iterator<Item = Rang
     (0..len.max(1)).step_by(step).map(move |start| start..start + step.min(len - start))
 }
 
+/// Whether kernels get all rows of these columns at once.
+pub(crate) fn is_one_batch(device: &Device, columns: &[Column<'_>]) -> bool {
+    batches(device, columns).nth(1).is_none()
+}
+
 /// One batch of some columns, where kernels can read it.
 pub(crate) struct Staged<'a> {
     /// Each column's part, with a copy of it unless it can be read in place.

@@ -10,8 +10,7 @@ mod input;
 
 pub use interwarp_kernels::column::{InputColumn, OutputColumn};
 
-#[allow(unused_imports)]
-pub(crate) use self::batches::{Staged, each_batch, each_staged};
+pub(crate) use self::batches::{Staged, each_batch, each_staged, is_one_batch};
 pub use self::erased::Column;
 pub(crate) use self::erased::{check_aligned, no_output, part_of};
 pub use self::input::Input;

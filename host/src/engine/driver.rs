@@ -1,10 +1,12 @@
 //! Carries out a plan: queues an operation's kernels on its rows as they lie, or sorted by hash.
 //!
 //! Whether sorting pays can depend on the keys, which only the device sees. So a *survey*
-//! kernel samples them first, and leaves a verdict. The driver queues both ways behind it, and
-//! the kernels of one do nothing. The host never waits.
+//! kernel samples them first, and leaves a verdict. If the stream is idle, the host hears it within
+//! microseconds, and queues only the way that it chose. Otherwise the host does not wait: it
+//! queues both ways, and the kernels of one do nothing.
 
 use interwarp_gpu::{AtomicView, View};
+use interwarp_kernels::findings::Findings;
 
 use super::partition::{Chunk, Partitioner};
 use super::plan::Sorting;
@@ -21,14 +23,16 @@ pub(crate) trait Operation {
     /// the bins are empty and the rows are garbage.
     fn sorted(&self, chunk: Chunk<'_>, survey: Option<Survey<'_>>) -> Result<()>;
 
-    /// Makes the first of `words` other than zero if the rows are not worth sorting.
-    fn survey(&self, words: AtomicView<'_, u64>) -> Result<()>;
+    /// Publishes a verdict other than zero if the rows are not worth sorting.
+    fn survey(&self, findings: Findings<'_>) -> Result<()>;
 }
 
 /// Four words that start as zero. The first is the verdict, and the others are the operation's.
 #[derive(Clone, Copy)]
 pub(crate) struct Survey<'a> {
     pub words: AtomicView<'a, u64>,
+    /// Whether the host has heard a verdict against sorting, and so will queue no sorted rows.
+    pub is_settled: bool,
 }
 
 impl<'a> Survey<'a> {
@@ -78,13 +82,38 @@ pub(crate) fn run(
         Err(Error::TooManyPending { .. }) => return operation.unsorted(None),
         report => report?,
     };
-    let survey = report.as_mut().map(|report| Survey { words: report.view() });
+    let Some(words) = report.as_mut().map(Report::view) else {
+        let sorted = |chunk: Chunk<'_>| operation.sorted(chunk, None);
+        return stream.as_one(|| partitioner.run(stream, absent(), sorted));
+    };
     stream.as_one(|| {
-        if let Some(Survey { words }) = survey {
-            operation.survey(words)?;
+        let (echo, ticket) = (stream.echo(), stream.echo().ticket());
+        operation.survey(Findings { words, echo: echo.view(), ticket })?;
+        let is_against = echo.listen(ticket, device.tuning().survey_patience);
+        let survey = Some(Survey { words, is_settled: is_against == Some(true) });
+        if is_against != Some(false) {
             // It goes first, so that it runs while the host queues the launches that it calls off.
             operation.unsorted(survey)?;
         }
+        if is_against == Some(true) {
+            return Ok(());
+        }
         partitioner.run(stream, Survey::verdict(survey), |chunk| operation.sorted(chunk, survey))
     })
+}
+
+/// Sorts all rows as one chunk, and gives that to `consume`, which may wait. It returns `None` if
+/// the scratch memory cannot hold them.
+pub(crate) fn sort_all<T>(
+    call: Call<'_>,
+    sorting: Sorting,
+    mut consume: impl FnMut(Chunk<'_>) -> Result<T>,
+) -> Result<Option<T>> {
+    let Call { device, stream, salt, keys, payload, .. } = call;
+    let (sorting, mut result) = (sorting.at_least(keys.rows()), None);
+    device.scratch().provide(sorting.useful_bytes(keys.rows()))?;
+    if let Some(partitioner) = Partitioner::new(device, stream, sorting, salt, keys, payload) {
+        partitioner.run(stream, absent(), |chunk| consume(chunk).map(|it| result = Some(it)))?;
+    }
+    Ok(result)
 }

@@ -3,19 +3,18 @@
 
 use std::ops::Range;
 
-use super::table::{Entries, RawTable};
+use super::table::{Entries, RawTable, Room};
 use crate::column::{Column, InputColumn, each_staged};
 use crate::runtime::{Error, Result};
 
-/// How [`fill`] learns how much room the rows need.
-#[derive(Clone, Copy)]
-pub(crate) enum Sizing {
-    /// It makes room for every row of a piece, so none is refused. A piece is at most seven
-    /// times the new keys so far, so the table follows the keys rather than the rows.
-    ByRows,
-    /// It estimates the distinct keys, which have 4 or 8 bytes. If that proves too low it adds
-    /// the rows again, so [`Entries::copy`] must overwrite the entries that it meets.
-    ByEstimate,
+/// How a kind of table takes its rows.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Adding {
+    /// A row that is added twice does no harm. Each piece says how many keys it added.
+    Inserts,
+    /// Each row must count once. So if the table fills up, the piece goes into a new one, and
+    /// [`Entries::copy`] must overwrite the entries that it meets there. Keys have 4 or 8 bytes.
+    Updates,
 }
 
 /// Some rows for which there should be room.
@@ -24,8 +23,9 @@ pub(crate) struct Piece<'a> {
     pub rows: Range<usize>,
     /// Those rows of each column. The first has the keys.
     pub columns: Vec<InputColumn<'a>>,
-    /// An estimate of their distinct keys, if one was made.
-    pub distinct: Option<usize>,
+    pub room: Room,
+    /// Whether some of these rows are in already, and the others were refused.
+    pub is_retry: bool,
 }
 
 /// Why and where [`fill`] stopped.
@@ -37,62 +37,62 @@ pub(crate) struct Stop {
     pub refused: Option<usize>,
 }
 
-/// Adds equally long `columns`, of which the first has the keys. `add` must wait for its piece.
+/// Adds equally long `columns`, of which the first has the keys. `add` must wait for its piece,
+/// and returns the number of new keys if it knows that.
 pub(crate) fn fill<E: Entries>(
     table: &mut RawTable<E>,
     columns: &[Column<'_>],
-    sizing: Sizing,
-    mut add: impl FnMut(&RawTable<E>, &Piece<'_>) -> Result<()>,
+    adding: Adding,
+    mut add: impl FnMut(&RawTable<E>, &Piece<'_>) -> Result<Option<usize>>,
 ) -> Result<(), Stop> {
-    let (device, mut first_len) = (table.device().clone(), None);
+    let device = table.device().clone();
     each_staged(&device, columns, |rows, staged| {
         let mut refused = None;
         let outcome = staged.and_then(|staged| {
-            let whole = Piece { rows: rows.clone(), columns: staged.views(), distinct: None };
-            match sizing {
-                Sizing::ByRows => by_rows(table, whole, &mut first_len, &mut add),
-                Sizing::ByEstimate => by_estimate(table, whole, &mut refused, &mut add),
+            let columns = staged.views();
+            // A few updates go to the table directly, however many keys they have.
+            let is_plain = rows.len() < device.tuning().gather_rows[0] && table.fits(rows.len());
+            let wants_estimate = adding == Adding::Updates && !is_plain;
+            let room =
+                table.make_room_for(columns[0], wants_estimate, adding == Adding::Inserts)?;
+            let piece = Piece { rows: rows.clone(), columns, room, is_retry: false };
+            table.expect_inserts(room.new_keys);
+            match add(table, &piece) {
+                Ok(added) => table.settle(room.new_keys, added.unwrap_or(room.new_keys)),
+                Err(Error::TableFull { refused: left, .. }) => {
+                    table.expect_anything();
+                    refused = Some(left);
+                    match adding {
+                        Adding::Inserts => insert_again(table, piece, left, &mut add),
+                        Adding::Updates => table.retry(left, |table| add(table, &piece).map(drop)),
+                    }
+                }
+                Err(error) => {
+                    table.expect_anything();
+                    // It had no keys, and some of its lines may hold garbage.
+                    room.is_unwritten.then(|| table.clear(0)).transpose().and(Err(error))
+                }
             }
         });
         outcome.map_err(|error| Stop { error, rows, refused })
     })
 }
 
-/// `first_len` is the number of keys when the call began, once that is known.
-fn by_rows<E: Entries>(
+/// Grows a table that has `refused` some rows of `piece`, until it takes them all.
+fn insert_again<E: Entries>(
     table: &mut RawTable<E>,
-    whole: Piece<'_>,
-    first_len: &mut Option<usize>,
-    mut add: impl FnMut(&RawTable<E>, &Piece<'_>) -> Result<()>,
+    piece: Piece<'_>,
+    mut refused: usize,
+    mut add: impl FnMut(&RawTable<E>, &Piece<'_>) -> Result<Option<usize>>,
 ) -> Result<()> {
-    let (least, mut done) = (table.device().tuning().least_piece, 0);
-    while done < whole.rows.len() {
-        let census = table.census()?;
-        let new_keys = census.len - *first_len.get_or_insert(census.len);
-        let room = table.capacity().saturating_sub(census.used);
-        let len = room.max(census.len / 4).max(7 * new_keys).max(least);
-        let part = done..whole.rows.len().min(done + len);
-        table.make_room(census, part.len())?;
-        let columns = whole.columns.iter().map(|column| column.slice(part.clone())).collect();
-        let rows = whole.rows.start + part.start..whole.rows.start + part.end;
-        add(table, &Piece { rows, columns, distinct: None })?;
-        done = part.end;
-    }
-    Ok(())
-}
-
-/// If the table fills up, `refused` gets the number of rows that it left out at first.
-fn by_estimate<E: Entries>(
-    table: &mut RawTable<E>,
-    whole: Piece<'_>,
-    refused: &mut Option<usize>,
-    mut add: impl FnMut(&RawTable<E>, &Piece<'_>) -> Result<()>,
-) -> Result<()> {
-    let piece = Piece { distinct: Some(table.make_room_for(whole.columns[0])?), ..whole };
-    match add(table, &piece) {
-        Err(Error::TableFull { refused: rows, .. }) => {
-            table.retry(*refused.insert(rows), |table| add(table, &piece))
+    let piece = Piece { room: Room::default(), is_retry: true, ..piece };
+    loop {
+        // The refused rows may all have one key.
+        table.reserve(refused.min(table.slots()))?;
+        table.expect_anything();
+        match add(table, &piece) {
+            Err(Error::TableFull { refused: left, .. }) => refused = left,
+            outcome => return outcome.and_then(|_| table.reserve(0)),
         }
-        outcome => outcome,
     }
 }

@@ -11,7 +11,8 @@ pub(crate) mod plan;
 mod sketch;
 mod table;
 
-pub(crate) use self::driver::{Call, Operation, Survey, run};
-pub(crate) use self::fill::{Piece, Sizing, Stop, fill};
+pub(crate) use self::driver::{Call, Operation, Survey, run, sort_all};
+pub(crate) use self::fill::{Adding, Piece, Stop, fill};
 pub use self::partition::{Chunk, Partitioner};
-pub(crate) use self::table::{Entries, RawTable, TableMemory, exported, slots_for};
+pub(crate) use self::sketch::Sketch;
+pub(crate) use self::table::{Entries, RawTable, TableMemory, exported, new_seed, slots_for};

@@ -3,6 +3,7 @@
 use std::fmt;
 
 use interwarp_gpu::__private::partition::{ROWS, SKETCH_BITS};
+use interwarp_gpu::AtomicView;
 use interwarp_kernels::table::table_sketch;
 
 use crate::column::InputColumn;
@@ -11,7 +12,7 @@ use crate::runtime::{Buffer, Device, LaunchOptions, Result};
 const REGISTERS: usize = 1 << SKETCH_BITS;
 
 #[derive(Default)]
-pub(super) struct Sketch {
+pub(crate) struct Sketch {
     /// The registers of the last batch, once there has been one.
     registers: Option<Buffer<u32>>,
     /// The registers of all batches together.
@@ -23,36 +24,62 @@ pub(super) struct Sketch {
 impl Sketch {
     pub fn clear(&mut self) {
         self.union.clear();
+        self.next.clear();
     }
 
-    /// The distinct keys, to within about 3%, and how many of them no earlier batch had.
+    /// The registers after the launch that `queue` makes, in which a thread takes one of `items`.
+    fn fill(
+        &mut self,
+        device: &Device,
+        items: usize,
+        queue: impl FnOnce(LaunchOptions, AtomicView<'_, u32>) -> Result<()>,
+    ) -> Result<Vec<u32>> {
+        // SAFETY: they are zeroed before each use.
+        let allocate = || unsafe { Buffer::uninit(device, REGISTERS) };
+        let registers = self.registers.take().map_or_else(allocate, Ok)?;
+        let registers = self.registers.insert(registers);
+        let options = LaunchOptions::new().block_threads(device.tuning().wide_block as u32);
+        device.stream.queue_zeroing(registers.output())?;
+        queue(options.shared_bytes(4 * REGISTERS).items(items), registers.atomic_view())?;
+        registers.to_vec()
+    }
+
+    /// The distinct keys that a launch by `queue` meets among `draws` rows, to within about 3%.
+    /// It is zero only if there are none.
+    pub fn count(
+        &mut self,
+        device: &Device,
+        draws: usize,
+        queue: impl FnOnce(LaunchOptions, AtomicView<'_, u32>) -> Result<()>,
+    ) -> Result<usize> {
+        Ok(misjudged(device, distinct_keys(&self.fill(device, draws, queue)?)))
+    }
+
+    /// The distinct `keys`, to within about 3%, and how many of them no earlier batch had.
+    /// They have 4 or 8 bytes.
     pub fn estimate(
         &mut self,
         device: &Device,
         salt: u64,
         keys: InputColumn<'_>,
     ) -> Result<(usize, usize)> {
-        let mut registers =
-            self.registers.take().map_or_else(|| Buffer::zeroed(device, REGISTERS), Ok)?;
         let (rows, stream) = (keys.rows(), &device.stream);
-        let options = LaunchOptions::new().block_threads(device.tuning().wide_block as u32);
-        let options = options.shared_bytes(4 * REGISTERS).items(rows.div_ceil(ROWS));
-        stream.queue_zeroing(registers.output())?;
-        let view = registers.atomic_view();
-        match keys.size() {
-            4 => stream.queue(options, table_sketch, (keys.typed::<u32>(), salt, view))?,
-            _ => stream.queue(options, table_sketch, (keys.typed::<u64>(), salt, view))?,
-        }
-        let batch = self.registers.insert(registers).to_vec()?;
+        let batch = self.fill(device, rows.div_ceil(ROWS), |options, view| match keys.size() {
+            4 => stream.queue(options, table_sketch, (keys.typed::<u32>(), salt, view)),
+            _ => stream.queue(options, table_sketch, (keys.typed::<u64>(), salt, view)),
+        })?;
         self.union.resize(REGISTERS, 0);
         let (distinct, known) = (distinct_keys(&batch).min(rows), distinct_keys(&self.union));
         self.next = self.union.iter().zip(batch).map(|(&all, last)| last.max(all)).collect();
-        Ok((distinct, distinct_keys(&self.next).saturating_sub(known).min(distinct)))
+        let new = distinct_keys(&self.next).saturating_sub(known).min(distinct);
+        Ok((misjudged(device, distinct), misjudged(device, new)))
     }
 
     /// Takes the keys of the last batch for known ones.
     pub fn keep(&mut self) {
-        self.union = std::mem::take(&mut self.next);
+        if !self.next.is_empty() {
+            self.union = std::mem::take(&mut self.next);
+        }
     }
 }
 
@@ -60,6 +87,11 @@ impl fmt::Debug for Sketch {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Sketch").finish_non_exhaustive()
     }
+}
+
+/// `count`, unless a test has asked for a wrong one.
+fn misjudged(device: &Device, count: usize) -> usize {
+    if device.tuning().underestimates { count.div_ceil(16) } else { count }
 }
 
 /// Each register is the greatest of its keys' hashes, or zero if it has none.

@@ -130,7 +130,6 @@ impl<T: Item> Buffer<T> {
 
     /// Does a [`Self::zeroed`] that only queues the zeroing, on the device's stream. The library's
     /// own work follows that, but another library's does not, so no user may get it as it is.
-    #[allow(dead_code)]
     pub(crate) fn zeroed_in_order(device: &Device, len: usize) -> Result<Self>
     where
         T: Zeroable,
@@ -146,6 +145,19 @@ impl<T: Item> Buffer<T> {
         T: Zeroable,
     {
         Self::zeroed(device, len).inspect(|buffer| buffer.allocation.make_fragile())
+    }
+
+    /// Its bytes as words, once only the device's own stream can still have to write them.
+    /// The library has allocated it, and its elements are whole words.
+    pub(crate) fn settled_words(&self) -> Result<View<'_, u32>> {
+        removable!(self.allocation.settle_for_read_on(self.device.stream.id()))?;
+        // SAFETY: they are the same bytes, and the library's buffers are aligned to 256.
+        Ok(unsafe { View::from_raw_parts(self.start().cast(), self.len * size_of::<T>() / 4) })
+    }
+
+    /// Forgets the elements from `len` on. Their memory stays with it.
+    pub(crate) fn truncate(&mut self, len: usize) {
+        self.len = self.len.min(len);
     }
 
     fn wrap(device: &Device, allocation: Allocation, len: usize) -> Self {
@@ -341,6 +353,24 @@ impl<T: Item> Buffer<T> {
         // SAFETY: the unique borrow rules out any other view.
         unsafe { Output::from_raw_parts(part.as_ptr(), part.len()) }
     }
+}
+
+/// Copies the [words](Buffer::settled_words) of several of `device`'s buffers to the host, with one
+/// wait if they are few.
+pub(crate) fn download_together(device: &Device, parts: &[View<'_, u32>]) -> Result<Vec<Vec<u32>>> {
+    let mut copies = Vec::from_iter(parts.iter().map(|part| Vec::with_capacity(part.len())));
+    let transfer = |(part, copy): (&View<'_, u32>, &mut Vec<u32>)| {
+        ask_for_huge_pages(copy.spare_capacity_mut());
+        let (from, to) = (part.as_ptr().expose_provenance(), copy.as_mut_ptr().expose_provenance());
+        Transfer { from, to, bytes: 4 * part.len() }
+    };
+    let transfers = Vec::from_iter(parts.iter().zip(&mut copies).map(transfer));
+    // SAFETY: each vector has room for its part, and the copy fills it.
+    unsafe {
+        device.stream.download(&transfers)?;
+        parts.iter().zip(&mut copies).for_each(|(part, copy)| copy.set_len(part.len()));
+    }
+    Ok(copies)
 }
 
 /// The size of an array of `len` elements.

@@ -275,12 +275,21 @@ pub trait Forcing {
     /// size, provided that the scratch memory holds a row.
     #[must_use]
     fn forcing(&self, path: impl Into<Option<BulkPath>>) -> Self;
+
+    /// A handle whose estimates of distinct keys are a sixteenth of the truth.
+    #[must_use]
+    fn underestimating(&self) -> Self;
 }
 
 impl Forcing for Device {
     fn forcing(&self, path: impl Into<Option<BulkPath>>) -> Self {
         let tuning = Arc::new(Tuning { forced_path: path.into(), ..Tuning::clone(&self.tuning) });
         Self { scratch: Scratch::new(self.stream.memory()), tuning, stream: self.stream.clone() }
+    }
+
+    fn underestimating(&self) -> Self {
+        let tuning = Arc::new(Tuning { underestimates: true, ..Tuning::clone(&self.tuning) });
+        Self { tuning, ..self.clone() }
     }
 }
 

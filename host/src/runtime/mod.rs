@@ -8,6 +8,7 @@ mod buffer;
 mod completion;
 mod copies;
 mod device;
+mod echo;
 mod error;
 mod launch;
 mod lock;
@@ -24,7 +25,7 @@ mod workspace;
 
 pub use self::budget::Memory;
 pub use self::buffer::Buffer;
-pub(crate) use self::buffer::{absent, optional, unwanted};
+pub(crate) use self::buffer::{absent, ask_for_huge_pages, download_together, optional, unwanted};
 pub use self::completion::Completion;
 pub(crate) use self::completion::{Report, ReportWords};
 #[cfg(cuda_backend)]
@@ -41,4 +42,5 @@ pub use self::seeds::for_each_seed;
 pub use self::stream::Stream;
 #[cfg(test)]
 pub(crate) use self::tuning::Card;
+pub(crate) use self::tuning::tweak;
 pub use self::tuning::{BulkPath, Tuning};

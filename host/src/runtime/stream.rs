@@ -14,6 +14,7 @@ use interwarp_gpu::{AtomicView, Kernel, KernelArg, KernelArgs};
 use crate::runtime::backend::{
     Backend, Entry, Failure, Job, Launch, Properties, StreamId, Transfer,
 };
+use crate::runtime::echo::Echo;
 use crate::runtime::memory::DeviceMemory;
 use crate::runtime::removable::removable;
 use crate::runtime::work::{Origin, Work};
@@ -49,6 +50,7 @@ struct StreamState {
     /// First, so that the stream is drained before the workspace is freed.
     raw: RawStream,
     workspace: Workspace,
+    echo: Echo,
     role: Role,
     /// Held while a call that takes scratch memory is being queued.
     scratch_turn: Mutex<()>,
@@ -117,7 +119,8 @@ impl Stream {
         let baseline = baseline || !memory.backend.properties().sm90;
         let raw = RawStream { id, memory, owned: role != Role::Foreign };
         let workspace = Workspace::new(&raw.memory, id)?;
-        let shared = Arc::new(StreamState { raw, workspace, role, scratch_turn: Mutex::default() });
+        let (echo, scratch_turn) = (Echo::new(&raw.memory), Mutex::default());
+        let shared = Arc::new(StreamState { raw, workspace, echo, role, scratch_turn });
         Ok(Self { shared, baseline })
     }
 
@@ -288,6 +291,10 @@ impl Stream {
     pub(crate) unsafe fn zero(&self, address: usize, bytes: usize) -> Result<()> {
         // SAFETY: the caller vouches for the range.
         unsafe { self.backend().zero(self.id(), address, bytes) }
+    }
+
+    pub(crate) fn echo(&self) -> &Echo {
+        &self.shared.echo
     }
 
     pub(super) fn workspace(&self) -> &Workspace {

@@ -4,6 +4,17 @@
 //! is a card so small that tests of a few thousand rows meet every threshold. Nothing else
 //! differs, so it runs the same planner and the same kernels.
 
+use std::time::Duration;
+
+pub(crate) fn tweak(name: &str, default: usize) -> usize {
+    static ALL: std::sync::LazyLock<Vec<(String, usize)>> = std::sync::LazyLock::new(|| {
+        std::env::vars()
+            .filter_map(|(k, v)| Some((k.strip_prefix("TW_")?.to_owned(), v.parse().ok()?)))
+            .collect()
+    });
+    ALL.iter().find(|it| it.0 == name).map_or(default, |it| it.1)
+}
+
 /// The attributes of a GPU on which the plans depend.
 #[derive(Clone, Copy, Debug)]
 pub struct Card {
@@ -51,13 +62,15 @@ pub struct Tuning {
     /// Half the rows that one sum in shared memory may round into a float variance. With `n`
     /// rows, that is off by at most `1.5 * n * n / 2^53`.
     pub cell_rows: u32,
+    /// The most rows that one block groups by itself, with no table.
+    pub one_block_rows: usize,
 
     /// The most bytes of a table that a block can build in shared memory.
     pub window_bytes: usize,
     /// The size of table from which it pays to sort the rows of an insert.
     pub least_build_bytes: usize,
-    /// The size of table from which it pays to sort the rows of a lookup.
-    pub least_lookup_bytes: usize,
+    /// The size of table from which it pays to sort the rows of a lookup, for keys of 4 and 8 bytes.
+    pub least_lookup_bytes: [usize; 2],
     /// The size of table beyond which one pass cannot cut it finely enough for that.
     pub most_lookup_bytes: usize,
     /// The part of a table that one bin of a lookup reads, which should stay in the L2 cache.
@@ -67,8 +80,10 @@ pub struct Tuning {
     pub upload_bytes: usize,
     /// The largest column from the host that kernels read from pinned memory, with no upload.
     pub pinned_bytes: usize,
-    /// The fewest rows for which an insert makes room at a time.
-    pub least_piece: usize,
+    /// The rows that are drawn from a large batch, to see whether it has any new keys.
+    pub sample_rows: usize,
+    /// How long a call listens for the verdict of its survey, before it queues both ways.
+    pub survey_patience: Duration,
     /// The fewest cells of a queue. Many keep its 30-bit laps from coming round while a warp
     /// is stalled, and few let tests wrap the ring.
     pub least_queue_cells: usize,
@@ -78,6 +93,8 @@ pub struct Tuning {
     pub fixed_seed: Option<u64>,
     /// The path that a test has asked for.
     pub forced_path: Option<BulkPath>,
+    /// Whether a test has asked for estimates of distinct keys that are far too low.
+    pub underestimates: bool,
 }
 
 impl Tuning {
@@ -94,18 +111,21 @@ impl Tuning {
             gather_rows: [1 << 14, 1 << 19],
             sort_rows: 3 << 20,
             cell_rows: 1 << 15,
+            one_block_rows: tweak("ONEBLOCK", 1 << 15),
             window_bytes: shared_bytes - 2048,
             least_build_bytes: l2_bytes * 4 / 5,
-            least_lookup_bytes: l2_bytes * 64 / 5,
+            least_lookup_bytes: [tweak("LOOK4", 200) << 20, tweak("LOOK8", 1500) << 20],
             most_lookup_bytes: l2_bytes * 328,
-            lookup_bin_bytes: l2_bytes * 3 / 25,
+            lookup_bin_bytes: l2_bytes * tweak("LOOKBIN", 3) / 25,
             upload_bytes: 256 << 20,
             pinned_bytes: 256 << 10,
-            least_piece: 1 << 20,
+            sample_rows: 1 << 16,
+            survey_patience: Duration::from_micros(tweak("PATIENCE", 40) as u64),
             least_queue_cells: 4096,
             first_tasks: 1 << 20,
             fixed_seed: None,
             forced_path: None,
+            underestimates: false,
         }
     }
 
@@ -120,14 +140,16 @@ impl Tuning {
             gather_rows: [256, 1024],
             sort_rows: 1050,
             cell_rows: 256,
+            one_block_rows: 200,
             window_bytes: 1536,
             least_build_bytes: 32 << 10,
-            least_lookup_bytes: 64 << 10,
+            least_lookup_bytes: [64 << 10, 128 << 10],
             most_lookup_bytes: 1 << 20,
             lookup_bin_bytes: 512,
             upload_bytes: 32 << 10,
             pinned_bytes: 256,
-            least_piece: 1 << 10,
+            sample_rows: 1 << 8,
+            survey_patience: Duration::ZERO,
             least_queue_cells: 0,
             first_tasks: 1 << 12,
             fixed_seed: Some(0),

@@ -1,7 +1,7 @@
 //! Batches with no estimate of their groups.
 
 use anyhow::Result;
-use interwarp::__private::{Forcing, Planning};
+use interwarp::__private::Forcing;
 use interwarp::{Aggregator, Error, Measures, Stats};
 
 use super::{PATHS, by_key, reference};
@@ -85,12 +85,11 @@ fn a_failed_growth_leaves_the_table_whole(case: &Case) -> Result<()> {
 
 fn a_wrong_estimate_loses_nothing(case: &Case) -> Result<()> {
     for path in PATHS {
-        let device = case.device.forcing(path);
+        let device = case.device.forcing(path).underestimating();
         let mut table = Aggregator::<u32, u32>::new(&device, Measures::STATS)?;
         let keys = u32::sequence(0..case.size(600, 60_000));
         table.add(&keys[..9], &keys[..9])?;
         let numbers = table.numbers(&keys[..9])?.to_vec()?;
-        table.overlook(&keys)?;
         table.add(&keys, &keys)?;
         let all = [&keys[..9], &keys].concat();
         assert_same(&by_key(table.groups()?)?, &reference(&all, &all), path);
@@ -103,8 +102,7 @@ fn no_failed_allocation_loses_or_doubles_a_row(case: &Case) -> Result<()> {
     let (keys, mut outcomes) = (u32::sequence(0..150), Vec::new());
     for allocation in 6..16 {
         let device = case.resimulated(|simulation| simulation.fail_allocation(allocation)).device;
-        let mut table = Aggregator::<u32, u32>::new(&device, Measures::STATS)?;
-        table.overlook(&keys)?;
+        let mut table = Aggregator::<u32, u32>::new(&device.underestimating(), Measures::STATS)?;
         let (outcome, left) = match table.add(&keys, &keys) {
             Ok(()) => break,
             Err(Error::TableFull { rows, .. }) => {

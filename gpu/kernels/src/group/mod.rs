@@ -1,14 +1,20 @@
 //! Bulk calls on the aggregator.
 
+mod whole;
+
 use interwarp_gpu::__private::group::{
     self as bulk, CacheShape, DirectBatch, FloatMoments, IntegerMoments, Keys, Kind, Moments,
     NoMoments, Results, Totals, ValueColumn, ValueColumnWith,
 };
+use interwarp_gpu::__private::map::SlotOrder;
+use interwarp_gpu::__private::partition::sketch_some;
 use interwarp_gpu::atomic::{Integer, Relaxed, Scope::Device};
 use interwarp_gpu::{AtomicView, Output, Pod, Shared, View, grid, kernel};
 
+pub use self::whole::{WholeBinsWith, group_whole};
 use crate::Exclusive;
 use crate::column::InputColumn;
+use crate::findings::Findings;
 
 /// The totals of a row that is a `Stats` or a `Partial`.
 #[inline(always)]
@@ -62,14 +68,28 @@ pub fn group_merge<M: Moments>(
     batch.merge(column, |row| (keys.bits(row), totals(records, row, column.terms.kind)));
 }
 
-/// Leaves a verdict other than zero if a cache of `slots` slots can gather the rows as they lie.
-/// It is one block, with shared memory to count a sample in.
+/// Leaves a verdict other than zero if a cache of `slots` slots can gather the rows as they lie,
+/// and after it the number of groups, if the sample tells that. It is one block, with shared
+/// memory to count a sample in.
 #[kernel]
-pub fn group_survey(keys: InputColumn<'_>, slots: u32, verdict: AtomicView<'_, u64>) {
+pub fn group_survey(keys: InputColumn<'_>, slots: u32, findings: Findings<'_>) {
     let found = bulk::survey(Shared::dynamic(), keys.rows(), slots, |row| keys.bits(row));
     if grid::rank() == 0 {
-        verdict.at(0).store(found.into(), Relaxed, Device);
+        findings.publish(found.verdict, found.groups);
     }
+}
+
+/// Sketches the distinct keys that are not in the table, among one of each `stride` rows.
+#[kernel]
+pub fn group_sketch(
+    table: Exclusive<Keys<'_>>,
+    keys: InputColumn<'_>,
+    stride: usize,
+    registers: AtomicView<'_, u32>,
+) {
+    let absent = |row| table.hash_if_absent(keys.bits(row));
+    // SAFETY: the host gives the shared memory.
+    unsafe { sketch_some(keys.rows(), stride, registers, absent) };
 }
 
 /// Counts each value through shared memory, and adds the rows left out to `refused`.
@@ -131,8 +151,8 @@ pub fn group_grow(larger: Exclusive<ValueColumn<'_>>, column: Exclusive<ValueCol
 
 /// Numbers the new groups.
 #[kernel]
-pub fn group_number(table: Exclusive<Keys<'_>>, numbered: AtomicView<'_, u64>) {
-    table.number_groups(numbered);
+pub fn group_number(table: Exclusive<Keys<'_>>, order: SlotOrder, numbered: AtomicView<'_, u64>) {
+    table.number_groups(order, numbered);
 }
 
 /// Gives each row its group's number, or all ones.
@@ -153,6 +173,7 @@ pub fn group_lookup(table: Exclusive<Keys<'_>>, keys: InputColumn<'_>, numbers: 
 )]
 pub fn group_export<M: Moments>(
     column: Exclusive<ValueColumnWith<'_, M>>,
+    order: SlotOrder,
     results: Results<'_>,
     key_bytes: usize,
     room: usize,
@@ -163,16 +184,17 @@ pub fn group_export<M: Moments>(
         report.at(0).store(numbered.get(0), Relaxed, Device);
         report.at(1).store(room as u64, Relaxed, Device);
     }
-    column.get().export(results, key_bytes, room);
+    column.get().export(order, results, key_bytes, room);
 }
 
 /// Exports each group's key, and its totals as a `Partial`.
 #[kernel]
 pub fn group_export_totals(
     column: Exclusive<ValueColumn<'_>>,
+    order: SlotOrder,
     keys: Output<'_, u32>,
     key_bytes: usize,
     totals: Output<'_, Totals>,
 ) {
-    column.export_totals(keys, key_bytes, totals);
+    column.export_totals(order, keys, key_bytes, totals);
 }

@@ -3,10 +3,11 @@
 use core::array::from_fn;
 use core::ops::Range;
 
-use interwarp_gpu::__private::map::Format;
+use interwarp_gpu::__private::map::{Format, prefetch};
+use interwarp_gpu::warp::lane;
 use interwarp_gpu::{Output, Pod, View};
 
-use super::Slots;
+use super::{DEPTH, Slots};
 use crate::column::{ByteColumn, InputColumn, OutputColumn};
 
 impl<B: Copy> ByteColumn<B> {
@@ -68,6 +69,15 @@ impl<'a> InputColumn<'a> {
         match self.grain::<S>() {
             4 => load(self.grains::<S, u32>().slice(rows), places),
             _ => load(self.grains::<S, u64>().slice(rows), places),
+        }
+    }
+
+    /// Starts to fetch the tile of rows from `first` on, of which each lane has [`DEPTH`].
+    #[inline(always)]
+    pub(super) fn prefetch(self, first: usize) {
+        let byte = (first + DEPTH * lane() as usize) * self.size();
+        if byte < self.bytes.len() {
+            prefetch(self.bytes.as_ptr().wrapping_add(byte).cast());
         }
     }
 

@@ -2,7 +2,8 @@
 
 use core::array::from_fn;
 
-use interwarp_gpu::__private::map::Format;
+use interwarp_gpu::__private::map::{Answers, Format};
+use interwarp_gpu::__private::partition::sketch_some;
 use interwarp_gpu::atomic::{Relaxed, Scope::Device};
 use interwarp_gpu::warp::{self, Lanes};
 use interwarp_gpu::{AtomicView, Output, kernel};
@@ -30,9 +31,9 @@ pub(super) fn report_sum(report: AtomicView<'_, u64>, word: usize, count: u32) {
     }
 }
 
-/// Looks up the rows of a tile of at most [`PROBES`] for each lane.
+/// Looks up the rows of a tile of at most `KEYS` for each lane.
 #[inline(always)]
-pub(super) fn look_up<S: Slots>(
+pub(super) fn look_up<S: Slots, const KEYS: usize>(
     map: Frozen<'_, S>,
     tile: Tile,
     keys: InputColumn<'_>,
@@ -48,36 +49,20 @@ pub(super) fn look_up<S: Slots>(
     };
     let mut left = tile.mine();
     if S::FORMAT != Format::Tagged {
-        let held = tile.load::<S, PROBES>(keys);
-        let seen = from_fn::<_, PROBES, _>(
-            #[inline(always)]
-            |nth| map.raw.look_at_first_pair(S::FORMAT, held[nth]),
-        );
-        let (mut settled, mut there) = (0, 0);
-        from_fn::<_, PROBES, _>(|nth| {
-            settled |= u32::from(seen[nth].is_settled) << nth;
-            there |= u32::from(seen[nth].is_there) << nth;
-        });
-        (settled, left) = (left & settled, left & !settled);
+        let Answers { there, values: words } =
+            map.raw.get_each(S::FORMAT, tile.load::<S, KEYS>(keys));
+        let written = if zeroes_absent { left } else { left & there };
         // SAFETY: each row belongs to one thread, and the lane's bits are rows of the tile.
-        unsafe {
-            values.set_words::<S, PROBES>(
-                tile.rows(),
-                tile.row(0),
-                if zeroes_absent { settled } else { settled & there },
-                from_fn(|nth| if seen[nth].is_there { seen[nth].value } else { 0 }),
-            )
-        };
-        if !found.is_empty() {
-            from_fn::<_, PROBES, _>(
-                #[inline(always)]
-                |nth| {
-                    if settled >> nth & 1 != 0 {
-                        answer(tile.row(nth), seen[nth].is_there);
-                    }
-                },
-            );
-        }
+        unsafe { values.set_words::<S, KEYS>(tile.rows(), tile.row(0), written, words) };
+        from_fn::<_, KEYS, _>(
+            #[inline(always)]
+            |nth| {
+                if left >> nth & 1 != 0 {
+                    answer(tile.row(nth), there >> nth & 1 != 0);
+                }
+            },
+        );
+        return;
     }
     while Lanes::FULL.any(left != 0) {
         if left != 0 {
@@ -110,7 +95,40 @@ pub fn map_get<S: Slots>(
 ) {
     let first = Tile::first(run);
     if first < keys.rows() {
-        look_up(map, Tile::new(first, run, keys.rows()), keys, values, found, zeroes_absent);
+        let tile = Tile::new(first, run, keys.rows());
+        match run {
+            1 => look_up::<S, 1>(map, tile, keys, values, found, zeroes_absent),
+            _ => look_up::<S, PROBES>(map, tile, keys, values, found, zeroes_absent),
+        }
+    }
+}
+
+/// Sketches the distinct keys that are not in the map, among one of each `stride` rows.
+#[kernel(
+    instances(
+        map_sketch_packed<Packed>, map_sketch_key<Key>, map_sketch_wide<Wide>,
+        map_sketch_tagged<Tagged>,
+    ),
+    unsafe(class = [S::FORMAT as usize])
+)]
+pub fn map_sketch<S: Slots>(
+    map: Frozen<'_, S>,
+    keys: InputColumn<'_>,
+    stride: usize,
+    registers: AtomicView<'_, u32>,
+) {
+    // SAFETY: the host gives the shared memory.
+    unsafe {
+        sketch_some(
+            keys.rows(),
+            stride,
+            registers,
+            #[inline(always)]
+            |row| {
+                let (layout, key) = (map.layout(), key_in::<S>(keys, row));
+                (!map.raw.contains(layout, key)).then(|| map.raw.hash(layout, key))
+            },
+        );
     }
 }
 

@@ -44,6 +44,7 @@ pub fn map_insert<S: Slots>(
     if settings.is_called_off() {
         return;
     }
+    let (keys_column, values_column) = (keys, values);
     let mode = if settings.mode == Mode::Assign { Mode::Assign } else { Mode::Insert };
     let recent = Recent::new(Backlog::words(S::FORMAT, block::shape()[0]));
     let (mut first, mut has, mut entry) = (Tile::first(settings.run), false, Pending::default());
@@ -62,6 +63,10 @@ pub fn map_insert<S: Slots>(
                 let tile = Tile::new(first, settings.run, keys.rows());
                 first = hide(first + Tile::stride(settings.run));
                 let ([keys, values], mine) = (load::<S, DEPTH>(tile, keys, values), tile.mine());
+                if settings.tweak & 1 != 0 {
+                    keys_column.prefetch(first);
+                    values_column.prefetch(first);
+                }
                 let is_wanted: [_; DEPTH] = from_fn(
                     #[inline(always)]
                     |nth| (mine >> nth & 1 != 0) & !recent.has(keys[nth]),
@@ -69,6 +74,9 @@ pub fn map_insert<S: Slots>(
                 from_fn::<_, DEPTH, _>(
                     #[inline(always)]
                     |nth| {
+                        if settings.tweak & 2 != 0 && is_wanted[nth] {
+                            map.raw.prefetch(S::FORMAT, keys[nth]);
+                        }
                         // SAFETY: these are as many as there is room for.
                         unsafe { backlog.push(is_wanted[nth], keys[nth], values[nth]) }
                     },
@@ -77,7 +85,8 @@ pub fn map_insert<S: Slots>(
             has |= backlog.pop(!has & (!is_cold | (block::thread_index()[0] < 32)), &mut entry);
             has &= !recent.has(entry.key);
         }
-        let step = map.raw.try_sector(S::FORMAT, mode, has, &mut entry);
+        let step =
+            map.raw.try_sector(S::FORMAT, mode, has, &mut entry, settings.is_blind & !is_cold);
         let outcome = match step {
             SectorResult::New => Outcome::New,
             SectorResult::Present | SectorResult::Again => Outcome::Present,

@@ -24,6 +24,14 @@ pub struct InsertSettings<'a> {
     pub mode: Mode,
     /// How many rows a lane takes at a time: up to [`DEPTH`](super::DEPTH), or with flags 32.
     pub run: u32,
+    /// Whether [`map_put()`] gives erased slots to new keys.
+    pub reuses: bool,
+    /// Whether [`map_put()`] takes only the rows whose outcome is that they were refused.
+    pub is_retry: bool,
+    /// Whether [`map_insert`](fn@super::map_insert) tries a key's first slots without loading them.
+    pub is_blind: bool,
+    /// TWEAK
+    pub tweak: u32,
 }
 
 impl InsertSettings<'_> {
@@ -108,7 +116,9 @@ pub fn map_put<S: Slots>(
         if recent.is_some_and(|recent| recent.has(key(0))) {
             return Outcome::Present;
         }
-        let outcome = Outcome::from(map.raw.put(map.layout(), settings.mode, key, value, keep));
+        let outcome =
+            map.raw.put_reusing(map.layout(), settings.mode, key, value, keep, settings.reuses);
+        let outcome = Outcome::from(outcome);
         match (outcome, settings.mode, recent) {
             (Outcome::New, Mode::Fetch, _) => {
                 (0..map.layout().value_words).for_each(|word| keep(word, value(word)));
@@ -130,10 +140,14 @@ pub fn map_put<S: Slots>(
             let mut outcome = Outcome::Present;
             if left != 0 {
                 let row = tile.row(left.trailing_zeros() as usize);
-                (outcome, left) = (put(row), left & (left - 1));
-                if !outcomes.is_empty() {
-                    // SAFETY: as above.
-                    unsafe { outcomes.write(row, outcome) };
+                left &= left - 1;
+                // SAFETY: as above.
+                if !settings.is_retry || unsafe { outcomes.read(row) } == Outcome::Refused {
+                    outcome = put(row);
+                    if !outcomes.is_empty() {
+                        // SAFETY: as above.
+                        unsafe { outcomes.write(row, outcome) };
+                    }
                 }
             }
             counts.add(outcome);

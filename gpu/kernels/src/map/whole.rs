@@ -1,5 +1,6 @@
 //! The calls that go through a whole table.
 
+use interwarp_gpu::__private::map::SlotOrder;
 use interwarp_gpu::atomic::{Relaxed, Scope::Device};
 use interwarp_gpu::warp::{self, Lanes};
 use interwarp_gpu::{AtomicView, grid, kernel};
@@ -10,8 +11,8 @@ use super::{Frozen, Key, Live, OutputColumn, Packed, Slots, Tagged, Wide};
 /// How many slots a lane exports under one ticket, at most.
 const RUN: usize = 16;
 
-/// Packs the entries into `keys` and `values` while they fit. Reports their
-/// number, and the room.
+/// Packs the entries into `keys` and `values` while they fit, in about this `order`.
+/// Reports their number, and the room.
 #[kernel(
     instances(
         map_export_packed<Packed>, map_export_key<Key>, map_export_wide<Wide>,
@@ -21,6 +22,7 @@ const RUN: usize = 16;
 )]
 pub fn map_export<S: Slots>(
     map: Frozen<'_, S>,
+    order: SlotOrder,
     keys: OutputColumn<'_>,
     values: OutputColumn<'_>,
     report: AtomicView<'_, u64>,
@@ -31,9 +33,9 @@ pub fn map_export<S: Slots>(
     let (layout, lane) = (map.layout(), warp::lane() as usize);
     let indices = map.raw.indices(layout);
     let mut first = (grid::rank() - lane) * RUN;
-    while first < indices {
-        let steps = 0..RUN.min((indices - first).div_ceil(32));
-        let index = |step: usize| first + 32 * step + lane;
+    while first < order.places() {
+        let steps = 0..RUN.min((order.places() - first).div_ceil(32));
+        let index = |step: usize| order.index(first + 32 * step + lane);
         let mut full = 0u32;
         for step in steps.clone().filter(|&step| index(step) < indices) {
             full |= u32::from(map.raw.entry_at(layout, index(step), |_, _| {}, |_, _| {})) << step;

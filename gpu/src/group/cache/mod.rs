@@ -1,15 +1,16 @@
 //! A block's totals in shared memory, for as many keys as fit.
 //!
 //! Slots hold complemented keys, and zero when empty. The key of all ones has the
-//! slot after the last to itself, and the word after that flags a crowded cell. Each slot has a *cell* in the array of each term,
-//! or several copies, which spare the threads of a hot key from queueing. One more
+//! slot after the last to itself, and the word after that flags a crowded cell. Each slot has a
+//! *cell* in the array of each term, or several copies, which spare the threads of a hot key from queueing. One more
 //! cell for each lane takes the rows that are not cached, so updates need no branch.
 
+mod drain;
 mod moments;
 
 use bytemuck::{Pod, Zeroable};
 
-use super::lanes::{combined, deal};
+use super::lanes::combined;
 use super::terms::{Op, Term, Terms};
 use crate::atomic::{Integer, Relaxed, Scope::Block};
 use crate::item::{from_bits, to_bits};
@@ -286,85 +287,5 @@ impl<K: Integer> Cache<K> {
             Self::array_at(at).at(0).fetch_add(f64::from_bits(part), Relaxed, Block);
         }
         Lanes::FULL.sync();
-    }
-
-    /// What one cell holds of `term`, during a drain.
-    #[inline(always)]
-    fn part(self, term: Term, cell: u32) -> u64 {
-        // SAFETY: nobody writes during a drain.
-        let word = |cell: u32| u64::from(unsafe { self.array::<u32>(term).read(cell as usize) });
-        match term.op(self.terms.kind) {
-            _ if self.terms.narrow().has(term) => word(cell),
-            Op::Add => word(cell) | word(cell + self.shape.cells()) << 32,
-            // SAFETY: as above.
-            _ => unsafe { self.array(term).read(cell as usize) },
-        }
-    }
-
-    /// The total of a plain term in a slot, during a drain.
-    #[inline(always)]
-    pub fn total(self, term: Term, slot: u32) -> u64 {
-        let (mut total, mut cell) = (0, slot << self.shape.copy_bits);
-        loop {
-            total = term.op(self.terms.kind).apply(total, self.part(term, cell));
-            cell += 1;
-            if cell >> self.shape.copy_bits != slot {
-                return total;
-            }
-        }
-    }
-
-    /// `block::any`, after the last drain, in the cache's memory.
-    #[inline(always)]
-    pub fn any(self, vote: bool) -> bool {
-        let flag = self.codes.at(0);
-        if block::thread_index()[0] == 0 {
-            flag.store(K::zeroed(), Relaxed, Block);
-        }
-        block::sync();
-        if vote {
-            flag.store(from_bits(1), Relaxed, Block);
-        }
-        block::sync();
-        flag.load(Relaxed, Block) != K::zeroed()
-    }
-
-    /// Calls `emit` on each key and its slot, in one lane, while the others of the warp
-    /// pass their own or none. Every thread calls it,
-    /// and it starts and ends with a barrier.
-    ///
-    /// `emit` waits long for memory, so a warp deals its keys out to keep all lanes busy.
-    #[inline(always)]
-    pub fn drain(self, mut emit: impl FnMut(Option<u64>, u32)) {
-        let (lane, warps, len) = (lane(), block::shape()[0] / 32, self.shape.slots + 1);
-        // SAFETY: nobody writes between the two barriers.
-        let code_at = |slot: u32| to_bits(unsafe { self.codes.read(slot as usize) });
-        // A warp takes some windows of 32 slots at a time, and each lane notes the keys of one.
-        let windows = len.div_ceil(32 * warps).min(32);
-        let mut first = block::thread_index()[0] / 32 * 32 * windows;
-        block::sync();
-        while first < len {
-            let mut mine = 0;
-            for window in 0..windows {
-                let slot = first + 32 * window + lane;
-                let keys = Lanes::FULL.ballot(slot < len && code_at(slot) != 0);
-                mine = if window == lane { keys.bits() } else { mine };
-            }
-            deal::<32>(
-                mine,
-                #[inline(always)]
-                |dealt| {
-                    let slot = dealt.map_or(0, |(window, bit)| first + 32 * window + bit);
-                    let key = dealt.map(|_| {
-                        arch::count("group.cached");
-                        let code = if slot == self.shape.slots { 0 } else { code_at(slot) };
-                        to_bits(from_bits::<K>(!code))
-                    });
-                    emit(key, slot);
-                },
-            );
-            first += 32 * windows * warps;
-        }
-        block::sync();
     }
 }

@@ -56,13 +56,13 @@ impl Gather {
         tuning.forced_path.map_or(is_small, |path| path == BulkPath::Direct)
     }
 
-    fn bytes(&self, slots: u32, copy_bits: u32) -> usize {
+    pub(super) fn bytes(&self, slots: u32, copy_bits: u32) -> usize {
         let cache = CacheShape { slots, copy_bits, probes: 1, cell_rows: 0 };
         cache.bytes(self.key_bytes, self.terms) as usize
     }
 
     /// The most slots that each of `blocks` blocks on a multiprocessor can have.
-    fn most_slots(&self, tuning: &Tuning, blocks: usize) -> usize {
+    pub(super) fn most_slots(&self, tuning: &Tuning, blocks: usize) -> usize {
         let (fixed, sixteen) = (self.bytes(0, 0), self.bytes(16, 0));
         (room(tuning, blocks).saturating_sub(fixed) / (sixteen - fixed) * 16).max(16)
     }
@@ -110,7 +110,7 @@ impl Gather {
 }
 
 /// The dynamic shared memory of each of `blocks` blocks on a multiprocessor.
-fn room(tuning: &Tuning, blocks: usize) -> usize {
+pub(super) fn room(tuning: &Tuning, blocks: usize) -> usize {
     (tuning.gather_bytes - (blocks - 1) * tuning.reserved_bytes) / blocks
 }
 

@@ -19,6 +19,10 @@ pub(crate) struct Insert {
     pub mode: Mode,
     /// Whether each row gets a result, which it could not from a window.
     pub has_results: bool,
+    /// Whether rows that go directly should take the slots of removed keys.
+    pub reuses: bool,
+    /// An estimate of the distinct keys, if there is one.
+    pub distinct: Option<usize>,
 }
 
 /// A launch in which each row goes to the table by itself.
@@ -29,6 +33,8 @@ pub(crate) struct RowLaunch {
     pub run: u32,
     /// Whether any lane may take any row, which lets the faster kernel run.
     pub is_plain: bool,
+    /// Whether that kernel should try a key's first slots without loading them.
+    pub is_blind: bool,
 }
 
 #[derive(Debug)]
@@ -60,12 +66,13 @@ impl Insert {
     /// The launch for all rows, or for those that have spilled.
     fn by_rows(&self, tuning: &Tuning, are_spills: bool) -> RowLaunch {
         let Self { rows, format, .. } = *self;
-        let is_plain = !are_spills && !self.has_results && format != Format::Tagged;
+        let is_plain = !are_spills && !self.has_results && !self.reuses && format != Format::Tagged;
         let (narrow, multiprocessors) = (tuning.narrow_block, tuning.multiprocessors);
         // The rows of each thread, with one wide block on each multiprocessor.
         let each = rows.div_ceil(4 * narrow * multiprocessors);
         let run = if are_spills { 32 } else { each.clamp(1, DEPTH) };
-        let launch = |options| RowLaunch { options, run: run as u32, is_plain };
+        let is_blind = crate::runtime::tweak("BLIND", 0) != 0;
+        let launch = |options| RowLaunch { options, run: run as u32, is_plain, is_blind };
 
         let options = LaunchOptions::new().lean();
         if !are_spills && rows <= narrow * multiprocessors {
@@ -79,12 +86,12 @@ impl Insert {
         let threads = match each {
             0 | 1 => narrow,
             _ if backlog(4 * narrow) > room / 3 * 2 => 2 * narrow,
-            _ => 4 * narrow,
+            _ => crate::runtime::tweak("THREADS", 4) * narrow,
         };
         let recent = match (self.mode, format) {
             (Mode::Fetch, _) | (_, Format::Tagged) => 0,
             // A byte for each row of the block.
-            _ => each.clamp(8, 64) * threads,
+            _ => each.clamp(8, crate::runtime::tweak("RECENT", 64)) * threads,
         };
         let options = options.block_threads(threads as u32).items(rows.div_ceil(run));
         launch(options.shared_bytes(room.min(recent + backlog(threads))))
@@ -116,8 +123,9 @@ impl Workload for Insert {
         });
         // Each window reads its whole bin.
         let is_cheap = self.windows_per_bin(tuning, sorting.bins as usize) <= 4;
+        let may_have_few_keys = self.distinct.is_none_or(|distinct| distinct < self.rows / 2);
         (is_cheap || tuning.forced_path.is_some())
-            .then(|| sorting.with_notes(Notes::Flags).at_least(least).surveyed(true))
+            .then(|| sorting.with_notes(Notes::Flags).at_least(least).surveyed(may_have_few_keys))
     }
 
     fn launches(&self, tuning: &Tuning, sorting: Option<Sorting>) -> InsertLaunches {

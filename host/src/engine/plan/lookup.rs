@@ -14,7 +14,8 @@ pub(crate) struct Lookup {
     /// The lines of the table.
     pub lines: usize,
     pub format: Format,
-    pub key_bytes: usize,
+    /// The bytes of a key and of a value.
+    pub sizes: [usize; 2],
 }
 
 #[derive(Debug)]
@@ -41,14 +42,16 @@ impl Workload for Lookup {
     type Launches = LookupLaunches;
 
     fn row_bytes(&self) -> [usize; 2] {
-        [self.key_bytes, 0]
+        [self.sizes[0], 0]
     }
 
     fn sorting(&self, tuning: &Tuning, one_bin: Sorting) -> Option<Sorting> {
-        let least = least_rows(tuning, self.rows, self.lines, tuning.least_lookup_bytes, 4)?;
-        // A result takes the place of its key. Keys of 8 bytes cost more to sort than that saves.
-        let is_narrow = self.key_bytes == 4 && matches!(self.format, Format::Key | Format::Packed);
-        if !is_narrow || self.lines * LINE_BYTES > tuning.most_lookup_bytes {
+        let [key_bytes, value_bytes] = self.sizes;
+        let least_bytes = tuning.least_lookup_bytes[usize::from(key_bytes > 4)];
+        let least = least_rows(tuning, self.rows, self.lines, least_bytes, 4)?;
+        // A result takes the place of its key.
+        let fits = self.format != Format::Tagged && value_bytes <= key_bytes;
+        if !fits || self.lines * LINE_BYTES > tuning.most_lookup_bytes {
             return None;
         }
         let bins = self.lines.div_ceil(tuning.lookup_bin_bytes / LINE_BYTES);
@@ -58,13 +61,21 @@ impl Workload for Lookup {
 
     fn launches(&self, tuning: &Tuning, sorting: Option<Sorting>) -> LookupLaunches {
         let narrow = tuning.narrow_block;
-        let run = self.rows.div_ceil(4 * narrow * tuning.multiprocessors).clamp(1, PROBES);
+        let run = self
+            .rows
+            .div_ceil(4 * narrow * tuning.multiprocessors)
+            .clamp(1, crate::runtime::tweak("PROBES", PROBES));
         // A grid that covers the rows is faster for random access than a resident one.
-        let blocks = self.rows.div_ceil(run * narrow / 2).clamp(1, u32::MAX as usize);
+        let blocks = self
+            .rows
+            .div_ceil(run * narrow * crate::runtime::tweak("LOOKT", 1) / 2)
+            .clamp(1, u32::MAX as usize);
         // A block that collects should fetch several results from each bin.
         let has_many_bins = sorting.is_some_and(|sorting| sorting.bins > 256);
         LookupLaunches {
-            direct: LaunchOptions::new().block_threads(narrow as u32 / 2).blocks(blocks as u32),
+            direct: LaunchOptions::new()
+                .block_threads((narrow * crate::runtime::tweak("LOOKT", 1)) as u32 / 2)
+                .blocks(blocks as u32),
             run: run as u32,
             sample: KeySample::new(tuning),
             probe_threads: tuning.block(256),

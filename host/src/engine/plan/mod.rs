@@ -3,7 +3,7 @@
 //!
 //! There is a workload for each way of using a bin of hashes: [`Insert`] builds its part of
 //! the table in shared memory, [`Lookup`] reads that part through the L2 cache, and [`Gather`]
-//! combines its rows in shared memory.
+//! combines its rows in shared memory. [`Whole`] does that too, but keeps no table.
 
 mod gather;
 mod insert;
@@ -11,6 +11,7 @@ mod lookup;
 mod sorting;
 #[cfg(test)]
 mod tests;
+mod whole;
 mod workload;
 
 pub(crate) use self::gather::{Gather, GatherLaunches, Gathering};
@@ -18,6 +19,7 @@ pub(crate) use self::insert::{Insert, InsertLaunches, RowLaunch};
 pub(crate) use self::lookup::{Lookup, LookupLaunches};
 pub(crate) use self::sorting::Notes;
 pub use self::sorting::Sorting;
+pub(crate) use self::whole::{Whole, WholeLaunch};
 pub(crate) use self::workload::KeySample;
 use self::workload::Workload;
 use crate::runtime::{BulkPath, Tuning};

@@ -18,7 +18,8 @@ fn bins(sorting: Option<Sorting>) -> (u32, usize) {
 
 fn insert(rows: usize, table_bytes: usize, sizes: [usize; 2]) -> Insert {
     let format = Layout::new(sizes[0], sizes[1], true, Place::Global).format;
-    Insert { rows, lines: table_bytes / 128, format, sizes, mode: Mode::Insert, has_results: false }
+    let (lines, mode) = (table_bytes / 128, Mode::Insert);
+    Insert { rows, lines, format, sizes, mode, has_results: false, reuses: false, distinct: None }
 }
 
 fn sums(rows: usize, groups: usize) -> Gather {
@@ -43,7 +44,8 @@ fn an_h100_sorts_large_inserts_into_large_tables() {
 #[test]
 fn an_h100_sorts_lookups_of_narrow_keys_in_tables_far_beyond_its_cache() {
     let bins = |table_bytes: usize, format, key_bytes| {
-        let workload = Lookup { rows: 10 * ROWS, lines: table_bytes / 128, format, key_bytes };
+        let workload =
+            Lookup { rows: 10 * ROWS, lines: table_bytes / 128, format, sizes: [key_bytes; 2] };
         bins(plan(&Tuning::of(H100), workload).sorting)
     };
     assert_eq!(bins(639 << 20, Format::Packed, 4), (0, 0));

@@ -12,7 +12,8 @@ use super::groups::Groups;
 use super::measured::{Value, cast};
 use super::untyped::UntypedAggregator;
 use super::update::{Content, plan_for};
-use crate::column::{Column, Input, InputColumn, each_batch};
+use crate::column::{Column, Input, InputColumn};
+use crate::engine::new_seed;
 use crate::engine::plan::Plan;
 use crate::runtime::{Buffer, BulkPath, Completion, Device, Error, Result, Stream, check_len};
 
@@ -50,7 +51,9 @@ impl<K: Pod, V: Columns> Aggregator<K, V> {
     pub fn with_capacity(device: &Device, capacity: usize, measures: V::Measures) -> Result<Self> {
         const { assert!(matches!(size_of::<K>(), 4 | 8), "keys are 4 or 8 bytes") };
         let columns = V::describe(measures);
-        let untyped = UntypedAggregator::new(device, capacity, size_of::<K>(), &columns)?;
+        let (seed, key_bytes) = (new_seed(device), size_of::<K>());
+        let untyped = UntypedAggregator::new(device, capacity, seed, key_bytes, &columns)?;
+        device.stream.synchronize()?;
         let measures = columns.into_iter().map(|(_, measures)| measures).collect();
         Ok(Self { untyped, measures, _entries: PhantomData })
     }
@@ -297,7 +300,7 @@ impl<K: Pod, V: Value> Aggregator<K, V> {
 }
 
 /// The column of `keys`, and then the `others`, which `what` names if their lengths differ.
-fn joined<'a, K: Pod>(
+pub(super) fn joined<'a, K: Pod>(
     what: &'static str,
     keys: &'a impl Input<K>,
     others: Vec<Column<'a>>,
@@ -307,20 +310,13 @@ fn joined<'a, K: Pod>(
     Ok([vec![keys], others].concat())
 }
 
-/// Lets tests see and mislead an aggregator's plans.
-pub trait Planning<K: Pod> {
-    /// Makes the next estimates take `keys` for known ones.
-    fn overlook(&mut self, keys: impl Input<K>) -> Result<()>;
+/// Lets tests see an aggregator's plans.
+pub trait Planning {
     /// The way that a batch of `rows` rows in `groups` groups would go.
     fn path_for(&self, rows: usize, groups: usize) -> BulkPath;
 }
 
-impl<K: Pod, V> Planning<K> for Aggregator<K, V> {
-    fn overlook(&mut self, keys: impl Input<K>) -> Result<()> {
-        let device = self.untyped.table.device().clone();
-        each_batch(&device, Column::of(&keys), |_, keys| self.untyped.table.overlook(keys))
-    }
-
+impl<K, V> Planning for Aggregator<K, V> {
     fn path_for(&self, rows: usize, groups: usize) -> BulkPath {
         let table = &self.untyped.table;
         match plan_for(table, 0, [rows, groups, table.entries.terms[0].kind.bytes()]) {

@@ -37,6 +37,8 @@ pub trait Columns: sealed::Sealed {
     -> Result<Self::Results>;
     #[doc(hidden)]
     fn outputs(results: &mut Self::Results) -> Vec<Results<'_>>;
+    #[doc(hidden)]
+    fn truncate(results: &mut Self::Results, len: usize);
 }
 
 /// An [`Input`] for each of the [`Columns`] `V`. It is sealed.
@@ -82,6 +84,10 @@ impl<V: Value> Columns for V {
     fn outputs(results: &mut Measured<V>) -> Vec<Results<'_>> {
         vec![results.outputs()]
     }
+
+    fn truncate(results: &mut Measured<V>, len: usize) {
+        results.truncate(len);
+    }
 }
 
 impl<V: Value, I: Input<V>> sealed::Locate<V> for I {
@@ -118,6 +124,10 @@ impl Columns for () {
 
     fn outputs(counts: &mut Buffer<u64>) -> Vec<Results<'_>> {
         vec![counts_only(counts)]
+    }
+
+    fn truncate(counts: &mut Buffer<u64>, len: usize) {
+        counts.truncate(len);
     }
 }
 
@@ -156,6 +166,10 @@ macro_rules! tuples {
 
             fn outputs(results: &mut Self::Results) -> Vec<Results<'_>> {
                 vec![$(results.$index.outputs()),*]
+            }
+
+            fn truncate(results: &mut Self::Results, len: usize) {
+                $(results.$index.truncate(len);)*
             }
         }
 

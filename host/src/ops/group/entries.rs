@@ -2,9 +2,11 @@
 
 use interwarp_gpu::__private::group::{Keys, Terms, ValueColumn};
 use interwarp_gpu::__private::map::Shape;
+use interwarp_gpu::AtomicView;
 use interwarp_kernels::Exclusive;
-use interwarp_kernels::group::group_grow;
+use interwarp_kernels::group::{group_grow, group_sketch};
 
+use crate::column::InputColumn;
 use crate::engine::{Entries, RawTable, TableMemory};
 use crate::runtime::{LaunchOptions, Result};
 
@@ -53,6 +55,16 @@ impl Entries for GroupEntries {
             stream.queue(options, group_grow, (Exclusive(to), Exclusive(from)))?;
         }
         stream.synchronize()
+    }
+
+    fn sketch_absent(
+        &self,
+        memory: &TableMemory,
+        options: LaunchOptions,
+        (keys, stride, registers): (InputColumn<'_>, usize, AtomicView<'_, u32>),
+    ) -> Result<()> {
+        let args = (Exclusive(keys_in(memory)), keys, stride, registers);
+        memory.stream().queue(options, group_sketch, args)
     }
 }
 

@@ -2,13 +2,14 @@
 
 use std::fmt;
 
-use bytemuck::{Pod, Zeroable};
+use bytemuck::Pod;
 use interwarp_gpu::__private::group::Results;
+use interwarp_gpu::View;
 use interwarp_gpu::group::{Measures, Stats};
 
 use super::columns::Columns;
 use super::measured::{Value, cast};
-use crate::runtime::{Buffer, Device, Result};
+use crate::runtime::{Buffer, Device, Result, absent, ask_for_huge_pages, download_together};
 
 /// The distinct keys and their statistics, in device columns. Row `n` of each is
 /// the group with [number](super::Aggregator::numbers) `n`.
@@ -39,6 +40,13 @@ impl<K: Pod, V: Columns> Groups<K, V> {
         outputs
     }
 
+    /// Keeps the first `len` rows of each column.
+    pub(super) fn truncated(mut self, len: usize) -> Self {
+        self.keys.truncate(len);
+        V::truncate(&mut self.columns, len);
+        self
+    }
+
     /// The length of each column.
     pub fn len(&self) -> usize {
         self.keys.len()
@@ -64,30 +72,40 @@ impl<K: Pod, V: Columns> Groups<K, V> {
 impl<K: Pod, V: Value> Groups<K, V> {
     /// Copies each key and its [`Stats`] to the host. A field that was not measured is zero.
     pub fn to_vec(&self) -> Result<Vec<(K, Stats<V>)>> {
-        fn fill<K, V: Value, T: Pod>(
-            rows: &mut [(K, Stats<V>)],
-            column: Option<&Buffer<T>>,
-            field: fn(&mut Stats<V>) -> &mut T,
-        ) -> Result<()> {
-            let values = column.map(Buffer::to_vec).transpose()?.unwrap_or_default();
-            rows.iter_mut().zip(values).for_each(|((_, stats), value)| *field(stats) = value);
-            Ok(())
+        fn words<T: Pod>(column: Option<&Buffer<T>>) -> Result<View<'_, u32>> {
+            column.map_or(Ok(absent()), Buffer::settled_words)
         }
-        let mut rows =
-            Vec::from_iter(self.keys.to_vec()?.into_iter().map(|key| (key, Stats::zeroed())));
-        fill(&mut rows, self.columns.count(), |stats| &mut stats.count)?;
-        fill(&mut rows, self.columns.sum(), |stats| &mut stats.sum)?;
-        fill(&mut rows, self.columns.sum_sq(), |stats| &mut stats.sum_sq)?;
-        fill(&mut rows, self.columns.min(), |stats| &mut stats.min)?;
-        fill(&mut rows, self.columns.max(), |stats| &mut stats.max)?;
+        let (keys, it) = (self.keys.settled_words()?, &self.columns);
+        let sums = [words(it.count())?, words(it.sum())?, words(it.sum_sq())?];
+        let parts = [&[keys][..], &sums, &[words(it.min())?, words(it.max())?]].concat();
+        let columns = download_together(self.keys.device(), &parts)?;
+        let mut rows = Vec::with_capacity(self.len());
+        ask_for_huge_pages(rows.spare_capacity_mut());
+        rows.extend((0..self.len()).map(|row| {
+            let (count, sum, sum_sq) =
+                (element(&columns[1], row), element(&columns[2], row), element(&columns[3], row));
+            let (min, max) = (element(&columns[4], row), element(&columns[5], row));
+            (element(&columns[0], row), Stats { count, sum, sum_sq, min, max })
+        }));
         Ok(rows)
     }
+}
+
+/// One row of a column that has been copied as words, or zero if it has none.
+fn element<T: Pod>(words: &[u32], row: usize) -> T {
+    let len = size_of::<T>() / 4;
+    let words = words.get(row * len..(row + 1) * len);
+    words.map_or(T::zeroed(), |words| bytemuck::pod_read_unaligned(bytemuck::cast_slice(words)))
 }
 
 impl<K: Pod> Groups<K, ()> {
     /// Copies each key and its count to the host.
     pub fn to_vec(&self) -> Result<Vec<(K, u64)>> {
-        Ok(self.keys.to_vec()?.into_iter().zip(self.columns.to_vec()?).collect())
+        let parts = [self.keys.settled_words()?, self.columns.settled_words()?];
+        let columns = download_together(self.keys.device(), &parts)?;
+        Ok((0..self.len())
+            .map(|row| (element(&columns[0], row), element(&columns[1], row)))
+            .collect())
     }
 }
 

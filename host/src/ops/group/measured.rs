@@ -97,6 +97,14 @@ impl<V: Value> Measured<V> {
         })
     }
 
+    pub(super) fn truncate(&mut self, len: usize) {
+        let Self { count, sum, sum_sq, min, max, mean, variance } = self;
+        count.iter_mut().for_each(|column| column.truncate(len));
+        sum.iter_mut().chain(sum_sq).for_each(|column| column.truncate(len));
+        min.iter_mut().chain(max).for_each(|column| column.truncate(len));
+        mean.iter_mut().chain(variance).for_each(|column| column.truncate(len));
+    }
+
     pub(super) fn outputs(&mut self) -> Results<'_> {
         Results {
             keys: unwanted(),

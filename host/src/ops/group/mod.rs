@@ -5,12 +5,15 @@ mod columns;
 mod entries;
 mod groups;
 mod measured;
+mod once;
 mod untyped;
 mod update;
+mod whole;
 
 use bytemuck::Pod;
 pub use interwarp_gpu::group::{Measures, Partial, Stats};
 
+use self::aggregator::joined;
 pub use self::aggregator::{Aggregator, Planning};
 pub use self::columns::{Columns, Values};
 pub use self::groups::Groups;
@@ -18,7 +21,8 @@ pub use self::measured::{Measured, Value};
 use crate::column::Input;
 use crate::runtime::{Buffer, Device, Result};
 
-/// The `measures` of `values` for each distinct key, in one call of an [`Aggregator`].
+/// The `measures` of `values` for each distinct key. To add rows in several calls, use an
+/// [`Aggregator`].
 ///
 /// `values` is one column, or a tuple of columns with an array of measures.
 ///
@@ -40,7 +44,8 @@ pub fn group_by<K: Pod, V: Columns>(
     values: impl Values<V>,
     measures: V::Measures,
 ) -> Result<Groups<K, V>> {
-    Aggregator::of(device, keys, values, measures)?.groups()
+    const { assert!(matches!(size_of::<K>(), 4 | 8), "keys are 4 or 8 bytes") };
+    once::group(device, &joined("`values`", &keys, values.columns())?, &V::describe(measures))
 }
 
 /// Does a [`group_by`], and also gives each row the number of its group, which is that group's

@@ -3,6 +3,7 @@
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
 use interwarp_gpu::__private::group::{Keys, Kind, Results, Terms, Totals, ValueColumn};
+use interwarp_gpu::__private::map::SlotOrder;
 use interwarp_gpu::Output;
 use interwarp_gpu::group::Measures;
 use interwarp_kernels::Exclusive;
@@ -11,7 +12,7 @@ use interwarp_kernels::group::{group_export, group_export_totals, group_lookup, 
 use super::entries::{GroupEntries, GroupTable, keys_in, with_moments};
 use super::update::{Content, update};
 use crate::column::{Column, InputColumn, check_aligned, each_batch};
-use crate::engine::{Piece, RawTable, Sizing, Stop, exported, fill, slots_for};
+use crate::engine::{Adding, Piece, RawTable, Stop, exported, fill, slots_for};
 use crate::runtime::{
     Buffer, Completion, Device, Error, LaunchOptions, Report, Result, Stream, optional, unwanted,
 };
@@ -24,19 +25,41 @@ pub(super) struct UntypedAggregator {
     has_numbers: AtomicBool,
     /// Whether some group may have none.
     has_new_keys: AtomicBool,
+    /// Whether the library alone has it, and so no other table will get its seed.
+    pub is_private: bool,
 }
 
 impl UntypedAggregator {
+    /// An empty one. Its zeroing is queued on the device's stream.
     pub fn new(
         device: &Device,
         capacity: usize,
+        seed: u64,
         key_bytes: usize,
         columns: &[(Kind, Measures)],
     ) -> Result<Self> {
         let terms = columns.iter().map(|&(kind, measures)| Terms::new(kind, measures)).collect();
-        let table = RawTable::new(device, GroupEntries { key_bytes, terms }, slots_for(capacity)?)?;
+        let entries = GroupEntries { key_bytes, terms };
+        let table = RawTable::new(device, entries, slots_for(capacity)?, seed)?;
+        let numbered = Buffer::zeroed_in_order(device, 1)?;
+        numbered.allocation.make_fragile();
         let (has_numbers, has_new_keys) = Default::default();
-        Ok(Self { table, numbered: Buffer::for_container(device, 1)?, has_numbers, has_new_keys })
+        Ok(Self { table, numbered, has_numbers, has_new_keys, is_private: false })
+    }
+
+    /// Makes the groups' numbers start at `first`. None has one yet.
+    pub fn number_from(&mut self, first: usize) -> Result<()> {
+        self.numbered.copy_from(&[first as u64])
+    }
+
+    /// The order in which the groups get their numbers.
+    fn order(&self) -> SlotOrder {
+        let (indices, salt) = (self.keys().indices(), self.keys().seed());
+        if self.is_private {
+            SlotOrder::straight(indices)
+        } else {
+            SlotOrder::shuffled(indices, salt)
+        }
     }
 
     fn keys(&self) -> Exclusive<Keys<'_>> {
@@ -50,6 +73,7 @@ impl UntypedAggregator {
     /// The columns for a launch that may add keys, and is queued while they are borrowed.
     pub fn columns_to_change(&mut self) -> Vec<ValueColumn<'_>> {
         self.has_new_keys = true.into();
+        self.table.expect_anything();
         self.columns()
     }
 
@@ -64,10 +88,24 @@ impl UntypedAggregator {
     /// Adds equally long `columns`, of which the first has the keys. It grows as it goes, and waits.
     pub fn fill(&mut self, columns: &[Column<'_>], content: Content) -> Result<(), Stop> {
         self.has_new_keys = true.into();
-        fill(&mut self.table, columns, Sizing::ByEstimate, |table, piece| {
-            let Piece { columns, distinct, .. } = piece;
-            update(table, table.memory().stream(), columns, content, *distinct, unwanted())?.wait()
+        fill(&mut self.table, columns, Adding::Updates, |table, piece| {
+            let (Piece { columns, room, .. }, stream) = (piece, table.memory().stream());
+            let distinct = Some(room.distinct.unwrap_or(piece.rows.len()));
+            update(table, stream, columns, content, distinct, unwanted())?.wait().map(|()| None)
         })
+    }
+
+    /// Queues the adding of equally long `columns` of values, with about `distinct` keys, on the
+    /// device's stream. It does not grow.
+    pub fn queue(
+        &mut self,
+        columns: &[InputColumn<'_>],
+        distinct: usize,
+    ) -> Result<Completion<()>> {
+        self.has_new_keys = true.into();
+        self.table.expect_anything();
+        let stream = self.table.memory().stream();
+        update(&self.table, stream, columns, Content::Values, Some(distinct), unwanted())
     }
 
     /// Does a [`Self::fill`]. Once some rows are in, its error tells which are not.
@@ -101,6 +139,7 @@ impl UntypedAggregator {
     ) -> Result<Completion<()>> {
         let flags = optional("`refused`", columns[0].rows(), refused)?;
         self.has_new_keys = true.into();
+        self.table.expect_inserts(columns[0].rows());
         update(&self.table, stream, columns, content, None, flags)
     }
 
@@ -109,7 +148,7 @@ impl UntypedAggregator {
             return Ok(());
         }
         // SAFETY: this launch has no other view of the count.
-        let args = (self.keys(), unsafe { self.numbered.shared_atomic_view() });
+        let args = (self.keys(), self.order(), unsafe { self.numbered.shared_atomic_view() });
         let threads = self.table.device().tuning().wide_block as u32;
         self.has_numbers.store(true, SeqCst);
         stream.queue(self.over_slots().block_threads(threads), group_number, args)?;
@@ -132,7 +171,8 @@ impl UntypedAggregator {
         self.number_groups(stream)?;
         for (column, &results) in self.columns().into_iter().zip(results) {
             with_moments!(column => {
-                let args = (column, results, key_bytes, room, self.numbered.view(), report.view());
+                let (order, numbered) = (self.order(), self.numbered.view());
+                let args = (column, order, results, key_bytes, room, numbered, report.view());
                 stream.queue(self.over_slots(), group_export, args)
             })?;
         }
@@ -143,7 +183,8 @@ impl UntypedAggregator {
     pub fn export_totals(&self, keys: Output<'_, u32>, totals: Output<'_, Totals>) -> Result<()> {
         let stream = self.table.memory().stream();
         self.number_groups(stream)?;
-        let args = (Exclusive(self.columns()[0]), keys, self.table.entries.key_bytes, totals);
+        let (column, key_bytes) = (Exclusive(self.columns()[0]), self.table.entries.key_bytes);
+        let args = (column, self.order(), keys, key_bytes, totals);
         stream.queue(self.over_slots(), group_export_totals, args)?;
         stream.synchronize()
     }

@@ -3,6 +3,7 @@
 use interwarp_gpu::__private::group::{RUN, ValueColumn};
 use interwarp_gpu::{AtomicView, Output, View};
 use interwarp_kernels::Exclusive;
+use interwarp_kernels::findings::Findings;
 use interwarp_kernels::group::{
     group_add, group_gather, group_merge, group_refusals, group_survey,
 };
@@ -25,8 +26,8 @@ pub(super) enum Content {
     Records,
 }
 
-/// Queues the adding of `columns`, of which the first has the keys. Only a call that may wait
-/// has an estimate of its `distinct` keys. `flags` is empty, or tells which rows were refused.
+/// Queues the adding of `columns`, of which the first has the keys. Only a plain call has an
+/// estimate of its `distinct` keys, and may wait. `flags` is empty, or tells which rows were refused.
 pub(super) fn update(
     table: &GroupTable,
     stream: &Stream,
@@ -90,7 +91,8 @@ fn add_values(
         were_flagged = launches.unsorted.is_none();
         // All columns refuse the same rows, so only the first one's count is read.
         let refused = counts.slice(index.min(1)..);
-        let queued = engine::run(call, sorting, &Adding { column, call, launches, flags, refused });
+        let queued =
+            engine::run(call, sorting, &Updating { column, call, launches, flags, refused });
         // Such as a kernel that finds no memory to load into. A retry would count rows twice.
         if queued.is_err() && index > 0 {
             table.poison();
@@ -105,7 +107,7 @@ fn add_values(
 }
 
 /// One value column's way into the table.
-struct Adding<'a> {
+struct Updating<'a> {
     column: ValueColumn<'a>,
     call: Call<'a>,
     launches: GatherLaunches,
@@ -114,7 +116,7 @@ struct Adding<'a> {
     refused: AtomicView<'a, u64>,
 }
 
-impl Adding<'_> {
+impl Updating<'_> {
     fn directly(&self, [keys, values]: [InputColumn<'_>; 2], flags: Output<'_, u8>) -> Result<()> {
         let (column, options) = (self.column, self.launches.direct);
         with_moments!(column => {
@@ -160,13 +162,13 @@ impl Adding<'_> {
 
 /// The columns that kernels read. If there are no values, they get the keys in their place,
 /// which no term looks at.
-fn columns<'a>(keys: InputColumn<'a>, values: InputColumn<'a>) -> [InputColumn<'a>; 2] {
+pub(super) fn columns<'a>(keys: InputColumn<'a>, values: InputColumn<'a>) -> [InputColumn<'a>; 2] {
     [keys, if values.size() == 0 { keys } else { values }]
 }
 
-impl Operation for Adding<'_> {
-    fn survey(&self, words: AtomicView<'_, u64>) -> Result<()> {
-        let args = (self.call.keys, self.launches.surveyed.cache.slots, words);
+impl Operation for Updating<'_> {
+    fn survey(&self, findings: Findings<'_>) -> Result<()> {
+        let args = (self.call.keys, self.launches.surveyed.cache.slots, findings);
         self.call.stream.queue(self.launches.survey, group_survey, args)
     }
 

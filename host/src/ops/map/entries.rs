@@ -3,9 +3,9 @@
 use interwarp_gpu::__private::map::{Format, Layout, RawMap, Shape};
 use interwarp_gpu::{AtomicView, View};
 use interwarp_kernels::Exclusive;
-use interwarp_kernels::map::{BulkMap, Frozen, Live, Slots, map_rehash};
+use interwarp_kernels::map::{BulkMap, Frozen, Live, Slots, map_rehash, map_sketch};
 
-use crate::column::check_aligned;
+use crate::column::{InputColumn, check_aligned};
 use crate::engine::{Entries, RawTable, TableMemory};
 use crate::ops::sync::Watchdog;
 use crate::runtime::{Error, LaunchOptions, Report, ReportWords, Result, Stream};
@@ -80,6 +80,18 @@ impl Entries for MapEntries {
             stream.queue(options, map_rehash, args)
         })?;
         self.watchdog.watch(report.complete(new_keys)).wait().map(drop)
+    }
+
+    fn sketch_absent(
+        &self,
+        memory: &TableMemory,
+        options: LaunchOptions,
+        (keys, stride, registers): (InputColumn<'_>, usize, AtomicView<'_, u32>),
+    ) -> Result<()> {
+        with_slots!(self.layout.format, S => {
+            let args = (self.frozen::<S>(memory), keys, stride, registers);
+            memory.stream().queue(options, map_sketch, args)
+        })
     }
 
     fn check(&self, stream: &Stream) -> Result<()> {

@@ -1,7 +1,9 @@
 //! The kernels of a bulk lookup, as an operation of the engine.
 
-use interwarp_gpu::{AtomicView, Output};
-use interwarp_kernels::map::{map_collect, map_get, map_probe, map_survey};
+use interwarp_gpu::__private::map::Format;
+use interwarp_gpu::Output;
+use interwarp_kernels::findings::Findings;
+use interwarp_kernels::map::{Key, Packed, Wide, map_collect, map_get, map_probe, map_survey};
 
 use super::entries::{MapTable, with_slots};
 use crate::column::{InputColumn, OutputColumn, part_of};
@@ -23,7 +25,7 @@ pub(super) fn look_up(
     let (device, entries, shape) = (table.device(), &table.entries, table.memory().shape);
     entries.check_aligned([keys.is_aligned(), values.is_aligned()])?;
     let (rows, format) = (keys.rows(), entries.layout.format);
-    let workload = Lookup { rows, lines: shape.lines(), format, key_bytes: keys.size() };
+    let workload = Lookup { rows, lines: shape.lines(), format, sizes: entries.sizes };
     let Plan { sorting, launches } = plan(device.tuning(), workload);
     let payload = InputColumn::without_bytes(rows);
     let call = Call { device, stream, salt: shape.salt(), keys, payload, may_wait };
@@ -31,14 +33,14 @@ pub(super) fn look_up(
     Ok(Completion::known(stream, ()))
 }
 
-/// Queues the survey of a map's call. The second of its `words` tells whether the table is blank.
+/// Queues the survey of a map's call. The second of its `findings` tells whether the table is blank.
 pub(super) fn sample_keys(
     table: &MapTable,
     call: Call<'_>,
     KeySample { options, few }: KeySample,
-    words: AtomicView<'_, u64>,
+    findings: Findings<'_>,
 ) -> Result<()> {
-    let args = (table.entries.raw_frozen(table.memory()), call.keys, few, words);
+    let args = (table.entries.raw_frozen(table.memory()), call.keys, few, findings);
     call.stream.queue(options, map_survey, args)
 }
 
@@ -51,12 +53,12 @@ struct LookingUp<'a> {
 }
 
 impl Operation for LookingUp<'_> {
-    fn survey(&self, words: AtomicView<'_, u64>) -> Result<()> {
-        sample_keys(self.table, self.call, self.launches.sample, words)
+    fn survey(&self, findings: Findings<'_>) -> Result<()> {
+        sample_keys(self.table, self.call, self.launches.sample, findings)
     }
 
     fn unsorted(&self, survey: Option<Survey<'_>>) -> Result<()> {
-        if survey.is_some() {
+        if survey.is_some_and(|survey| !survey.is_settled) {
             // `map_collect` looks the keys up itself if the verdict is against sorting.
             return Ok(());
         }
@@ -71,18 +73,28 @@ impl Operation for LookingUp<'_> {
     fn sorted(&self, chunk: Chunk<'_>, survey: Option<Survey<'_>>) -> Result<()> {
         let (Self { table, call, .. }, rows) = (self, chunk.rows);
         let survey = survey.expect("a sorted lookup is surveyed");
-        let (verdict, sorted) = (survey.read(0, 1), chunk.keys.typed::<u32>());
         let [probing, collecting] = self.launches.sorted(rows.len());
-        // SAFETY: the sorted keys are for this call, and this launch has no other view of them.
-        let results = unsafe { Output::from_raw_parts(sorted.as_ptr(), sorted.len()) };
         let (values, found) = (self.values.slice(rows.clone()), part_of(self.found, rows.clone()));
-        with_slots!(table.entries.layout.format, S in Key Packed => {
-            let map = table.entries.frozen::<S>(table.memory());
-            // The third word tells whether a value looks like the mark of an absent key.
-            call.stream.queue(probing, map_probe, (map, results, verdict, survey.words.slice(2..3)))?;
-            let (keys, clash) = (call.keys.slice(rows), survey.read(2, 1));
-            let args = (map, keys, sorted, chunk.notes, values, found, verdict, clash, call.may_wait);
-            call.stream.queue(collecting, map_collect, args)
-        })
+        // The third word tells whether a value looks like the mark of an absent key.
+        let (keys, verdict, clash) = (call.keys.slice(rows), survey.read(0, 1), survey.read(2, 1));
+        macro_rules! look_up {
+            ($slots:ty, $key:ty) => {{
+                let map = table.entries.frozen::<$slots>(table.memory());
+                let sorted = chunk.keys.typed::<$key>();
+                // SAFETY: the sorted keys are for this call, and this launch has no other view of them.
+                let results = unsafe { Output::from_raw_parts(sorted.as_ptr(), sorted.len()) };
+                let args = (map, results, verdict, survey.words.slice(2..3));
+                call.stream.queue(probing, map_probe, args)?;
+                let args =
+                    (map, keys, sorted, chunk.notes, values, found, verdict, clash, call.may_wait);
+                call.stream.queue(collecting, map_collect, args)
+            }};
+        }
+        match (table.entries.layout.format, keys.size()) {
+            (Format::Key, 4) => look_up!(Key, u32),
+            (Format::Key, _) => look_up!(Key, u64),
+            (Format::Packed, _) => look_up!(Packed, u32),
+            _ => look_up!(Wide, u64),
+        }
     }
 }

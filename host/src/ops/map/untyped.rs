@@ -7,10 +7,10 @@ use interwarp_gpu::{AtomicView, Output};
 use interwarp_kernels::map::{map_export, map_remove};
 
 use super::entries::{MapEntries, MapTable, with_slots};
-use super::insert::{InsertRequest, Insertions, insert};
+use super::insert::{InsertRequest, Insertions, insert_async, insert_piece};
 use super::lookup::look_up;
 use crate::column::{Column, InputColumn, OutputColumn, each_batch};
-use crate::engine::{RawTable, Sizing, exported, fill};
+use crate::engine::{Adding, RawTable, exported, fill, new_seed};
 use crate::ops::sync::Watchdog;
 use crate::runtime::{
     Buffer, Completion, Device, LaunchOptions, Report, Result, Stream, check_len, optional,
@@ -26,11 +26,13 @@ impl UntypedMap {
     pub fn new(device: &Device, sizes: [usize; 2], by_bits: bool, slots: usize) -> Result<Self> {
         let layout = Layout::new(sizes[0], sizes[1], by_bits, Place::Global);
         let entries = MapEntries { layout, sizes, watchdog: Watchdog::new(device)? };
-        Ok(Self { table: RawTable::new(device, entries, slots)? })
+        let table = RawTable::new(device, entries, slots, new_seed(device))?;
+        device.stream.synchronize().map(|()| Self { table })
     }
 
     /// What a user's kernel takes.
-    pub fn raw(&self) -> RawMap<'_, AtomicView<'_, u64>> {
+    pub fn raw(&mut self) -> RawMap<'_, AtomicView<'_, u64>> {
+        self.table.expect_anything();
         self.table.entries.raw(self.table.memory())
     }
 
@@ -52,10 +54,8 @@ impl UntypedMap {
     ) -> Result<Insertions> {
         check_len("`values`", keys.rows(), values.rows())?;
         let mut new_keys = 0;
-        let filled = fill(&mut self.table, &[keys, values], Sizing::ByRows, |table, piece| {
-            let (columns, stream) = ([piece.columns[0], piece.columns[1]], table.memory().stream());
-            let queued = insert(table, stream, columns, request.slice(piece.rows.clone()), true)?;
-            queued.wait().map(|insertions| new_keys += insertions.new_keys)
+        let filled = fill(&mut self.table, &[keys, values], Adding::Inserts, |table, piece| {
+            insert_piece(table, piece, request, &mut new_keys).map(Some)
         });
         filled.map(|()| Insertions { new_keys }).map_err(|stop| stop.error)
     }
@@ -79,7 +79,8 @@ impl UntypedMap {
     ) -> Result<Completion<Insertions>> {
         check_len("`values`", keys.rows(), values.rows())?;
         let outcomes = optional("`outcomes`", keys.rows(), outcomes)?;
-        insert(&self.table, stream, [keys, values], InsertRequest { outcomes, ..request }, false)
+        self.table.expect_inserts(keys.rows());
+        insert_async(&self.table, stream, [keys, values], InsertRequest { outcomes, ..request })
     }
 
     /// Writes the value of each key, or zero if it is absent, and returns a 1 or a 0 for each.
@@ -119,6 +120,7 @@ impl UntypedMap {
         keys: InputColumn<'_>,
         removed: Option<Output<'_, u8>>,
     ) -> Result<Completion<usize>> {
+        self.table.expect_removals();
         let (entries, memory) = (&self.table.entries, self.table.memory());
         entries.check_aligned([keys.is_aligned()])?;
         let removed = optional("`removed`", keys.rows(), removed)?;
@@ -140,8 +142,9 @@ impl UntypedMap {
         let (entries, memory) = (&self.table.entries, self.table.memory());
         entries.check_aligned([keys.is_aligned(), values.is_aligned()])?;
         let mut report = Report::new(stream)?;
+        let order = self.table.order(entries.raw_frozen(memory).indices(entries.layout));
         with_slots!(entries.layout.format, S => {
-            let args = (entries.frozen::<S>(memory), keys, values, report.view());
+            let args = (entries.frozen::<S>(memory), order, keys, values, report.view());
             stream.queue(LaunchOptions::new().items(self.table.slots()), map_export, args)
         })?;
         Ok(report.complete(exported))

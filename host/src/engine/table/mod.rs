@@ -3,13 +3,18 @@
 //! It knows sizes and no types. All zero words are an empty table. Growing copies the entries
 //! into new memory, and only then lets go of the old, so a failure loses nothing.
 
+mod room;
+
 use std::hash::{BuildHasher, RandomState};
 use std::mem;
+use std::ops::Range;
 
-use interwarp_gpu::__private::map::Shape;
+use interwarp_gpu::__private::map::{Shape, SlotOrder};
+use interwarp_gpu::{AtomicView, Output};
 use interwarp_kernels::column::InputColumn;
 use interwarp_kernels::table::table_census;
 
+pub(crate) use self::room::Room;
 use super::sketch::Sketch;
 use crate::runtime::{
     Buffer, Completion, Device, Error, LaunchOptions, Report, ReportWords, Result, Stream,
@@ -22,6 +27,14 @@ pub(crate) trait Entries {
 
     /// Copies every entry to a table with room for it, and waits.
     fn copy(&self, from: &TableMemory, to: &TableMemory) -> Result<()>;
+
+    /// Queues a sketch of the `keys` that are not in the table, among one of each `stride` rows.
+    fn sketch_absent(
+        &self,
+        memory: &TableMemory,
+        options: LaunchOptions,
+        args: (InputColumn<'_>, usize, AtomicView<'_, u32>),
+    ) -> Result<()>;
 
     /// Fails if something besides the table's memory keeps it from being used.
     fn check(&self, _stream: &Stream) -> Result<()> {
@@ -37,11 +50,28 @@ pub(crate) struct TableMemory {
 }
 
 impl TableMemory {
+    /// Allocates it, and queues its zeroing.
     fn new(device: &Device, entries: &impl Entries, slots: usize, seed: u64) -> Result<Self> {
+        let memory = Self::unwritten(device, entries, slots, seed)?;
+        memory.queue_zeroing(0..memory.words.len()).map(|()| memory)
+    }
+
+    /// Allocates it. Each word must be written before any is read.
+    fn unwritten(device: &Device, entries: &impl Entries, slots: usize, seed: u64) -> Result<Self> {
         let limit = Shape::MAX_SLOTS;
         let too_large = Error::TooLarge { what: "a slot count", requested: slots, limit };
         let shape = entries.shape(slots).ok_or(too_large)?.seeded(seed);
-        Ok(Self { words: Buffer::for_container(device, shape.words())?, shape })
+        // SAFETY: the callers see to the writing.
+        let words = unsafe { Buffer::uninit(device, shape.words())? };
+        words.allocation.make_fragile();
+        Ok(Self { words, shape })
+    }
+
+    /// Queues the zeroing of some words, on the device's stream.
+    pub fn queue_zeroing(&self, words: Range<usize>) -> Result<()> {
+        let part = self.words.view().slice(words);
+        // SAFETY: they lie in the buffer, and the stream orders this among their other uses.
+        self.stream().queue_zeroing(unsafe { Output::from_raw_parts(part.as_ptr(), part.len()) })
     }
 
     pub fn stream(&self) -> &Stream {
@@ -58,11 +88,32 @@ pub(crate) struct Census {
     pub used: usize,
 }
 
+/// What the host knows of a table without asking the device.
+#[derive(Clone, Copy, Debug)]
+struct Knowledge {
+    /// The slots that are used up are about this many at most. Zero is exact.
+    most_used: Option<usize>,
+    /// Whether some slots are known to have lost their keys, or may have to a bulk removal.
+    has_erased: bool,
+}
+
+impl Knowledge {
+    const BLANK: Self = Self { most_used: Some(0), has_erased: false };
+
+    fn of(Census { len, used }: Census) -> Self {
+        // Two keys lie beside the slots, and use none up.
+        Self { most_used: Some(used.max(len)), has_erased: used > len }
+    }
+}
+
 #[derive(Debug)]
 pub(crate) struct RawTable<E> {
     memory: TableMemory,
     seed: u64,
     sketch: Sketch,
+    known: Knowledge,
+    /// How many calls may have changed it.
+    changes: u64,
     pub entries: E,
 }
 
@@ -92,6 +143,35 @@ impl<E> RawTable<E> {
         self.seed
     }
 
+    /// Notes a launch that is about to add at most `keys` keys.
+    pub fn expect_inserts(&mut self, keys: usize) {
+        self.known.most_used = self.known.most_used.and_then(|used| used.checked_add(keys));
+        self.changes += 1;
+    }
+
+    /// Notes a launch that is about to remove keys.
+    pub fn expect_removals(&mut self) {
+        self.known.has_erased = true;
+        self.changes += 1;
+    }
+
+    /// Notes that a user's kernels are about to get it.
+    pub fn expect_anything(&mut self) {
+        self.known.most_used = None;
+        self.changes += 1;
+    }
+
+    /// Whether an insert should look for slots that have lost their keys.
+    pub fn has_erased(&self) -> bool {
+        self.known.has_erased
+    }
+
+    /// The order in which to hand out the entries among `indices` slots. Each change gives
+    /// another, so that removing the first entries again and again spares no part of the table.
+    pub fn order(&self, indices: usize) -> SlotOrder {
+        SlotOrder::shuffled(indices, self.memory.shape.salt() ^ self.changes)
+    }
+
     /// Refuses all use of it until it is cleared.
     pub fn poison(&self) {
         self.memory.words.allocation.poison();
@@ -100,13 +180,16 @@ impl<E> RawTable<E> {
     /// Empties it, and ends any poisoning. Its last `untouched` words are zero already.
     pub fn clear(&mut self, untouched: usize) -> Result<()> {
         self.sketch.clear();
-        self.memory.words.zero_first(self.memory.words.len() - untouched)
+        self.memory.words.zero_first(self.memory.words.len() - untouched)?;
+        self.known = Knowledge::BLANK;
+        Ok(())
     }
 
     /// Queues the emptying of a table that is not poisoned.
     pub fn clear_async(&mut self, stream: &Stream) -> Result<Completion<()>> {
         self.sketch.clear();
         stream.queue_zeroing(self.memory.words.output())?;
+        self.known = Knowledge::BLANK;
         Ok(Completion::known(stream, ()))
     }
 
@@ -119,11 +202,11 @@ impl<E> RawTable<E> {
 }
 
 impl<E: Entries> RawTable<E> {
-    /// An empty table with at least `slots` slots.
-    pub fn new(device: &Device, entries: E, slots: usize) -> Result<Self> {
-        let seed = device.tuning().fixed_seed.unwrap_or_else(|| RandomState::new().hash_one(()));
-        let memory = TableMemory::new(device, &entries, slots, seed)?;
-        Ok(Self { memory, seed, sketch: Sketch::default(), entries })
+    /// An empty table with at least `slots` slots. Its zeroing is queued on the device's stream.
+    pub fn new(device: &Device, entries: E, slots: usize, seed: u64) -> Result<Self> {
+        let (memory, sketch) =
+            (TableMemory::new(device, &entries, slots, seed)?, Sketch::default());
+        Ok(Self { memory, seed, sketch, known: Knowledge::BLANK, changes: 0, entries })
     }
 
     /// Counts the keys, once the queued work on the table is done.
@@ -152,22 +235,6 @@ impl<E: Entries> RawTable<E> {
         self.rehash(census, slots.max(self.slots()), self.seed)
     }
 
-    /// Estimates the distinct `keys`, makes room for those that are new, and returns the former.
-    pub(super) fn make_room_for(&mut self, keys: InputColumn<'_>) -> Result<usize> {
-        let (device, salt) = (self.memory.words.device(), self.memory.shape.salt());
-        let (distinct, new) = self.sketch.estimate(device, salt, keys)?;
-        self.reserve(keys.rows().min(new + distinct / 16 + 16))?;
-        self.sketch.keep();
-        Ok(distinct)
-    }
-
-    /// For tests: makes the next estimates take `keys` for known ones.
-    pub fn overlook(&mut self, keys: InputColumn<'_>) -> Result<()> {
-        self.sketch.estimate(self.memory.words.device(), self.memory.shape.salt(), keys)?;
-        self.sketch.keep();
-        Ok(())
-    }
-
     /// Picks its hash function, and moves the entries to suit. That also compacts it.
     pub fn set_seed(&mut self, seed: u64) -> Result<()> {
         self.rehash(self.census()?, self.slots(), seed)
@@ -192,6 +259,7 @@ impl<E: Entries> RawTable<E> {
             self.sketch.clear();
         }
         (self.memory, self.seed) = (memory, seed);
+        self.known = Knowledge::of(Census { used: census.len, ..census });
         Ok(())
     }
 
@@ -212,6 +280,7 @@ impl<E: Entries> RawTable<E> {
             let full = mem::replace(&mut self.memory, empty);
             let outcome = add(self).and_then(|()| self.reserve(len));
             let larger = mem::replace(&mut self.memory, full);
+            self.known.most_used = None;
             if !matches!(outcome, Err(Error::TableFull { .. })) {
                 outcome.and_then(|()| self.entries.copy(&self.memory, &larger))?;
                 self.memory = larger;
@@ -219,6 +288,11 @@ impl<E: Entries> RawTable<E> {
             }
         }
     }
+}
+
+/// The seed of a new table.
+pub(crate) fn new_seed(device: &Device) -> u64 {
+    device.tuning().fixed_seed.unwrap_or_else(|| RandomState::new().hash_one(()))
 }
 
 /// The slots that keep `capacity` keys at half load.
