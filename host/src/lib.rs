@@ -84,8 +84,8 @@ pub use ops::sync::{
     Cell, GridBarrier, GroupBarrier, Latch, Mailbox, Mutex, OnceCell, Semaphore, Watchdog,
 };
 pub use runtime::{
-    Buffer, Completion, Device, Error, Grid, LaunchOptions, Memory, PinnedBuffer, Result, Scratch,
-    Stream, for_each_seed,
+    Buffer, Compilation, Completion, Device, Error, Grid, LaunchOptions, Memory, PinnedBuffer,
+    Result, Scratch, Stream, for_each_seed,
 };
 
 /// What the project's own tests need. It is no part of the API, and may change in any release.

@@ -1,6 +1,7 @@
 //! Times interwarp and its CUDA C++ peers in one run. docs/benchmarks.md gives the method.
 
 mod copy;
+mod first;
 mod group;
 mod map;
 mod measure;
@@ -19,7 +20,7 @@ use clap::Parser;
 use interwarp::Device;
 use serde_json::{Value, json};
 
-use crate::measure::{Bench, Case, Timing};
+use crate::measure::{Bench, Case, Peer, Timing};
 
 #[derive(Parser)]
 struct Options {
@@ -37,6 +38,12 @@ struct Options {
     /// Sweep the sizes, groups and keys of `group.sum.*` instead, and write one JSON line for each point
     #[arg(long, value_name = "FILE")]
     sweep_group: Option<PathBuf>,
+    /// Time the first call of each operation instead, with nothing in the driver's cache
+    #[arg(long)]
+    first_calls: bool,
+    /// Passed by `--first-calls`
+    #[arg(long, hide = true)]
+    first_call: Option<usize>,
     /// Run the sm_75 code on a newer card
     #[arg(long)]
     baseline: bool,
@@ -51,6 +58,8 @@ struct Options {
 fn main() -> Result<()> {
     let options = Options::parse();
     let cases = [
+        group::calls::CASES,
+        map::calls::CASES,
         copy::CASES,
         map::CASES,
         queue::CASES,
@@ -65,6 +74,11 @@ fn main() -> Result<()> {
         ensure!(cases.iter().any(|case| names(prefix, case)), "no case starts with {prefix}");
     }
     let device = Device::open(0).context("the benchmark needs a GPU")?;
+    if let Some(index) = options.first_call {
+        return first::one(&device, index);
+    } else if options.first_calls {
+        return first::all();
+    }
     let bench = Bench::new(if options.baseline { device.baseline() } else { device })?;
     println!("{}", bench.device);
     if options.probe {
@@ -84,13 +98,20 @@ fn main() -> Result<()> {
     let chosen = |case: &&Case| {
         options.cases.is_empty() || options.cases.iter().any(|prefix| names(prefix, case))
     };
-    for &Case { name, peer: program, ours, bar, difference } in cases.iter().filter(chosen) {
+    for &Case { name, peer, ours, bar, difference } in cases.iter().filter(chosen) {
         // A case that has input says so again, once it has made that.
         bench.input_is_ready();
         let Timing { ms, bytes, note } = ours(&bench).context(name)?;
-        let peer =
-            options.peers.as_ref().map(|dir| run_peer(&dir.join(program), name)).transpose()?;
-        let peer = peer.unwrap_or_default();
+        // The peer needs the memory that our side has left cached.
+        bench.device.memory().release()?;
+        let peer = match (peer, &options.peers) {
+            (Peer::Program(program), Some(folder)) => run_peer(&folder.join(program), name)?,
+            (Peer::Program(_), None) => Value::Null,
+            (Peer::Here(peer), _) => {
+                let Timing { ms, note, .. } = peer(&bench)?;
+                json!({ "peer_ms": ms, "peer": note, "peer_bytes": 0 })
+            }
+        };
         let against = peer["peer_ms"].as_f64().map(|peer_ms| {
             let ratio = peer_ms / ms;
             let verdict = match bar {

@@ -11,12 +11,20 @@ use interwarp::{Buffer, Device, Stream};
 /// Timed runs of a case, after one warm-up.
 pub const RUNS: usize = 7;
 
+/// Who else does a case's work.
+#[derive(Clone, Copy)]
+pub enum Peer {
+    /// A program, which takes the case's name as its argument.
+    Program(&'static str),
+    /// A function of this program, whose note says what it is.
+    Here(fn(&Bench) -> Result<Timing>),
+}
+
 /// One piece of work that both interwarp and a peer do.
 #[derive(Clone, Copy)]
 pub struct Case {
     pub name: &'static str,
-    /// The peer's program, which takes the name as its argument.
-    pub peer: &'static str,
+    pub peer: Peer,
     pub ours: fn(&Bench) -> Result<Timing>,
     /// The least ratio that the project accepts.
     pub bar: Option<f64>,
@@ -27,7 +35,15 @@ pub struct Case {
 impl Case {
     pub const fn new(
         name: &'static str,
-        peer: &'static str,
+        program: &'static str,
+        ours: fn(&Bench) -> Result<Timing>,
+    ) -> Self {
+        Self::against(name, Peer::Program(program), ours)
+    }
+
+    pub const fn against(
+        name: &'static str,
+        peer: Peer,
         ours: fn(&Bench) -> Result<Timing>,
     ) -> Self {
         Self { name, peer, ours, bar: None, difference: "" }
@@ -88,7 +104,8 @@ impl Bench {
         self.median(runs, || {
             prepare(state)?;
             take_usage(&self.device);
-            Ok(self.stream.time(|| work(state))?.1)
+            let elapsed = self.stream.time(|| work(state))?.1;
+            Ok((elapsed, take_usage(&self.device).peak))
         })
     }
 
@@ -104,20 +121,26 @@ impl Bench {
             take_usage(&self.device);
             let start = Instant::now();
             let result = call()?;
-            let elapsed = start.elapsed();
-            check(result).map(|()| elapsed)
+            let (elapsed, peak) = (start.elapsed(), take_usage(&self.device).peak);
+            check(result).map(|()| (elapsed, peak))
         })
     }
 
-    fn median(&self, runs: usize, mut run: impl FnMut() -> Result<Duration>) -> Result<Timing> {
+    /// Each `run` gives its time, and its peak of device memory.
+    fn median(
+        &self,
+        runs: usize,
+        mut run: impl FnMut() -> Result<(Duration, usize)>,
+    ) -> Result<Timing> {
         let (mut times, mut peak) = (Vec::new(), 0);
         for _ in 0..=runs {
-            times.push(run()?);
-            peak = peak.max(take_usage(&self.device).peak);
+            let (time, bytes) = run()?;
+            times.push(time);
+            peak = peak.max(bytes);
         }
         times[1..].sort();
         let ms = times[1 + runs / 2].as_secs_f64() * 1e3;
-        Ok(Timing { ms, bytes: peak - self.input_bytes.get(), note: String::new() })
+        Ok(Timing { ms, bytes: peak.saturating_sub(self.input_bytes.get()), note: String::new() })
     }
 
     pub fn generate<T: Pod>(&self, len: usize, element: impl Fn(usize) -> T) -> Result<Buffer<T>> {

@@ -12,6 +12,7 @@
 #include <cuda/version>
 #include <limits>
 #include <map>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -192,6 +193,17 @@ inline void keep_pooled_memory() {
     u64 threshold = std::numeric_limits<u64>::max();
     CUDA_CHECK(cudaDeviceGetDefaultMemPool(&pool, 0));
     CUDA_CHECK(cudaMemPoolSetAttribute(pool, cudaMemPoolAttrReleaseThreshold, &threshold));
+}
+
+// An array from the pool of `cudaMallocAsync`, as a call allocates it for its own use or its result.
+template <class T>
+using Pooled = std::unique_ptr<T[], void (*)(void*)>;
+
+template <class T>
+Pooled<T> pooled(std::size_t size) {
+    void* data;
+    CUDA_CHECK(cudaMallocAsync(&data, sizeof(T) * size, nullptr));
+    return {static_cast<T*>(data), [](void* data) { cudaFreeAsync(data, nullptr); }};
 }
 
 // The fastest configuration of one case so far.

@@ -5,6 +5,7 @@ mod alarm;
 mod backend;
 mod budget;
 mod buffer;
+mod compilation;
 mod completion;
 mod copies;
 mod device;
@@ -23,9 +24,11 @@ mod tuning;
 mod work;
 mod workspace;
 
+pub(crate) use self::backend::Entry;
 pub use self::budget::Memory;
 pub use self::buffer::Buffer;
 pub(crate) use self::buffer::{absent, ask_for_huge_pages, download_together, optional, unwanted};
+pub use self::compilation::Compilation;
 pub use self::completion::Completion;
 pub(crate) use self::completion::{Report, ReportWords};
 #[cfg(cuda_backend)]

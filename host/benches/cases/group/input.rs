@@ -72,8 +72,8 @@ impl GroupInput {
         self.check_totals(groups.keys(), &[measured.count(), measured.sum(), measured.sum_sq()])
     }
 
-    /// Times `group_by` on `values`. That leaves the scratch memory that these rows need, and no
-    /// more, for [`Self::time_queued`].
+    /// Times `group_by` on `values`. That leaves about the scratch memory that these rows need, for
+    /// [`Self::time_queued`].
     pub fn time_plain<V: Value>(
         &self,
         bench: &Bench,

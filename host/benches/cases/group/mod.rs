@@ -1,5 +1,6 @@
 //! `group.*`: statistics of 100 million rows by `u32` keys.
 
+pub mod calls;
 mod input;
 mod sweep;
 mod variance;

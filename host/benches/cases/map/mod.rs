@@ -1,6 +1,7 @@
 //! The cases of the hash map.
 
 mod bulk;
+pub mod calls;
 mod direct;
 mod input;
 mod sweep;

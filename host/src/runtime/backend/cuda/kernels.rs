@@ -193,6 +193,12 @@ fn first_bound(entry: Entry) -> Option<u32> {
 
 /// What tells the driver the kernel's launch bounds, or else the block that it must fit.
 fn directives(entry: Entry, block: Option<u32>) -> String {
+    let regs = crate::runtime::tweak("REGS", 0);
+    if regs != 0
+        && ["map_get", "map_probe", "map_collect"].iter().any(|it| entry.name.starts_with(it))
+    {
+        return format!(".maxnreg {regs}");
+    }
     match (entry.bounds, block) {
         (Some(LaunchBounds { max_block_threads, min_blocks_per_sm }), _) => {
             format!(".maxntid {max_block_threads}\n.minnctapersm {min_blocks_per_sm}")

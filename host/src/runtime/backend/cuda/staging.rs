@@ -146,7 +146,11 @@ impl Staging<'_> {
             copy(&[slot(start)?, slot(start + PIECE_BYTES)?], &mut pieces)
         };
         let work = || self.with_pinned(2 * PIECE_BYTES, take_pieces, |_| ());
-        let threads = whole.bytes.div_ceil(PIECE_BYTES).min(MOST_THREADS).min(*CORES);
+        let threads = whole
+            .bytes
+            .div_ceil(PIECE_BYTES)
+            .min(crate::runtime::tweak("COPIERS", MOST_THREADS))
+            .min(*CORES);
         thread::scope(|scope| {
             // If a thread cannot start, the others take its pieces.
             let start = |_| thread::Builder::new().spawn_scoped(scope, work).ok();
