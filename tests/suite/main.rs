@@ -20,6 +20,7 @@ mod block;
 mod checker;
 mod child;
 mod columns;
+mod compiling;
 mod contexts;
 mod driver;
 mod errors;
@@ -72,6 +73,7 @@ fn main() -> ExitCode {
     freeze::register(&mut suite);
     suite.also_checked(queue::register);
     suite.also_checked(map::register);
+    map::register_wear(&mut suite);
     suite.also_checked(group::register);
     columns::register(&mut suite);
     scheduler::register(&mut suite);
@@ -80,6 +82,7 @@ fn main() -> ExitCode {
     signatures::register(&mut suite);
     properties::register(&mut suite);
     launches::register(&mut suite);
+    compiling::register(&mut suite);
     api::register(&mut suite);
     streams::register(&mut suite);
     lifetimes::register(&mut suite);

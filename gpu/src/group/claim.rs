@@ -126,6 +126,7 @@ impl Keys<'_> {
         }
         while Lanes::FULL.any(is_searching) {
             if is_searching {
+                arch::count("map.probe");
                 match pace {
                     Pace::Thrifty => search.try_four(),
                     Pace::Hasty => search.try_each(search.open_slots()),

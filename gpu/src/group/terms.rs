@@ -34,8 +34,9 @@ impl Kind {
         Self(first + self.0.wrapping_sub(first).min(2))
     }
 
+    /// Whether its values are floats.
     #[inline(always)]
-    pub(super) fn is_float(self) -> bool {
+    pub fn is_float(self) -> bool {
         self == Self::of::<f32>() || self == Self::of::<f64>()
     }
 

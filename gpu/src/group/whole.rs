@@ -91,7 +91,7 @@ pub unsafe fn reduce_bin<K: Integer, W: Pod, M: Moments>(
         return false;
     }
 
-    cache.drain_in_order(
+    cache.drain_to_rows(
         |count| taken.fetch_add(count.into(), Relaxed, Device) as usize,
         #[inline(always)]
         |row, key, slot| {

@@ -181,7 +181,7 @@ impl<'a, M: Memory> RawMap<'a, M> {
 
     /// Does a [`Self::put`] that gives a new key an erased slot, if it `may_reuse` one. For that,
     /// every thread of the launch does nothing else to the table. Nor may the launch fetch from
-    /// wide slots, for a split one shows its old value until the new one is written.
+    /// split slots, for one shows its old value until the new one is written.
     #[inline(always)]
     #[track_caller]
     pub fn put_reusing(

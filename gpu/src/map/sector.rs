@@ -60,13 +60,6 @@ impl RawMap<'_, AtomicView<'_, u64>> {
         [mine, Lanes::FULL.shuffle(theirs, neighbour)]
     }
 
-    /// Starts to fetch the first sector of `key`.
-    #[inline(always)]
-    pub fn prefetch(self, format: Format, key: u64) {
-        let word = self.table.word(format, self.table.plain_probe(format, key).index(format));
-        arch::prefetch(self.table.words.as_ptr().wrapping_add(word));
-    }
-
     /// Inserts or assigns an entry that is [`SectorResult::Stuck`], by the general search.
     #[inline(always)]
     #[track_caller]
@@ -93,7 +86,6 @@ impl RawMap<'_, AtomicView<'_, u64>> {
         mode: Mode,
         has: bool,
         entry: &mut Pending,
-        is_blind: bool,
     ) -> SectorResult {
         if format.is_split::<AtomicView<'_, u64>>() {
             return if has { SectorResult::Stuck } else { SectorResult::Present };
@@ -102,8 +94,7 @@ impl RawMap<'_, AtomicView<'_, u64>> {
         let probe = table.plain_probe(format, entry.key);
         let line = probe.line + probe.lines_past_home(format, passed, table.lines) as usize;
         let new = Slot { code: probe.code, value: format.flip_value(entry.value) };
-        let is_plain = probe.is_plain() & !format.needs_extra_bit(new.value);
-        let tries = has & is_plain & (line < table.lines) & is_near(format, passed);
+        let tries = has & probe.is_plain() & (line < table.lines) & is_near(format, passed);
         let sector = probe.line_order(format).after(passed);
         let word =
             |nth| table.word(format, line * format.slots_per_line() + sector.slot(nth) as usize);
@@ -111,8 +102,9 @@ impl RawMap<'_, AtomicView<'_, u64>> {
         if tries {
             arch::count("map.probe");
         }
-        let [first, second] =
-            self.load_sector(format, tries & !(is_blind & (passed == 0)), word(0));
+        let [first, second] = self.load_sector(format, tries, word(0));
+        // The value may still be on its way, so the load does not depend on it.
+        let tries = tries & !format.needs_extra_bit(new.value);
         let ([a, b], [c, d]) = (format.unpack_pair(first), format.unpack_pair(second));
         // `old` is the last slot that was tried, `at` its place, and `empty` has a bit for each
         // slot that is still to try.

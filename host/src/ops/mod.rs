@@ -4,7 +4,6 @@
 pub(crate) mod group;
 pub(crate) mod map;
 pub(crate) mod pool;
-mod precompile;
 pub(crate) mod queue;
 pub(crate) mod reduce;
 pub(crate) mod reducer;

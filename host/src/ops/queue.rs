@@ -9,8 +9,8 @@ use interwarp_kernels::queue::{queue_pop, queue_push, queue_survey};
 
 use crate::column::Input;
 use crate::runtime::{
-    Buffer, Completion, Device, Error, LaunchOptions, PinnedBuffer, Report, Result, Stream,
-    check_len,
+    Buffer, Compilation, Completion, Device, Error, LaunchOptions, PinnedBuffer, Report, Result,
+    Stream, check_len,
 };
 
 /// A bounded FIFO queue in device memory. Between launches it can [grow](Self::reserve).
@@ -35,6 +35,12 @@ pub struct Queue<T> {
 }
 
 impl<T: Item> Queue<T> {
+    /// Starts to compile the kernels of a queue's bulk calls. [`Compilation`] has an example.
+    pub fn precompile(device: &Device) -> Compilation {
+        let names = "queue_push queue_pop queue_survey";
+        Compilation::start(device, device.entries_beside(queue_survey, names))
+    }
+
     /// An empty queue that holds exactly `capacity` items, which may be zero.
     ///
     /// The limit is 2^40 for items of up to 4 bytes that do not derive `Item`, which take

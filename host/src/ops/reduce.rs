@@ -10,7 +10,8 @@ use interwarp_kernels::vote::{WARP_RUN, vote, vote_aligned};
 
 use crate::column::Input;
 use crate::runtime::{
-    Buffer, Completion, Device, Error, LaunchOptions, Report, Result, Stream, check_len, unwanted,
+    Buffer, Compilation, Completion, Device, Error, LaunchOptions, Report, Result, Stream,
+    check_len, unwanted,
 };
 
 /// A comparison of each element with one value. As with Rust's operators, NaN
@@ -222,6 +223,20 @@ impl Stream {
 /// # Ok::<(), interwarp::Error>(())
 /// ```
 impl Device {
+    /// Starts to compile the kernels of these calls for `T`. [`Compilation`] tells why.
+    ///
+    /// ```
+    /// interwarp::Device::simulated().precompile_reductions::<f32>().wait()?;
+    /// # Ok::<(), interwarp::Error>(())
+    /// ```
+    pub fn precompile_reductions<T: Number>(&self) -> Compilation {
+        let of = std::any::type_name::<T>();
+        let names = format!("sum_{of} extreme_{of} count_{of} vote_{of} vote_aligned_{of}");
+        let reductions = self.entries_beside::<(View<'_, T>, _, _), _>(kernels::sum, &names);
+        let votes = self.entries_beside::<(View<'_, T>, _, _, _, _), _>(vote, &names);
+        Compilation::start(self, [reductions, votes].concat())
+    }
+
     /// The sum, in 64 bits; integers wrap past that. A float sum is the same on
     /// every run over the same input on the same device.
     pub fn sum<T: Number>(&self, input: impl Input<T>) -> Result<T::Sum> {

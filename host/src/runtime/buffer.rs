@@ -303,7 +303,7 @@ impl<T: Item> Buffer<T> {
         removable!(self.allocation.settle_for_read_on(self.device.stream.id()))?;
         // SAFETY: the caller vouches for the ranges, and the borrow keeps writers away.
         unsafe {
-            self.device.stream.download(&[Transfer {
+            self.device.stream.recall_or_download(&[Transfer {
                 from,
                 to,
                 bytes: part.len() * size_of::<T>(),
@@ -367,7 +367,7 @@ pub(crate) fn download_together(device: &Device, parts: &[View<'_, u32>]) -> Res
     let transfers = Vec::from_iter(parts.iter().zip(&mut copies).map(transfer));
     // SAFETY: each vector has room for its part, and the copy fills it.
     unsafe {
-        device.stream.download(&transfers)?;
+        device.stream.recall_or_download(&transfers)?;
         parts.iter().zip(&mut copies).for_each(|(part, copy)| copy.set_len(part.len()));
     }
     Ok(copies)

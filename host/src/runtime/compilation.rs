@@ -1,11 +1,14 @@
 //! Has the driver compile kernels before their first launch, on threads of their own.
 
+use std::collections::HashSet;
 use std::thread::{self, JoinHandle};
 use std::{fmt, panic};
 
 use interwarp_gpu::Kernel;
 
 use crate::runtime::backend::Entry;
+use crate::runtime::lock::lock;
+use crate::runtime::memory::CallKind;
 use crate::runtime::{Device, Result};
 
 /// Kernels that the driver is compiling in the background.
@@ -44,7 +47,9 @@ impl Compilation {
             };
             thread::Builder::new().spawn(move || load().map(drop)).ok()
         };
-        Self { threads: entries.into_iter().filter_map(start).collect() }
+        let mut names = HashSet::new();
+        let distinct = entries.into_iter().filter(|entry| names.insert(entry.name));
+        Self { threads: distinct.filter_map(start).collect() }
     }
 
     /// Whether [`Self::wait`] would return at once.
@@ -90,6 +95,22 @@ impl Device {
     /// ```
     pub fn precompile<A, K: Kernel<A>>(&self, _kernel: K) -> Compilation {
         Compilation::start(self, [self.stream.entry::<A, K>()])
+    }
+
+    /// Before the first large call of a `kind`, compiles the kernels that it may need side by side.
+    /// That takes as long as the slowest, where the call would take the sum of those that it needs.
+    pub(crate) fn compile_ahead(
+        &self,
+        rows: usize,
+        kind: CallKind,
+        entries: impl FnOnce() -> Vec<Entry>,
+    ) {
+        let is_first = || lock(&self.stream.memory().compiled).insert(kind);
+        let has_cores = || thread::available_parallelism().is_ok_and(|cores| cores.get() >= 4);
+        if rows >= self.tuning().compile_ahead_rows && is_first() && has_cores() {
+            // The launch that needs a kernel reports why it cannot be compiled.
+            drop(Compilation::start(self, entries()));
+        }
     }
 
     /// The library's kernels that lie in one module with `_neighbour`, and have one of these `names`.

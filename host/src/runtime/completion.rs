@@ -52,7 +52,7 @@ impl Report {
         Ok(value)
     }
 
-    fn transfer_to<T: Pod>(&self, value: &mut T) -> Transfer {
+    pub(super) fn transfer_to<T: Pod>(&self, value: &mut T) -> Transfer {
         let to = std::ptr::from_mut(value).expose_provenance();
         Transfer { from: self.address, to, bytes: size_of::<T>() }
     }

@@ -13,6 +13,7 @@
 //! Each record has a lock of its own, which is held while a use is being queued. The lock on
 //! the list of records is never held with any other, or during a call of the driver.
 
+use std::collections::HashSet;
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, Weak};
@@ -63,7 +64,18 @@ struct Record {
     current: Vec<Arc<Work>>,
     /// The uses of the phase before, which all of `current` follow.
     previous: Vec<Arc<Work>>,
+    copy: Option<HostCopy>,
 }
+
+/// What the first bytes of an allocation hold, until they are next written.
+#[derive(Clone)]
+pub(super) struct HostCopy {
+    pub address: usize,
+    pub bytes: Arc<[u8]>,
+}
+
+/// The name of a bulk call, and the numbers that pick its kernels.
+pub(crate) type CallKind = (&'static str, [usize; 3]);
 
 type SharedRecord = Arc<Mutex<Record>>;
 
@@ -83,6 +95,7 @@ impl Record {
     }
 
     fn add(&mut self, phase: Phase, work: &Arc<Work>) {
+        self.copy.take_if(|_| phase != Phase::Read);
         if self.overlaps(phase) {
             self.current.retain(|old| old.stream != work.stream && !old.is_over());
         } else {
@@ -103,6 +116,8 @@ pub(crate) struct DeviceMemory {
     pub backend: Arc<dyn Backend>,
     pub tails: Tails,
     pub budget: Memory,
+    /// The kinds of bulk call whose kernels have been compiled side by side.
+    pub compiled: Mutex<HashSet<CallKind>>,
     records: Mutex<Ranges<SharedRecord>>,
 }
 
@@ -110,7 +125,13 @@ impl DeviceMemory {
     pub fn new(backend: impl Backend + 'static) -> Arc<Self> {
         let backend: Arc<dyn Backend> = Arc::new(backend);
         let (tails, budget) = (Tails::new(backend.clone()), Memory::new(backend.clone()));
-        Arc::new(Self { backend, tails, budget, records: Mutex::default() })
+        Arc::new(Self {
+            backend,
+            tails,
+            budget,
+            compiled: Mutex::default(),
+            records: Mutex::default(),
+        })
     }
 
     /// Whether one allocation holds all of `addresses`.
@@ -121,6 +142,16 @@ impl DeviceMemory {
     /// The records of the allocations that share a byte with `addresses`.
     fn sharing(&self, addresses: Range<usize>) -> Vec<SharedRecord> {
         lock(&self.records).sharing(addresses).map(|record| record.clone()).collect()
+    }
+
+    pub(super) fn keep_copy(&self, copy: HostCopy) {
+        let records = self.sharing(copy.address..copy.address + copy.bytes.len());
+        records.iter().for_each(|record| lock(record).copy = Some(copy.clone()));
+    }
+
+    /// The copy that the host has kept of the allocation at `address`.
+    pub(super) fn kept_copy(&self, address: usize) -> Option<HostCopy> {
+        self.sharing(address..address + 1).iter().find_map(|record| lock(record).copy.clone())
     }
 
     /// Each region with each record that it uses. It fails if one lies outside the device's memory.
@@ -309,6 +340,7 @@ impl Allocation {
     /// Waits for all work that uses it, and forgets its past.
     pub fn settle_for_overwrite(&mut self) -> Result<()> {
         removable!(self.wait_for_conflicts(Phase::Exclusive))?;
+        self.memory.sharing(self.addresses()).iter().for_each(|record| lock(record).copy = None);
         self.with_record(|record| {
             (record.is_poisoned, record.phase) = (false, Phase::Exclusive);
             record.is_broken.iter().for_each(|is_broken| is_broken.store(false, Relaxed));

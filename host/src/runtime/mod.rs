@@ -16,6 +16,7 @@ mod lock;
 mod memory;
 mod pinned;
 mod ranges;
+mod recall;
 mod removable;
 mod scratch;
 mod seeds;

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use interwarp::__private::Forcing;
-use interwarp::{Aggregator, Error, Measures, Stats};
+use interwarp::{Aggregator, Error, Measures, Stats, Stream};
 
 use super::{PATHS, by_key, reference};
 use crate::harness::{Case, Suite};
@@ -25,6 +25,7 @@ pub fn register(suite: &mut Suite) {
         1,
         tests![
             memory_follows_the_groups,
+            updates_never_grow_a_full_table,
             a_failed_growth_leaves_the_table_whole,
             a_wrong_estimate_loses_nothing,
             idle_scratch_memory_makes_way,
@@ -69,6 +70,21 @@ fn memory_follows_the_groups(case: &Case) -> Result<()> {
             );
         }
     }
+    Ok(())
+}
+
+fn updates_never_grow_a_full_table(case: &Case) -> Result<()> {
+    let mut table =
+        Aggregator::<u32, ()>::with_capacity(&case.device, case.size(400, 400_000), ())?;
+    let (keys, slots) = (u32::sequence(0..table.capacity()), table.slots());
+    // The table's sketch knows nothing of keys that come this way.
+    table.add_async(&Stream::new(&case.device)?, case.upload(&keys)?.view(), (), None)?.wait()?;
+    for keys in [&keys[..100], &keys, &keys.repeat(2)] {
+        table.add(keys, ())?;
+        assert_eq!(table.slots(), slots);
+    }
+    let counts = table.groups()?.columns().to_vec()?;
+    assert_eq!(counts.iter().sum::<u64>(), 4 * keys.len() as u64 + 100);
     Ok(())
 }
 

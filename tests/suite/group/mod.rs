@@ -3,6 +3,7 @@
 mod errors;
 mod growth;
 mod kernels;
+mod once;
 mod partition;
 mod paths;
 mod results;
@@ -22,6 +23,7 @@ use crate::numbers::{Sample, stats_of};
 pub fn register(suite: &mut Suite) {
     partition::register(suite);
     suite.also_on_a_small_card(paths::register);
+    suite.also_on_a_small_card(once::register);
     results::register(suite);
     variance::register(suite);
     growth::register(suite);

@@ -33,8 +33,9 @@ fn every_path_matches_the_reference<V: Sample + Value>(case: &Case) -> Result<()
         let (mut rng, rows) = (case.rng(), case.size(900, 300_001));
         let (device, keys) = (forcing(case, path, rows)?, skewed::<K>(&mut rng, rows, rows / 6));
         let values = V::randoms(&mut rng, rows);
-        let groups = group_by(&device, &keys, &case.upload(&values)?, Measures::ALL)?;
-        assert_same(&by_key(groups)?, &reference(&keys, &values), path);
+        let mut table = Aggregator::new(&device, Measures::ALL)?;
+        table.add(&keys, &case.upload(&values)?)?;
+        assert_same(&by_key(table.groups()?)?, &reference(&keys, &values), path);
         Ok(())
     }
     for (path, turn) in PATHS.into_iter().zip(case.seed..) {

@@ -189,9 +189,13 @@ fn every_path_is_accurate<V: Exact>(case: &Case) -> Result<()> {
         let groups = hard_groups::<V>(&mut rng, rows);
         let (keys, values) = mixed(&mut rng, &groups);
         let device = forcing(case, path, 2 * rows)?;
-        let found = figures(group_by(&device, &keys, &values, Measures::VARIANCE)?)?;
-        for (found, group) in found.into_iter().zip(groups) {
-            assert_right(found, exact(once(&group)), path);
+        // Sorted rows go to a table in an aggregator, and most often to none in `group_by`.
+        let mut table = Aggregator::new(&device, Measures::VARIANCE)?;
+        table.add(&keys, &values)?;
+        for found in [table.groups()?, group_by(&device, &keys, &values, Measures::VARIANCE)?] {
+            for (found, group) in figures(found)?.into_iter().zip(&groups) {
+                assert_right(found, exact(once(group)), path);
+            }
         }
     }
     Ok(())

@@ -11,8 +11,10 @@ mod model;
 mod paths;
 mod progress;
 mod script;
+mod wear;
 
 pub use script::{Bits, step};
+pub use wear::register as register_wear;
 
 use crate::harness::Suite;
 
@@ -27,4 +29,5 @@ pub fn register(suite: &mut Suite) {
     model::register(suite);
     suite.also_on_a_small_card(paths::register);
     progress::register(suite);
+    wear::register_races(suite);
 }

@@ -18,7 +18,7 @@ pub fn register(suite: &mut Suite) {
             the_other_sizes_take_the_sorted_paths,
             a_sorted_build_fills_the_last_slot<K4V4, K8V8>,
             a_hot_key_spills_to_all_blocks,
-            a_value_may_look_like_absence,
+            a_value_may_look_like_absence<K4V4, K8V8>,
             a_cap_on_the_scratch_makes_chunks,
             the_survey_skips_the_sorting_of_few_keys,
         ],
@@ -140,16 +140,17 @@ fn a_hot_key_spills_to_all_blocks(case: &Case) -> Result<()> {
     Ok(())
 }
 
-fn a_value_may_look_like_absence(case: &Case) -> Result<()> {
+fn a_value_may_look_like_absence<C: SizeClass>(case: &Case) -> Result<()> {
     // What a sorted lookup leaves for an absent key.
-    const ABSENT: u32 = 0x9D3C_6A51;
-    let mut map = HashMap::with_capacity(&forcing(case, BulkPath::Partitioned)?, 100)?;
-    map.insert(&[1u32, 2], &[ABSENT, 5])?;
-    assert_eq!(map.get(&[3, 2])?, [None, Some(5)]);
+    let (absent, other) = (C::Value::of(0x5B1E_C7D4_9D3C_6A51), C::Value::of(5));
+    let [a, b, c] = [1, 2, 3].map(C::Key::of);
+    let mut map = Map::<C>::with_capacity(&forcing(case, BulkPath::Partitioned)?, 100)?;
+    map.insert(&[a, b], &[absent, other])?;
+    assert_eq!(map.get(&[c, b])?, [None, Some(other)]);
     assert_ne!(case.device.counter("map.clash").map(|clashes| clashes > 0), Some(true));
     assert_eq!(
-        (map.get(&[1, 3, 2])?, map.contains(&[3, 1])?),
-        (vec![Some(ABSENT), None, Some(5)], vec![false, true])
+        (map.get(&[a, c, b])?, map.contains(&[c, a])?),
+        (vec![Some(absent), None, Some(other)], vec![false, true])
     );
     assert_ne!(case.device.counter("map.clash"), Some(0));
     Ok(())
@@ -196,7 +197,7 @@ fn the_simulator_chooses_the_sorted_paths_by_itself(case: &Case) -> Result<()> {
 /// The thresholds are in the table's bytes, and in the rows for each of its lines.
 fn sizes_around_each_threshold_work(case: &Case) -> Result<()> {
     let device = case.device.forcing(None);
-    for (mebibytes, per_line) in [(39, 2), (41, 2), (112, 2), (113, 2), (639, 4), (641, 4)] {
+    for (mebibytes, per_line) in [(39, 2), (41, 2), (112, 2), (113, 2), (399, 4), (401, 4)] {
         let mut map = HashMap::with_slots(&device, mebibytes << 17)?;
         let threshold = per_line * map.slots() / 16;
         let keys = u32::sequence(0..threshold + 1);

@@ -85,6 +85,9 @@ fn maps(case: &Case) -> Result<()> {
                 assert_same(&map.get_or_insert(&keys, &values)?, &values, "the values");
                 let due = keys[..len].iter().copied().zip(values.iter().copied());
                 assert_same(&sorted(map.entries()?), &sorted(due), "the entries");
+                // These take the slots that they have just left.
+                map.remove(&keys[..gone])?;
+                assert_eq!(map.insert(&keys[..gone], &values[..gone])?.new_keys(), gone);
             }
         }
         Ok(())
@@ -123,6 +126,11 @@ fn groups(case: &Case) -> Result<()> {
             table.merge_partials(&group_keys, &partials)?;
             let counts = table.groups()?.to_vec()?.into_iter().map(|(_, stats)| stats.count);
             assert_eq!(counts.sum::<u64>(), 4 * len as u64);
+
+            let device = if path == Partitioned { device } else { case.device.forcing(None) };
+            let few = if path == Partitioned { len } else { 150 };
+            let groups = interwarp::group_by(&device, &keys[..few], &values[..few], measures)?;
+            assert_eq!(groups.len(), distinct.min(few));
         }
         Ok(())
     }
@@ -135,6 +143,11 @@ fn groups(case: &Case) -> Result<()> {
     with::<u64, f32>(case, &[Shared])?;
     with::<u64, f64>(case, &[Shared])?;
     with::<u64, u64>(case, &all)?;
+
+    // A nearly full table looks for the keys that it lacks.
+    let mut table = Aggregator::<u32, ()>::new(&case.device, ())?;
+    [20, 200].into_iter().try_for_each(|len| table.add(&u32::sequence(0..len), ()))?;
+    assert_eq!(table.len()?, 200);
 
     // A full table marks the rows that it refuses.
     let (device, stream) = (forcing(case, Shared)?, Stream::new(&case.device)?);

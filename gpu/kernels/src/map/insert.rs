@@ -44,7 +44,6 @@ pub fn map_insert<S: Slots>(
     if settings.is_called_off() {
         return;
     }
-    let (keys_column, values_column) = (keys, values);
     let mode = if settings.mode == Mode::Assign { Mode::Assign } else { Mode::Insert };
     let recent = Recent::new(Backlog::words(S::FORMAT, block::shape()[0]));
     let (mut first, mut has, mut entry) = (Tile::first(settings.run), false, Pending::default());
@@ -62,11 +61,18 @@ pub fn map_insert<S: Slots>(
             while backlog.count() < 32 && first < keys.rows() {
                 let tile = Tile::new(first, settings.run, keys.rows());
                 first = hide(first + Tile::stride(settings.run));
-                let ([keys, values], mine) = (load::<S, DEPTH>(tile, keys, values), tile.mine());
-                if settings.tweak & 1 != 0 {
-                    keys_column.prefetch(first);
-                    values_column.prefetch(first);
+                // A wide entry waits with its row in place of its value, which many never need.
+                let held = match S::FORMAT {
+                    Format::Wide => {
+                        [tile.load::<S, DEPTH>(keys), from_fn(|nth| tile.row(nth) as u64)]
+                    }
+                    _ => load::<S, DEPTH>(tile, keys, values),
+                };
+                keys.prefetch(first);
+                if S::FORMAT == Format::Packed {
+                    values.prefetch(first);
                 }
+                let ([keys, values], mine) = (held, tile.mine());
                 let is_wanted: [_; DEPTH] = from_fn(
                     #[inline(always)]
                     |nth| (mine >> nth & 1 != 0) & !recent.has(keys[nth]),
@@ -74,19 +80,18 @@ pub fn map_insert<S: Slots>(
                 from_fn::<_, DEPTH, _>(
                     #[inline(always)]
                     |nth| {
-                        if settings.tweak & 2 != 0 && is_wanted[nth] {
-                            map.raw.prefetch(S::FORMAT, keys[nth]);
-                        }
                         // SAFETY: these are as many as there is room for.
                         unsafe { backlog.push(is_wanted[nth], keys[nth], values[nth]) }
                     },
                 );
             }
-            has |= backlog.pop(!has & (!is_cold | (block::thread_index()[0] < 32)), &mut entry);
-            has &= !recent.has(entry.key);
+            let gets = backlog.pop(!has & (!is_cold | (block::thread_index()[0] < 32)), &mut entry);
+            has = (has | gets) & !recent.has(entry.key);
+            if S::FORMAT == Format::Wide && gets & has {
+                entry.value = values.word::<S>(entry.value as usize, 0);
+            }
         }
-        let step =
-            map.raw.try_sector(S::FORMAT, mode, has, &mut entry, settings.is_blind & !is_cold);
+        let step = map.raw.try_sector(S::FORMAT, mode, has, &mut entry);
         let outcome = match step {
             SectorResult::New => Outcome::New,
             SectorResult::Present | SectorResult::Again => Outcome::Present,

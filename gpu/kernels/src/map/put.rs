@@ -28,10 +28,6 @@ pub struct InsertSettings<'a> {
     pub reuses: bool,
     /// Whether [`map_put()`] takes only the rows whose outcome is that they were refused.
     pub is_retry: bool,
-    /// Whether [`map_insert`](fn@super::map_insert) tries a key's first slots without loading them.
-    pub is_blind: bool,
-    /// TWEAK
-    pub tweak: u32,
 }
 
 impl InsertSettings<'_> {

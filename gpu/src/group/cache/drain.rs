@@ -78,27 +78,43 @@ impl<K: Integer> Cache<K> {
     /// Calls `emit` with a row of the output, a key and its slot, for each key. A warp gets the
     /// first of so many rows from `take`. Every thread calls it, after a barrier.
     #[inline(always)]
-    pub fn drain_in_order(self, take: impl FnOnce(u32) -> usize, emit: impl Fn(usize, u64, u32)) {
-        let (len, threads) = (self.shape.slots + 1, block::shape()[0]);
-        let first = block::thread_index()[0] - lane();
-        let is_full = |slot: u32| slot < len && self.code_at(slot) != 0;
-        let (mut count, mut window) = (0, first);
-        while window < len {
-            count += u32::from(is_full(window + lane()));
-            window += threads;
-        }
-        let count = Lanes::FULL.sum(count);
-        let mut row = Lanes::FULL.broadcast(if lane() == 0 { take(count) } else { 0 });
-        window = first;
-        while window < len {
-            let slot = window + lane();
-            let has_key = is_full(slot);
-            let lanes = Lanes::FULL.ballot(has_key);
-            if has_key {
-                emit(row + lanes.below_me().count() as usize, self.key_at(slot), slot);
+    pub fn drain_to_rows(self, take: impl Fn(u32) -> usize, emit: impl Fn(usize, u64, u32)) {
+        self.each_stretch(
+            #[inline(always)]
+            |first, mine| {
+                let count = Lanes::FULL.sum(mine.count_ones());
+                let taken = if lane() == 0 && count != 0 { take(count) } else { 0 };
+                let mut row = Lanes::FULL.broadcast(taken) + lane() as usize;
+                deal::<32>(
+                    mine,
+                    #[inline(always)]
+                    |dealt| {
+                        if let Some(slot) = dealt.map(|(window, bit)| first + 32 * window + bit) {
+                            emit(row, self.key_at(slot), slot);
+                        }
+                        row += 32;
+                    },
+                );
+            },
+        );
+    }
+
+    /// Shares the slots among the warps, in stretches of up to 32 windows of 32. `visit` gets the
+    /// first slot of a stretch, and in each lane a bit for each key of one window.
+    #[inline(always)]
+    fn each_stretch(self, mut visit: impl FnMut(u32, u32)) {
+        let (lane, warps, len) = (lane(), block::shape()[0] / 32, self.shape.slots + 1);
+        let windows = len.div_ceil(32 * warps).min(32);
+        let mut first = block::thread_index()[0] / 32 * 32 * windows;
+        while first < len {
+            let mut mine = 0;
+            for window in 0..windows {
+                let slot = first + 32 * window + lane;
+                let keys = Lanes::FULL.ballot(slot < len && self.code_at(slot) != 0);
+                mine = if window == lane { keys.bits() } else { mine };
             }
-            row += lanes.count() as usize;
-            window = arch::rolled(window + threads);
+            visit(first, mine);
+            first += 32 * windows * warps;
         }
     }
 
@@ -109,32 +125,24 @@ impl<K: Integer> Cache<K> {
     /// `emit` waits long for memory, so a warp deals its keys out to keep all lanes busy.
     #[inline(always)]
     pub fn drain(self, mut emit: impl FnMut(Option<u64>, u32)) {
-        let (lane, warps, len) = (lane(), block::shape()[0] / 32, self.shape.slots + 1);
-        // A warp takes some windows of 32 slots at a time, and each lane notes the keys of one.
-        let windows = len.div_ceil(32 * warps).min(32);
-        let mut first = block::thread_index()[0] / 32 * 32 * windows;
         block::sync();
-        while first < len {
-            let mut mine = 0;
-            for window in 0..windows {
-                let slot = first + 32 * window + lane;
-                let keys = Lanes::FULL.ballot(slot < len && self.code_at(slot) != 0);
-                mine = if window == lane { keys.bits() } else { mine };
-            }
-            deal::<32>(
-                mine,
-                #[inline(always)]
-                |dealt| {
-                    let slot = dealt.map_or(0, |(window, bit)| first + 32 * window + bit);
-                    let key = dealt.map(|_| {
-                        arch::count("group.cached");
-                        self.key_at(slot)
-                    });
-                    emit(key, slot);
-                },
-            );
-            first += 32 * windows * warps;
-        }
+        self.each_stretch(
+            #[inline(always)]
+            |first, mine| {
+                deal::<32>(
+                    mine,
+                    #[inline(always)]
+                    |dealt| {
+                        let slot = dealt.map_or(0, |(window, bit)| first + 32 * window + bit);
+                        let key = dealt.map(|_| {
+                            arch::count("group.cached");
+                            self.key_at(slot)
+                        });
+                        emit(key, slot);
+                    },
+                );
+            },
+        );
         block::sync();
     }
 }

@@ -276,7 +276,9 @@ impl<K: Integer> Cache<K> {
         {
             part = 0;
         }
-        if Lanes::FULL.ballot(part != 0).count() > 8 && self.shape.copy_bits < 5 {
+        // Finding the peers is slow, and in vain if the lanes only lost to other warps.
+        let has_peers = || Lanes::FULL.any(Lanes::FULL.shuffle(at, (lane() + 1) % 32) == at);
+        if Lanes::FULL.ballot(part != 0).count() > 8 && self.shape.copy_bits < 5 && has_peers() {
             let company = if part != 0 { at } else { u32::MAX };
             let peers = Lanes::FULL.matching(company.into()).mask().bits();
             part = combined(lane(), peers, part, |a, b| op.apply(a, b));

@@ -33,8 +33,6 @@ pub(crate) struct RowLaunch {
     pub run: u32,
     /// Whether any lane may take any row, which lets the faster kernel run.
     pub is_plain: bool,
-    /// Whether that kernel should try a key's first slots without loading them.
-    pub is_blind: bool,
 }
 
 #[derive(Debug)]
@@ -71,8 +69,7 @@ impl Insert {
         // The rows of each thread, with one wide block on each multiprocessor.
         let each = rows.div_ceil(4 * narrow * multiprocessors);
         let run = if are_spills { 32 } else { each.clamp(1, DEPTH) };
-        let is_blind = crate::runtime::tweak("BLIND", 0) != 0;
-        let launch = |options| RowLaunch { options, run: run as u32, is_plain, is_blind };
+        let launch = |options| RowLaunch { options, run: run as u32, is_plain };
 
         let options = LaunchOptions::new().lean();
         if !are_spills && rows <= narrow * multiprocessors {
@@ -86,7 +83,7 @@ impl Insert {
         let threads = match each {
             0 | 1 => narrow,
             _ if backlog(4 * narrow) > room / 3 * 2 => 2 * narrow,
-            _ => crate::runtime::tweak("THREADS", 4) * narrow,
+            _ => 4 * narrow,
         };
         let recent = match (self.mode, format) {
             (Mode::Fetch, _) | (_, Format::Tagged) => 0,

@@ -48,7 +48,8 @@ impl Workload for Lookup {
     fn sorting(&self, tuning: &Tuning, one_bin: Sorting) -> Option<Sorting> {
         let [key_bytes, value_bytes] = self.sizes;
         let least_bytes = tuning.least_lookup_bytes[usize::from(key_bytes > 4)];
-        let least = least_rows(tuning, self.rows, self.lines, least_bytes, 4)?;
+        let per_line = if self.format == Format::Wide { 3 } else { 4 };
+        let least = least_rows(tuning, self.rows, self.lines, least_bytes, per_line)?;
         // A result takes the place of its key.
         let fits = self.format != Format::Tagged && value_bytes <= key_bytes;
         if !fits || self.lines * LINE_BYTES > tuning.most_lookup_bytes {
@@ -61,21 +62,13 @@ impl Workload for Lookup {
 
     fn launches(&self, tuning: &Tuning, sorting: Option<Sorting>) -> LookupLaunches {
         let narrow = tuning.narrow_block;
-        let run = self
-            .rows
-            .div_ceil(4 * narrow * tuning.multiprocessors)
-            .clamp(1, crate::runtime::tweak("PROBES", PROBES));
+        let run = self.rows.div_ceil(4 * narrow * tuning.multiprocessors).clamp(1, PROBES);
         // A grid that covers the rows is faster for random access than a resident one.
-        let blocks = self
-            .rows
-            .div_ceil(run * narrow * crate::runtime::tweak("LOOKT", 1) / 2)
-            .clamp(1, u32::MAX as usize);
+        let blocks = self.rows.div_ceil(run * narrow / 2).clamp(1, u32::MAX as usize);
         // A block that collects should fetch several results from each bin.
         let has_many_bins = sorting.is_some_and(|sorting| sorting.bins > 256);
         LookupLaunches {
-            direct: LaunchOptions::new()
-                .block_threads((narrow * crate::runtime::tweak("LOOKT", 1)) as u32 / 2)
-                .blocks(blocks as u32),
+            direct: LaunchOptions::new().block_threads(narrow as u32 / 2).blocks(blocks as u32),
             run: run as u32,
             sample: KeySample::new(tuning),
             probe_threads: tuning.block(256),

@@ -4,18 +4,22 @@ use std::fmt;
 use std::marker::PhantomData;
 
 use bytemuck::Pod;
+use interwarp_gpu::__private::group::Terms;
 use interwarp_gpu::group::{Measures, Partial, Stats};
 use interwarp_gpu::{KernelArg, Output, View};
 
 use super::columns::{Columns, Values};
 use super::groups::Groups;
+use super::kernels::kernels;
 use super::measured::{Value, cast};
 use super::untyped::UntypedAggregator;
 use super::update::{Content, plan_for};
 use crate::column::{Column, Input, InputColumn};
 use crate::engine::new_seed;
 use crate::engine::plan::Plan;
-use crate::runtime::{Buffer, BulkPath, Completion, Device, Error, Result, Stream, check_len};
+use crate::runtime::{
+    Buffer, BulkPath, Compilation, Completion, Device, Error, Result, Stream, check_len,
+};
 
 /// Statistics by key in device memory, gathered from any number of batches.
 ///
@@ -56,6 +60,15 @@ impl<K: Pod, V: Columns> Aggregator<K, V> {
         device.stream.synchronize()?;
         let measures = columns.into_iter().map(|(_, measures)| measures).collect();
         Ok(Self { untyped, measures, _entries: PhantomData })
+    }
+
+    /// Starts to compile the kernels of all calls on such an aggregator, and of
+    /// [`group_by`](crate::group_by) with the same types. [`Compilation`] has an example.
+    pub fn precompile(device: &Device, measures: V::Measures) -> Compilation {
+        let of_column = |(kind, measures)| {
+            kernels(device, size_of::<K>(), size_of::<V>() != 0, Terms::new(kind, measures))
+        };
+        Compilation::start(device, V::describe(measures).into_iter().flat_map(of_column))
     }
 
     /// The number of slots, every one of which can be filled.

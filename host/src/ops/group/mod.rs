@@ -4,6 +4,7 @@ mod aggregator;
 mod columns;
 mod entries;
 mod groups;
+mod kernels;
 mod measured;
 mod once;
 mod untyped;

@@ -20,6 +20,7 @@ use interwarp_kernels::group::group_survey;
 
 use super::columns::Columns;
 use super::groups::Groups;
+use super::kernels::compile_ahead;
 use super::untyped::UntypedAggregator;
 use super::update::Content;
 use super::whole::{Reduced, Reduction};
@@ -28,16 +29,22 @@ use crate::engine::plan::{Gather, Plan, Whole, WholeLaunch, plan};
 use crate::engine::{Call, Sketch, new_seed, sort_all};
 use crate::runtime::{Device, Error, Report, Result};
 
+/// A small call on rows from the host fetches so many rows of its results, which the host will want.
+const KEPT_ROWS: usize = 2048;
+
 /// The groups of equally long `columns`, of which the first has the keys.
 pub(super) fn group<K: Pod, V: Columns>(
     device: &Device,
     columns: &[Column<'_>],
     described: &[(Kind, Measures)],
 ) -> Result<Groups<K, V>> {
+    let terms = described.iter().map(|&(kind, measures)| Terms::new(kind, measures));
+    compile_ahead(device, columns, terms);
     // The groups come out in the order of their hashes. Where seeds are fixed, another call on
     // some of them must not hash alike.
     let seed = new_seed(device) ^ !(columns[0].rows() as u64);
-    let once = Once { device, described, seed, _types: PhantomData };
+    let is_from_host = matches!(columns[0], Column::Host { .. });
+    let once = Once { device, described, seed, is_from_host, _types: PhantomData };
     if !is_one_batch(device, columns) {
         return once.by_growing_table(columns);
     }
@@ -54,6 +61,7 @@ struct Once<'a, K, V> {
     /// The kind and the measures of each value column.
     described: &'a [(Kind, Measures)],
     seed: u64,
+    is_from_host: bool,
     _types: PhantomData<(K, V)>,
 }
 
@@ -77,10 +85,16 @@ impl<K: Pod, V: Columns> Once<'_, K, V> {
         let is_one_column = self.described.len() == 1;
 
         if is_one_column && rows <= tuning.one_block_rows && tuning.forced_path.is_none() {
-            let launch = plan(tuning, Whole(gather(rows))).launches;
-            let mut groups = self.results(rows)?;
-            if let Some(len) = reduction(call, launch, terms, &mut groups).in_one_block()? {
-                return Ok(Some(groups.truncated(len)));
+            // Floats queue at their cells, so it pays to try with fewer keys and more copies first.
+            for groups in kind.is_float().then_some(rows / 4).into_iter().chain([rows]) {
+                let (launch, mut results) =
+                    (plan(tuning, Whole(gather(groups))).launches, self.results(rows)?);
+                let kept = if self.is_from_host { KEPT_ROWS } else { 0 };
+                if let Some(len) =
+                    reduction(call, launch, terms, &mut results).in_one_block(kept)?
+                {
+                    return Ok(Some(results.truncated(len)));
+                }
             }
         }
         let mut can_lie_unsorted = false;

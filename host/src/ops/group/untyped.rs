@@ -10,6 +10,7 @@ use interwarp_kernels::Exclusive;
 use interwarp_kernels::group::{group_export, group_export_totals, group_lookup, group_number};
 
 use super::entries::{GroupEntries, GroupTable, keys_in, with_moments};
+use super::kernels::compile_ahead;
 use super::update::{Content, update};
 use crate::column::{Column, InputColumn, check_aligned, each_batch};
 use crate::engine::{Adding, Piece, RawTable, Stop, exported, fill, slots_for};
@@ -88,6 +89,7 @@ impl UntypedAggregator {
     /// Adds equally long `columns`, of which the first has the keys. It grows as it goes, and waits.
     pub fn fill(&mut self, columns: &[Column<'_>], content: Content) -> Result<(), Stop> {
         self.has_new_keys = true.into();
+        compile_ahead(self.table.device(), columns, self.table.entries.terms.iter().copied());
         fill(&mut self.table, columns, Adding::Updates, |table, piece| {
             let (Piece { columns, room, .. }, stream) = (piece, table.memory().stream());
             let distinct = Some(room.distinct.unwrap_or(piece.rows.len()));

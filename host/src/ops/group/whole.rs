@@ -1,9 +1,10 @@
 //! Groups one value column with no table: each block writes the groups of a whole bin.
 
+use interwarp_gpu::__private::Region;
 use interwarp_gpu::__private::group::{
     FloatMoments, IntegerMoments, Moments, NoMoments, Results, Terms, WholeBins,
 };
-use interwarp_gpu::{Output, View};
+use interwarp_gpu::{KernelArg, Output, View};
 use interwarp_kernels::group::{WholeBinsWith, group_whole};
 
 use super::update::columns;
@@ -36,8 +37,15 @@ pub(super) struct Reduced {
 
 impl Reduction<'_> {
     /// Groups all rows in one block, and returns the number of groups, unless they are too many.
-    pub fn in_one_block(self) -> Result<Option<usize>> {
-        let [groups, left] = self.run([self.call.keys, self.call.payload], absent(), unwanted())?;
+    /// The host keeps a copy of the first `kept` rows of the results.
+    pub fn in_one_block(self, kept: usize) -> Result<Option<usize>> {
+        let report = self.queue([self.call.keys, self.call.payload], absent(), unwanted())?;
+        let mut starts = Vec::new();
+        self.results.regions(&mut |column| {
+            let bytes = column.bytes / self.room.max(1) * kept.min(self.room);
+            starts.extend((bytes > 0).then_some(Region { bytes, ..column }));
+        });
+        let [groups, left, ..] = report.read_keeping(self.call.stream, &starts)?;
         Ok((left == 0).then_some(groups))
     }
 
@@ -46,7 +54,8 @@ impl Reduction<'_> {
         let (device, sorted) = (self.call.device, [chunk.keys, chunk.payload]);
         // SAFETY: only those that the launch has written are read.
         let mut ranges = unsafe { Buffer::uninit(device, MOST_LEFT)? };
-        let [groups, left] = self.run(sorted, chunk.offsets, ranges.output())?;
+        let report = self.queue(sorted, chunk.offsets, ranges.output())?;
+        let [groups, left, ..] = report.complete(Ok).wait()?;
         if groups > self.room || left > MOST_LEFT {
             return Ok(None);
         } else if left == 0 {
@@ -57,13 +66,13 @@ impl Reduction<'_> {
         Ok(Some(Reduced { groups, left: Some([keys?, values?]) }))
     }
 
-    /// Launches it and waits. It returns the number of groups, and of the bins that were left.
-    fn run(
+    /// Queues it. The report gets the number of groups, and of the bins that were left.
+    fn queue(
         self,
         [keys, values]: [InputColumn<'_>; 2],
         offsets: View<'_, u32>,
         left: Output<'_, [u32; 2]>,
-    ) -> Result<[usize; 2]> {
+    ) -> Result<Report> {
         let Self { call, launch, terms, results, room } = self;
         let WholeLaunch { options, cache, bins, most_rows } = launch;
         let all = WholeBins { seed: call.salt, room, terms, cache, bins, most_rows };
@@ -89,7 +98,7 @@ impl Reduction<'_> {
             [_, 4] => reduce!(u64, u32),
             _ => reduce!(u64, u64),
         }?;
-        report.complete(|[groups, left, ..]| Ok([groups, left])).wait()
+        Ok(report)
     }
 }
 

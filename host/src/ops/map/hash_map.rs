@@ -10,11 +10,12 @@ use interwarp_gpu::map::{Bitwise, MapView, Outcome};
 use interwarp_gpu::{Output, View};
 
 use super::insert::{InsertRequest, Insertions};
+use super::kernels::kernels;
 use super::results::{download_flags, download_zipped};
 use super::untyped::UntypedMap;
 use crate::column::{Column, Input, no_output};
 use crate::engine::slots_for;
-use crate::runtime::{Buffer, Completion, Device, Result, Stream, check_len};
+use crate::runtime::{Buffer, Compilation, Completion, Device, Result, Stream, check_len};
 
 /// A hash map in device memory.
 ///
@@ -53,6 +54,11 @@ impl<K: Pod, V: Pod> HashMap<K, V> {
         const { assert!(size_of::<K>() != 0, "a key has at least one byte") };
         let untyped = UntypedMap::new(device, [size_of::<K>(), size_of::<V>()], true, slots)?;
         Ok(Self { untyped, _entries: PhantomData })
+    }
+
+    /// Starts to compile the kernels of all calls on such a map. [`Compilation`] has an example.
+    pub fn precompile(device: &Device) -> Compilation {
+        Compilation::start(device, kernels(device, [size_of::<K>(), size_of::<V>()]))
     }
 
     /// The number of slots. Two keys, the highest bit patterns, may be kept beside them.

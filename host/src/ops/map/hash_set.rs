@@ -9,7 +9,7 @@ use interwarp_gpu::{Output, View};
 use super::hash_map::HashMap;
 use super::insert::Insertions;
 use crate::column::{Column, Input, no_output};
-use crate::runtime::{Buffer, Completion, Device, Result, Stream};
+use crate::runtime::{Buffer, Compilation, Completion, Device, Result, Stream};
 
 /// A [`HashMap`] without values.
 ///
@@ -36,6 +36,11 @@ impl<K: Pod> HashSet<K> {
     /// every one.
     pub fn with_slots(device: &Device, slots: usize) -> Result<Self> {
         HashMap::with_slots(device, slots).map(|map| Self { map })
+    }
+
+    /// Starts to compile the kernels of all calls on such a set. [`Compilation`] has an example.
+    pub fn precompile(device: &Device) -> Compilation {
+        HashMap::<K, ()>::precompile(device)
     }
 
     /// The number of slots. Two keys, the highest bit patterns, may be kept beside them.

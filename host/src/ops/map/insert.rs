@@ -93,8 +93,8 @@ fn queue(
     let format = entries.layout.format;
     // A longer entry keeps its slot after a removal, and comes back to it.
     let reuses = table.has_erased() && format != Format::Tagged;
-    if reuses && format == Format::Wide && request.mode == Mode::Fetch {
-        // One launch cannot both reuse these slots and fetch from them.
+    if reuses && format == Format::Wide && stream.is_baseline() && request.mode == Mode::Fetch {
+        // The baseline splits these slots, so one launch cannot both reuse them and fetch from them.
         stream.check(request.stored)?;
         let inserts =
             InsertRequest { outcomes: request.outcomes, ..InsertRequest::new(Mode::Insert) };
@@ -160,7 +160,7 @@ impl Inserting<'_> {
     /// It does nothing if there was a survey, and that has chosen the other way.
     fn by_rows(
         &self,
-        RowLaunch { options, run, is_plain, is_blind }: RowLaunch,
+        RowLaunch { options, run, is_plain }: RowLaunch,
         [keys, values]: [InputColumn<'_>; 2],
         spills: View<'_, u32>,
         survey: Option<Survey<'_>>,
@@ -169,8 +169,7 @@ impl Inserting<'_> {
         let (entries, memory) = (&self.table.entries, self.table.memory());
         let (gate, open) = (Survey::verdict(survey), spills.is_empty().into());
         let Self { reuses, is_retry, .. } = *self;
-        let tweak = crate::runtime::tweak("PREFETCH", 0) as u32;
-        let settings = InsertSettings { gate, open, mode, run, reuses, is_retry, is_blind, tweak };
+        let settings = InsertSettings { gate, open, mode, run, reuses, is_retry };
         if is_plain {
             return with_slots!(entries.layout.format, S in Packed Key Wide => {
                 let args = (entries.live::<S>(memory), settings, keys, values, self.counts);

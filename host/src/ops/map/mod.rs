@@ -5,6 +5,7 @@ mod entries;
 mod hash_map;
 mod hash_set;
 mod insert;
+mod kernels;
 mod lookup;
 mod results;
 mod untyped;

@@ -8,6 +8,7 @@ use interwarp_kernels::map::{map_export, map_remove};
 
 use super::entries::{MapEntries, MapTable, with_slots};
 use super::insert::{InsertRequest, Insertions, insert_async, insert_piece};
+use super::kernels::kernels;
 use super::lookup::look_up;
 use crate::column::{Column, InputColumn, OutputColumn, each_batch};
 use crate::engine::{Adding, RawTable, exported, fill, new_seed};
@@ -53,6 +54,10 @@ impl UntypedMap {
         request: InsertRequest<'_>,
     ) -> Result<Insertions> {
         check_len("`values`", keys.rows(), values.rows())?;
+        let (device, sizes) = (self.table.device(), self.table.entries.sizes);
+        device.compile_ahead(keys.rows(), ("map", [sizes[0], sizes[1], 0]), || {
+            kernels(device, sizes)
+        });
         let mut new_keys = 0;
         let filled = fill(&mut self.table, &[keys, values], Adding::Inserts, |table, piece| {
             insert_piece(table, piece, request, &mut new_keys).map(Some)

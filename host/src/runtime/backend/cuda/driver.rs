@@ -145,6 +145,17 @@ functions! {
         cuMemFreeAsync(address: u64, stream: Handle);
     }
 
+    // These came with CUDA 12.0.
+    optional {
+        cuLibraryLoadData(
+            library: *mut Handle, image: *const c_void,
+            jit_options: *mut u32, jit_values: *mut *mut c_void, jit_count: u32,
+            options: *mut u32, values: *mut *mut c_void, count: u32
+        );
+        cuLibraryGetModule(module: *mut Handle, library: Handle);
+        cuLibraryUnload(library: Handle);
+    }
+
     // Only cust's own wrappers call these, in the manual's recipes.
     #[cfg(lazy_driver)]
     optional {

@@ -65,6 +65,7 @@ impl<K: Eq + Hash, V: Copy> Known<K, V> {
 pub(super) struct Kernels {
     max_shared_bytes: u32,
     modules: Mutex<Vec<Handle>>,
+    libraries: Mutex<Vec<Handle>>,
     /// Without a block size: as compiled for any. The inner lock is held while it is compiled.
     functions: Mutex<HashMap<Key, Arc<Mutex<Option<Loaded>>>>>,
     fitted: Known<Key, Loaded>,
@@ -150,10 +151,37 @@ impl Kernels {
             |text: String| CString::new(text).map_err(|error| failure(error.to_string()));
         let (text, name) = (c_string(text)?, c_string(entry.name.to_owned())?);
 
+        let module = match self.load_library(&text) {
+            Some(module) => module,
+            None => self.load_module(entry, &text, &version)?,
+        };
+        let mut function = null_mut();
+        // SAFETY: the module is loaded, and the name ends in NUL.
+        unsafe { call!(cuModuleGetFunction(&mut function, module, name.as_ptr()))? };
+        Ok(function)
+    }
+
+    /// Loads PTX by the call with which threads can compile side by side. It gives `None` if the
+    /// driver is too old for that, or on any failure, whose cause [`Self::load_module`] then tells.
+    fn load_library(&self, text: &CStr) -> Option<Handle> {
+        let (mut library, mut module, none) = (null_mut(), null_mut(), null_mut());
+        // SAFETY: the text ends in NUL, there are no options, and each result has a place.
+        unsafe {
+            let image = text.as_ptr().cast();
+            call!(cuLibraryLoadData(&mut library, image, null_mut(), none, 0, null_mut(), none, 0))
+                .ok()?;
+            lock(&self.libraries).push(library);
+            call!(cuLibraryGetModule(&mut module, library)).ok().map(|()| module)
+        }
+    }
+
+    /// Loads PTX of this `version`. The driver compiles one module at a time.
+    fn load_module(&self, entry: Entry, text: &CStr, version: &str) -> Result<Handle> {
+        let failure = |reason| Error::Ptx { kernel: entry.name, reason };
         let mut log = [0u8; 4096];
         let mut options = [CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES];
         let mut values: [*mut c_void; 2] = [log.as_mut_ptr().cast(), (log.len() - 1) as _];
-        let (mut module, mut function) = (null_mut(), null_mut());
+        let mut module = null_mut();
         // SAFETY: the text ends in NUL, and the options describe `log`.
         let code = unsafe {
             status!(cuModuleLoadDataEx(
@@ -172,9 +200,7 @@ impl Kernels {
         }
         driver::check("cuModuleLoadDataEx", code)?;
         lock(&self.modules).push(module);
-        // SAFETY: the module is loaded, and the name ends in NUL.
-        unsafe { call!(cuModuleGetFunction(&mut function, module, name.as_ptr()))? };
-        Ok(function)
+        Ok(module)
     }
 
     /// No queued work uses the kernels.
@@ -182,6 +208,10 @@ impl Kernels {
         for module in lock(&self.modules).drain(..) {
             // SAFETY: it is loaded, and the caller vouches that it is idle.
             unsafe { status!(cuModuleUnload(module)) };
+        }
+        for library in lock(&self.libraries).drain(..) {
+            // SAFETY: as above.
+            unsafe { status!(cuLibraryUnload(library)) };
         }
     }
 }
@@ -193,12 +223,6 @@ fn first_bound(entry: Entry) -> Option<u32> {
 
 /// What tells the driver the kernel's launch bounds, or else the block that it must fit.
 fn directives(entry: Entry, block: Option<u32>) -> String {
-    let regs = crate::runtime::tweak("REGS", 0);
-    if regs != 0
-        && ["map_get", "map_probe", "map_collect"].iter().any(|it| entry.name.starts_with(it))
-    {
-        return format!(".maxnreg {regs}");
-    }
     match (entry.bounds, block) {
         (Some(LaunchBounds { max_block_threads, min_blocks_per_sm }), _) => {
             format!(".maxntid {max_block_threads}\n.minnctapersm {min_blocks_per_sm}")

@@ -22,8 +22,10 @@ use crate::runtime::removable::removable;
 
 /// The most that is copied at a time.
 const PIECE_BYTES: usize = 2 << 20;
-/// The most threads of one copy. So many fill a PCIe 5 link.
-const MOST_THREADS: usize = 12;
+/// The most threads of an upload. So many fill a PCIe 5 link.
+const MOST_SENDERS: usize = 8;
+/// The most threads of a download, which spend much of their time on new pages.
+const MOST_RECEIVERS: usize = 16;
 
 /// Makes copies that follow the work of `stream`, and are over when they return.
 #[derive(Clone, Copy)]
@@ -46,7 +48,9 @@ impl Staging<'_> {
     pub unsafe fn upload(self, whole: Transfer) -> Result<()> {
         if whole.bytes > PIECE_BYTES {
             // SAFETY: each piece lies in the caller's ranges, and fits a slot.
-            return unsafe { self.in_threads(whole, |slots, pieces| self.send(slots, pieces)) };
+            return unsafe {
+                self.in_threads(whole, MOST_SENDERS, |slots, pieces| self.send(slots, pieces))
+            };
         }
         // SAFETY: the caller vouches for the ranges, and the pinned memory is as long.
         self.with_pinned(
@@ -69,7 +73,7 @@ impl Staging<'_> {
         if bytes > PIECE_BYTES {
             // SAFETY: each piece lies in the caller's ranges, and fits a slot.
             return parts.iter().try_for_each(|&whole| unsafe {
-                self.in_threads(whole, |slots, pieces| self.receive(slots, pieces))
+                self.in_threads(whole, MOST_RECEIVERS, |slots, pieces| self.receive(slots, pieces))
             });
         }
         let offsets =
@@ -120,6 +124,7 @@ impl Staging<'_> {
     unsafe fn in_threads(
         self,
         whole: Transfer,
+        most_threads: usize,
         copy: impl Fn(&[Slot<'_>; 2], &mut dyn Iterator<Item = Transfer>) -> Result<()> + Sync,
     ) -> Result<()> {
         static CORES: LazyLock<usize> =
@@ -146,11 +151,7 @@ impl Staging<'_> {
             copy(&[slot(start)?, slot(start + PIECE_BYTES)?], &mut pieces)
         };
         let work = || self.with_pinned(2 * PIECE_BYTES, take_pieces, |_| ());
-        let threads = whole
-            .bytes
-            .div_ceil(PIECE_BYTES)
-            .min(crate::runtime::tweak("COPIERS", MOST_THREADS))
-            .min(*CORES);
+        let threads = whole.bytes.div_ceil(PIECE_BYTES).min(most_threads).min(*CORES);
         thread::scope(|scope| {
             // If a thread cannot start, the others take its pieces.
             let start = |_| thread::Builder::new().spawn_scoped(scope, work).ok();

@@ -5,6 +5,7 @@ mod backlog;
 mod tasks;
 
 use std::alloc::{self, Layout};
+use std::collections::HashSet;
 use std::ops::Range;
 use std::ptr::with_exposed_provenance_mut as pointer;
 use std::sync::{Arc, Mutex};
@@ -35,6 +36,8 @@ pub(crate) struct Simulator {
     properties: Properties,
     /// Held while a task runs, so that tasks never overlap.
     state: Mutex<SimulatorState>,
+    /// The kernels that a driver would have compiled by now.
+    loaded: Mutex<HashSet<(&'static str, bool)>>,
 }
 
 struct SimulatorState {
@@ -92,7 +95,7 @@ impl Simulator {
             streams: 0,
             failing_allocation: simulation.failing_allocation().filter(|&nth| nth > 0),
         });
-        Self { simulation, properties, state }
+        Self { simulation, properties, state, loaded: Mutex::default() }
     }
 
     fn is_deferred(&self) -> bool {
@@ -237,7 +240,8 @@ impl Backend for Simulator {
         self.synchronize(stream).map(|()| start.elapsed())
     }
 
-    fn resident_blocks(&self, _: Entry, _: u32, shared_bytes: u32) -> Result<u32> {
+    fn resident_blocks(&self, entry: Entry, _: u32, shared_bytes: u32) -> Result<u32> {
+        lock(&self.loaded).insert((entry.name, entry.is_lean));
         let fits = shared_bytes <= self.properties.max_shared_bytes;
         Ok(if fits { self.properties.multiprocessors } else { 0 })
     }
@@ -249,6 +253,8 @@ impl Backend for Simulator {
     unsafe fn launch(&self, stream: StreamId, launch: Launch<'_>) -> Result<()> {
         let state = &mut *lock(&self.state);
         state.launches += 1;
+        *state.counter("kernels.launched") += 1;
+        *state.counter("kernels.loaded") = lock(&self.loaded).len() as u64;
         let is_bulk_call = launch.entry.module.name == queue_push::module().name;
         let simulation =
             if is_bulk_call { self.simulation.without_freeze() } else { self.simulation.clone() };
