@@ -9,8 +9,9 @@
 #   examples     the example programs, on real input if the bundle has data
 #   sanitizers   compute-sanitizer's four tools on every kernel
 #   soak         mixed operations for $SOAK_SECONDS, by default 180
-#   peers        builds the benchmark's peers if the bundle lacks them, as the next two do
+#   peers        builds the benchmark's peers if the bundle lacks them, as `bench` and `sweeps` do
 #   bench        the benchmark
+#   first        the first call of each operation, with nothing in the driver's cache
 #   sweeps       the benchmark's sweeps of the map and of group_by
 #
 # STEP-nvvm runs the PTX from rustc_codegen_nvvm instead of that from rustc's own back end.
@@ -75,6 +76,10 @@ step_bench() {
         2>>"$results/configurations.log"
 }
 
+step_first() {
+    timeout 120 bin/cases --first-calls
+}
+
 step_sweeps() {
     step_peers || return
     for sweep in sweep-map sweep-group; do
@@ -95,10 +100,10 @@ run_step() (
 )
 
 if (($# == 0)) && [[ -d ptx-nvvm ]]; then
-    set -- tests,tests-nvvm,examples sanitizers alone alone-nvvm soak,peers bench bench-nvvm sweeps
+    set -- tests,tests-nvvm,examples sanitizers alone alone-nvvm soak,peers bench bench-nvvm first sweeps
 elif (($# == 0)); then
     echo "skipped: the NVVM PTX, since the bundle was made without --nvvm-ptx"
-    set -- tests,examples sanitizers alone soak,peers bench sweeps
+    set -- tests,examples sanitizers alone soak,peers bench first sweeps
 fi
 for step in ${*//,/ }; do
     declare -F "step_${step%-nvvm}" >/dev/null || { echo "error: there is no step $step" >&2; exit 2; }

@@ -94,7 +94,8 @@ impl RawMap<'_, AtomicView<'_, u64>> {
         let probe = table.plain_probe(format, entry.key);
         let line = probe.line + probe.lines_past_home(format, passed, table.lines) as usize;
         let new = Slot { code: probe.code, value: format.flip_value(entry.value) };
-        let tries = has & probe.is_plain() & (line < table.lines) & is_near(format, passed);
+        let is_plain = probe.is_plain() & !format.needs_extra_bit(new.value);
+        let tries = has & is_plain & (line < table.lines) & is_near(format, passed);
         let sector = probe.line_order(format).after(passed);
         let word =
             |nth| table.word(format, line * format.slots_per_line() + sector.slot(nth) as usize);
@@ -103,8 +104,6 @@ impl RawMap<'_, AtomicView<'_, u64>> {
             arch::count("map.probe");
         }
         let [first, second] = self.load_sector(format, tries, word(0));
-        // The value may still be on its way, so the load does not depend on it.
-        let tries = tries & !format.needs_extra_bit(new.value);
         let ([a, b], [c, d]) = (format.unpack_pair(first), format.unpack_pair(second));
         // `old` is the last slot that was tried, `at` its place, and `empty` has a bit for each
         // slot that is still to try.

@@ -93,8 +93,12 @@ impl Device {
     /// interwarp::Device::simulated().precompile(ones).wait()
     /// # }
     /// ```
-    pub fn precompile<A, K: Kernel<A>>(&self, _kernel: K) -> Compilation {
-        Compilation::start(self, [self.stream.entry::<A, K>()])
+    pub fn precompile<A, K: Kernel<A>>(&self, kernel: K) -> Compilation {
+        Compilation::start(self, [self.entry_of(kernel)])
+    }
+
+    pub(crate) fn entry_of<A, K: Kernel<A>>(&self, _kernel: K) -> Entry {
+        self.stream.entry::<A, K>()
     }
 
     /// Before the first large call of a `kind`, compiles the kernels that it may need side by side.
@@ -113,10 +117,10 @@ impl Device {
         }
     }
 
-    /// The library's kernels that lie in one module with `_neighbour`, and have one of these `names`.
-    /// A name ends in `!` if its launches are [lean](crate::LaunchOptions::lean).
-    pub(crate) fn entries_beside<A, K: Kernel<A>>(&self, _neighbour: K, names: &str) -> Vec<Entry> {
-        let neighbour = self.stream.entry::<A, K>();
+    /// The library's kernels that lie in one module with `neighbour`, and have one of these `names`.
+    /// A name ends in `!` if its launches are lean. None has launch bounds.
+    pub(crate) fn entries_beside<A, K: Kernel<A>>(&self, neighbour: K, names: &str) -> Vec<Entry> {
+        let neighbour = self.entry_of(neighbour);
         let all = neighbour.module.baseline.split(".visible .entry ").skip(1);
         let wanted = |name: &'static str| {
             let listed = names.split(' ').find(|listed| listed.trim_end_matches('!') == name)?;

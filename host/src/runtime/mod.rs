@@ -46,5 +46,4 @@ pub use self::seeds::for_each_seed;
 pub use self::stream::Stream;
 #[cfg(test)]
 pub(crate) use self::tuning::Card;
-pub(crate) use self::tuning::tweak;
 pub use self::tuning::{BulkPath, Tuning};

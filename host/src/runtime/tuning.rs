@@ -6,15 +6,6 @@
 
 use std::time::Duration;
 
-pub(crate) fn tweak(name: &str, default: usize) -> usize {
-    static ALL: std::sync::LazyLock<Vec<(String, usize)>> = std::sync::LazyLock::new(|| {
-        std::env::vars()
-            .filter_map(|(k, v)| Some((k.strip_prefix("TW_")?.to_owned(), v.parse().ok()?)))
-            .collect()
-    });
-    ALL.iter().find(|it| it.0 == name).map_or(default, |it| it.1)
-}
-
 /// The attributes of a GPU on which the plans depend.
 #[derive(Clone, Copy, Debug)]
 pub struct Card {
@@ -69,8 +60,8 @@ pub struct Tuning {
     pub window_bytes: usize,
     /// The size of table from which it pays to sort the rows of an insert.
     pub least_build_bytes: usize,
-    /// The size of table from which it pays to sort the rows of a lookup, for keys of 4 and 8 bytes.
-    pub least_lookup_bytes: [usize; 2],
+    /// The size of table from which it pays to sort the rows of a lookup.
+    pub least_lookup_bytes: usize,
     /// The size of table beyond which one pass cannot cut it finely enough for that.
     pub most_lookup_bytes: usize,
     /// The part of a table that one bin of a lookup reads, which should stay in the L2 cache.
@@ -116,7 +107,7 @@ impl Tuning {
             one_block_rows: 1 << 15,
             window_bytes: shared_bytes - 2048,
             least_build_bytes: l2_bytes * 4 / 5,
-            least_lookup_bytes: [8 * l2_bytes, tweak("LOOK8", 1500) << 20],
+            least_lookup_bytes: 8 * l2_bytes,
             most_lookup_bytes: l2_bytes * 328,
             lookup_bin_bytes: l2_bytes * 3 / 25,
             upload_bytes: (10 * l2_bytes).clamp(256 << 20, 512 << 20),
@@ -146,7 +137,7 @@ impl Tuning {
             one_block_rows: 200,
             window_bytes: 1536,
             least_build_bytes: 32 << 10,
-            least_lookup_bytes: [64 << 10, 128 << 10],
+            least_lookup_bytes: 64 << 10,
             most_lookup_bytes: 1 << 20,
             lookup_bin_bytes: 512,
             upload_bytes: 32 << 10,

@@ -7,7 +7,7 @@ use interwarp_gpu::__private::map::{Format, prefetch};
 use interwarp_gpu::warp::lane;
 use interwarp_gpu::{Output, Pod, View};
 
-use super::{DEPTH, Slots};
+use super::Slots;
 use crate::column::{ByteColumn, InputColumn, OutputColumn};
 
 impl<B: Copy> ByteColumn<B> {
@@ -72,10 +72,10 @@ impl<'a> InputColumn<'a> {
         }
     }
 
-    /// Starts to fetch the tile of rows from `first` on, of which each lane has [`DEPTH`].
+    /// Starts to fetch the tile of rows from `first` on, of which each lane has `run`.
     #[inline(always)]
-    pub(super) fn prefetch(self, first: usize) {
-        let byte = (first + DEPTH * lane() as usize) * self.size();
+    pub(super) fn prefetch(self, first: usize, run: usize) {
+        let byte = (first + run * lane() as usize) * self.size();
         if byte < self.bytes.len() {
             prefetch(self.bytes.as_ptr().wrapping_add(byte).cast());
         }

@@ -15,6 +15,9 @@ use super::{Frozen, InputColumn, Key, Live, OutputColumn, Packed, Slots, Tagged,
 /// often left the L2 cache by the time that its second pair is wanted.
 pub const PROBES: usize = 2;
 
+/// How many rows ahead a lookup fetches keys: a little more than a card has under way at a time.
+const AHEAD: usize = 400_000;
+
 /// The words of the key in `row`. A key of one word is loaded only once.
 #[inline(always)]
 pub(super) fn key_in<S: Slots>(keys: InputColumn<'_>, row: usize) -> impl Fn(usize) -> u64 + Copy {
@@ -95,6 +98,10 @@ pub fn map_get<S: Slots>(
 ) {
     let first = Tile::first(run);
     if first < keys.rows() {
+        // Few keys are in the cache already.
+        if S::FORMAT != Format::Tagged && keys.rows() > 8 * AHEAD {
+            keys.prefetch(first + AHEAD, PROBES);
+        }
         let tile = Tile::new(first, run, keys.rows());
         match run {
             1 => look_up::<S, 1>(map, tile, keys, values, found, zeroes_absent),

@@ -14,6 +14,12 @@ use super::{InputColumn, InsertSettings, Key, Live, Packed, Slots, Wide};
 /// The most rows that a lane loads at a time.
 pub const DEPTH: usize = Backlog::ROOM as usize / 32;
 
+/// How many eighths of the largest block [`map_insert()`] can have. Wide entries take more
+/// registers than all its threads could get.
+pub const fn eighths_of_a_block(format: Format) -> u32 {
+    if matches!(format, Format::Wide) { 7 } else { 8 }
+}
+
 /// The first keys and values of this lane in `tile`.
 #[inline(always)]
 fn load<S: Slots, const N: usize>(
@@ -32,6 +38,7 @@ fn load<S: Slots, const N: usize>(
 /// many keys were new, and how many rows were refused.
 #[kernel(
     instances(map_insert_packed<Packed>, map_insert_key<Key>, map_insert_wide<Wide>),
+    max_block_threads = 128 * eighths_of_a_block(S::FORMAT),
     unsafe(class = [S::FORMAT as usize])
 )]
 pub fn map_insert<S: Slots>(
@@ -61,16 +68,10 @@ pub fn map_insert<S: Slots>(
             while backlog.count() < 32 && first < keys.rows() {
                 let tile = Tile::new(first, settings.run, keys.rows());
                 first = hide(first + Tile::stride(settings.run));
-                // A wide entry waits with its row in place of its value, which many never need.
-                let held = match S::FORMAT {
-                    Format::Wide => {
-                        [tile.load::<S, DEPTH>(keys), from_fn(|nth| tile.row(nth) as u64)]
-                    }
-                    _ => load::<S, DEPTH>(tile, keys, values),
-                };
-                keys.prefetch(first);
-                if S::FORMAT == Format::Packed {
-                    values.prefetch(first);
+                let held = load::<S, DEPTH>(tile, keys, values);
+                keys.prefetch(first, DEPTH);
+                if S::FORMAT != Format::Key {
+                    values.prefetch(first, DEPTH);
                 }
                 let ([keys, values], mine) = (held, tile.mine());
                 let is_wanted: [_; DEPTH] = from_fn(
@@ -85,11 +86,8 @@ pub fn map_insert<S: Slots>(
                     },
                 );
             }
-            let gets = backlog.pop(!has & (!is_cold | (block::thread_index()[0] < 32)), &mut entry);
-            has = (has | gets) & !recent.has(entry.key);
-            if S::FORMAT == Format::Wide && gets & has {
-                entry.value = values.word::<S>(entry.value as usize, 0);
-            }
+            has |= backlog.pop(!has & (!is_cold | (block::thread_index()[0] < 32)), &mut entry);
+            has &= !recent.has(entry.key);
         }
         let step = map.raw.try_sector(S::FORMAT, mode, has, &mut entry);
         let outcome = match step {

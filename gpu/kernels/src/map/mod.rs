@@ -12,7 +12,7 @@ mod whole;
 
 pub use self::bulk_map::{BulkMap, Frozen, Key, Live, Packed, Slots, Tagged, Wide};
 pub use self::direct::{PROBES, map_get, map_remove, map_sketch};
-pub use self::insert::{DEPTH, map_insert};
+pub use self::insert::{DEPTH, eighths_of_a_block, map_insert};
 pub use self::put::{InsertSettings, map_put};
 pub use self::sorted::{Windows, map_build, map_survey};
 pub use self::sorted_lookup::{COLLECTS, map_collect, map_probe};

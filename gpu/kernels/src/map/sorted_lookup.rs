@@ -8,9 +8,10 @@
 
 use core::array::from_fn;
 
-use interwarp_gpu::__private::map::{Answers, bits, count, from_bits};
+use interwarp_gpu::__private::map::{bits, count, from_bits};
 use interwarp_gpu::atomic::{Relaxed, Scope::Device};
-use interwarp_gpu::{AtomicView, Output, Pod, View, kernel, warp};
+use interwarp_gpu::warp::{self, Lanes};
+use interwarp_gpu::{AtomicView, Output, Pod, View, kernel};
 
 use super::direct::{PROBES, look_up};
 use super::tile::Tile;
@@ -41,32 +42,30 @@ pub fn map_probe<S: Slots, K: Pod>(
     verdict: View<'_, u64>,
     clash: AtomicView<'_, u64>,
 ) {
-    let mut first = Tile::first(COLLECTS as u32);
-    if verdict.get(0) != 0 || first >= keys.len() {
+    if verdict.get(0) != 0 {
         return;
     }
-    let (lane, end) = (warp::lane() as usize, keys.len().min(first + 32 * COLLECTS));
+    let lane = warp::lane() as usize;
+    let first = Tile::first(COLLECTS as u32) + lane;
     // SAFETY: each row belongs to one thread.
-    let load = |row| if row < end { bits(unsafe { keys.read(row) }) } else { 0 };
-    // The keys are all loaded first, and the loop stays rolled.
-    let mut held: [_; COLLECTS] = from_fn(|nth| load(first + lane + 32 * nth));
-    while first < end {
-        let Answers { there, values } =
-            map.raw.get_each::<PROBES>(S::FORMAT, from_fn(|nth| held[nth]));
-        for nth in 0..PROBES {
-            let (row, is_there) = (first + lane + 32 * nth, there >> nth & 1 != 0);
-            if row < end {
-                if is_there && values[nth] == absent::<K>() {
-                    count("map.clash");
-                    clash.at(0).store(1, Relaxed, Device);
-                }
-                let result = if is_there { values[nth] } else { absent::<K>() };
-                // SAFETY: as above.
-                unsafe { keys.write(row, from_bits(result)) };
+    let load = |row| if row < keys.len() { unsafe { keys.read(row) } } else { K::zeroed() };
+    // The keys are all loaded first. The loop stays rolled, and the warp meets after each row.
+    let mut held: [_; COLLECTS] = from_fn(|nth| load(first + 32 * nth));
+    let (mut row, end) = (first, (first + 32 * COLLECTS).min(keys.len() + lane));
+    while row < end {
+        if row < keys.len() {
+            let (key, mut result) = (bits(held[0]), absent::<K>());
+            let is_there = map.raw.get(map.layout(), move |_| key, |_, value| result = value);
+            if is_there && result == absent::<K>() {
+                count("map.clash");
+                clash.at(0).store(1, Relaxed, Device);
             }
+            // SAFETY: as above.
+            unsafe { keys.write(row, from_bits(result)) };
         }
-        held = from_fn(|nth| held[(nth + PROBES).min(COLLECTS - 1)]);
-        first += 32 * PROBES;
+        held = from_fn(|nth| held[(nth + 1).min(COLLECTS - 1)]);
+        Lanes::FULL.sync();
+        row += 32;
     }
 }
 

@@ -71,68 +71,6 @@ impl HostRows {
             let sums = groups.columns().sum().expect("the sums were asked for");
             Ok((groups.keys().to_vec()?, sums.to_vec()?))
         };
-        // TWEAK
-        if runs > 100 {
-            let d = &bench.device;
-            let (k, v) = (
-                interwarp::Buffer::from_slice(d, &self.keys)?,
-                interwarp::Buffer::from_slice(d, &self.values)?,
-            );
-            let u = interwarp::Buffer::from_slice(d, &self.keys)?;
-            println!(
-                "device in {}",
-                bench.call(runs, || group_by(d, &k, &v, Measures::SUM), |_| Ok(()))?.ms
-            );
-            println!(
-                "device in u64 {}",
-                bench.call(runs, || group_by(d, &k, &u, Measures::SUM), |_| Ok(()))?.ms
-            );
-            println!(
-                "device 1 row {}",
-                bench
-                    .call(
-                        runs,
-                        || group_by(d, k.view().slice(..1), v.view().slice(..1), Measures::SUM),
-                        |_| Ok(())
-                    )?
-                    .ms
-            );
-            println!(
-                "host in {}",
-                bench
-                    .call(
-                        runs,
-                        || group_by(d, &self.keys, &self.values, Measures::SUM),
-                        |_| Ok(())
-                    )?
-                    .ms
-            );
-            println!(
-                "pin {}",
-                bench
-                    .call(
-                        runs,
-                        || Ok((
-                            interwarp::PinnedBuffer::from_slice(d, &self.keys)?,
-                            interwarp::PinnedBuffer::from_slice(d, &self.values)?
-                        )),
-                        |_| Ok(())
-                    )?
-                    .ms
-            );
-            println!("read {}", bench.call(runs, || k.read(..1000), |_| Ok(()))?.ms);
-            println!(
-                "to_vec {}",
-                bench
-                    .call(
-                        runs,
-                        || group_by(d, &self.keys, &self.values, Measures::SUM)?.to_vec(),
-                        |_| Ok(())
-                    )?
-                    .ms
-            );
-        }
-        // END
         bench.call(runs, call, |groups| self.check(groups))
     }
 }

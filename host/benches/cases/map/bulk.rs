@@ -29,7 +29,8 @@ pub fn time<W: Pod>(work: Work, rows: MapInput<'_>, load_percent: usize) -> Resu
     // Each call gets as much scratch memory as its waiting form may take, if it has a use for any.
     let scratch_per_key = match work {
         Work::Build => 5 * size_of::<W>(),
-        Work::Hit | Work::Miss => 5 * size_of::<W>() / 2,
+        Work::Hit | Work::Miss if size_of::<W>() == 4 => 10,
+        Work::Hit | Work::Miss => 0,
     };
     bench.device.scratch().reserve(rows.count * scratch_per_key)?;
     let insert =

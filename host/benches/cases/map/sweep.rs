@@ -50,14 +50,6 @@ fn points() -> Vec<Point> {
             ));
         }
     }
-    if let Ok(filter) = std::env::var("TW_POINTS") {
-        let [series, low, high] = filter.split('/').collect::<Vec<_>>()[..] else { panic!() };
-        let range =
-            low.parse::<usize>().unwrap() * 1_000_000..=high.parse::<usize>().unwrap() * 1_000_000;
-        points.retain(|it| {
-            series.split('|').any(|s| it.series.contains(s)) && range.contains(&it.rows)
-        });
-    }
     points
 }
 

@@ -2,7 +2,7 @@
 //! a *window* of the table's lines in shared memory.
 
 use interwarp_gpu::__private::map::{Backlog, Format, Mode};
-use interwarp_kernels::map::DEPTH;
+use interwarp_kernels::map::{DEPTH, eighths_of_a_block};
 
 use super::sorting::{Notes, Sorting};
 use super::workload::{KeySample, LINE_BYTES, Workload, least_rows};
@@ -83,12 +83,13 @@ impl Insert {
         let threads = match each {
             0 | 1 => narrow,
             _ if backlog(4 * narrow) > room / 3 * 2 => 2 * narrow,
+            _ if is_plain => eighths_of_a_block(format) as usize * narrow / 2,
             _ => 4 * narrow,
         };
         let recent = match (self.mode, format) {
             (Mode::Fetch, _) | (_, Format::Tagged) => 0,
             // A byte for each row of the block.
-            _ => each.clamp(8, crate::runtime::tweak("RECENT", 64)) * threads,
+            _ => each.clamp(8, 64) * threads,
         };
         let options = options.block_threads(threads as u32).items(rows.div_ceil(run));
         launch(options.shared_bytes(room.min(recent + backlog(threads))))

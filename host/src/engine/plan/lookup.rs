@@ -47,9 +47,9 @@ impl Workload for Lookup {
 
     fn sorting(&self, tuning: &Tuning, one_bin: Sorting) -> Option<Sorting> {
         let [key_bytes, value_bytes] = self.sizes;
-        let least_bytes = tuning.least_lookup_bytes[usize::from(key_bytes > 4)];
-        let per_line = if self.format == Format::Wide { 3 } else { 4 };
-        let least = least_rows(tuning, self.rows, self.lines, least_bytes, per_line)?;
+        // Longer keys cost more to sort, so they must share the lines more.
+        let per_line = if key_bytes == 4 { 4 } else { 14 };
+        let least = least_rows(tuning, self.rows, self.lines, tuning.least_lookup_bytes, per_line)?;
         // A result takes the place of its key.
         let fits = self.format != Format::Tagged && value_bytes <= key_bytes;
         if !fits || self.lines * LINE_BYTES > tuning.most_lookup_bytes {

@@ -4,7 +4,7 @@ use interwarp_gpu::__private::group::{Kind, Terms};
 use interwarp_gpu::__private::map::{Format, Layout, Mode, Place};
 use interwarp_gpu::group::Measures;
 
-use super::{Gather, Insert, Lookup, Sorting, plan};
+use super::{Gather, Insert, Lookup, Sorting, Whole, plan};
 use crate::runtime::{Card, Tuning};
 
 const H100: Card = Card { multiprocessors: 132, shared_bytes: 227 << 10, l2_bytes: 50 << 20 };
@@ -42,17 +42,19 @@ fn an_h100_sorts_large_inserts_into_large_tables() {
 }
 
 #[test]
-fn an_h100_sorts_lookups_of_narrow_keys_in_tables_far_beyond_its_cache() {
+fn an_h100_sorts_lookups_in_tables_far_beyond_its_cache() {
     let bins = |table_bytes: usize, format, key_bytes| {
         let workload =
             Lookup { rows: 10 * ROWS, lines: table_bytes / 128, format, sizes: [key_bytes; 2] };
         bins(plan(&Tuning::of(H100), workload).sorting)
     };
-    assert_eq!(bins(639 << 20, Format::Packed, 4), (0, 0));
-    assert_eq!(bins(641 << 20, Format::Packed, 4), (107, 1));
+    assert_eq!(bins(399 << 20, Format::Packed, 4), (0, 0));
+    assert_eq!(bins(401 << 20, Format::Packed, 4), (67, 1));
     assert_eq!(bins(16 * ROWS, Format::Packed, 4), (255, 1));
     assert_eq!(bins(17 << 30, Format::Packed, 4), (0, 0));
-    assert_eq!(bins(32 * ROWS, Format::Wide, 8), (0, 0));
+    // Keys of 8 bytes must come several times each.
+    assert_eq!(bins(32 * ROWS, Format::Wide, 8), (509, 1));
+    assert_eq!(bins(128 * ROWS, Format::Wide, 8), (0, 0));
 }
 
 #[test]
@@ -69,6 +71,19 @@ fn an_h100_gathers_by_the_number_of_groups() {
     assert_eq!(bins(plan(ROWS, 1 << 25).sorting).1, 2);
     assert_eq!(plan(ROWS, 1 << 25).launches.sorted.threads, 256);
     assert_eq!(bins(plan(2_000_000, 1 << 20).sorting), (0, 0));
+}
+
+#[test]
+fn an_h100_needs_no_table_for_many_groups() {
+    let plan = |rows, groups| plan(&Tuning::of(H100), Whole(sums(rows, groups)));
+    assert_eq!(bins(plan(ROWS, 1 << 15).sorting), (0, 0));
+    assert_eq!(bins(plan(ROWS, 1 << 20).sorting), (132, 1));
+    assert_eq!(bins(plan(ROWS, 1 << 25).sorting).1, 2);
+    assert_eq!(bins(plan(10 * ROWS, 5 * ROWS).sorting), (0, 0));
+    for groups in [1 << 19, 1 << 21, 1 << 23, 1 << 25, ROWS] {
+        let launch = plan(ROWS, groups).launches;
+        assert!(2 * groups < launch.bins as usize * launch.cache.slots as usize, "{launch:?}");
+    }
 }
 
 #[test]

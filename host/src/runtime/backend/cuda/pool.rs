@@ -38,7 +38,7 @@ pub(super) struct Pool {
 impl Pool {
     /// Allocates straight from the driver, until [`Self::start`].
     pub fn new() -> Self {
-        Self { pooled: None, spares: Spares::new(1 << 20, 16 << 20), allocated: 0.into() }
+        Self { pooled: None, spares: Spares::new(16 << 20, 64 << 20), allocated: 0.into() }
     }
 
     /// Makes the driver's pool, on a device that supports one. `stream` must outlive it.

@@ -36,8 +36,8 @@ pub(crate) struct Simulator {
     properties: Properties,
     /// Held while a task runs, so that tasks never overlap.
     state: Mutex<SimulatorState>,
-    /// The kernels that a driver would have compiled by now.
-    loaded: Mutex<HashSet<(&'static str, bool)>>,
+    /// The kernels that a driver would have compiled by now, with their bounds, or zero if lean.
+    loaded: Mutex<HashSet<(&'static str, Option<u32>)>>,
 }
 
 struct SimulatorState {
@@ -241,7 +241,8 @@ impl Backend for Simulator {
     }
 
     fn resident_blocks(&self, entry: Entry, _: u32, shared_bytes: u32) -> Result<u32> {
-        lock(&self.loaded).insert((entry.name, entry.is_lean));
+        let bound = entry.bounds.map(|bounds| bounds.max_block_threads);
+        lock(&self.loaded).insert((entry.name, bound.or(entry.is_lean.then_some(0))));
         let fits = shared_bytes <= self.properties.max_shared_bytes;
         Ok(if fits { self.properties.multiprocessors } else { 0 })
     }
