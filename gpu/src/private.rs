@@ -3,7 +3,7 @@
 
 pub use interwarp_macros::HostItem;
 
-pub use crate::arch::{Reduction, shared_anchor};
+pub use crate::arch::{Reduction, shared_anchor, store_for_host};
 pub use crate::item::Item;
 pub use crate::kernel::{
     Access, LaunchBounds, Module, Region, SafeKernel, UnsafeLaunch, check_version, entry_of_class,

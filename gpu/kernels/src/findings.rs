@@ -1,5 +1,6 @@
 //! Where a kernel that has sampled a call's keys says what it found.
 
+use interwarp_gpu::__private::store_for_host;
 use interwarp_gpu::atomic::{Relaxed, Scope};
 use interwarp_gpu::{AtomicView, KernelArg};
 
@@ -21,7 +22,8 @@ impl Findings<'_> {
     pub fn publish(self, verdict: u32, other: u32) {
         if !self.echo.is_empty() {
             let echo = 2 * self.ticket + u64::from(verdict != 0);
-            self.echo.at(0).store(echo, Relaxed, Scope::Device);
+            // SAFETY: the view has a word, and the host has pinned it.
+            unsafe { store_for_host(self.echo.as_ptr(), echo) };
         }
         self.words.at(0).store(verdict.into(), Relaxed, Scope::Device);
         self.words.at(1).store(other.into(), Relaxed, Scope::Device);

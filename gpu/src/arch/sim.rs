@@ -378,3 +378,13 @@ macro_rules! __shared_address {
 
 /// A hint to the cache, which the simulator does not have.
 pub fn prefetch(_at: *const u64) {}
+
+/// A store to a word that the host reads only while no kernel runs.
+///
+/// # Safety
+///
+/// `at` is an aligned word of pinned memory.
+pub unsafe fn store_for_host(at: *mut u64, value: u64) {
+    // SAFETY: the caller vouches for the word.
+    unsafe { at.write(value) };
+}

@@ -5,6 +5,7 @@ use bytemuck::Pod;
 use super::terms::{Term, Terms};
 use super::totals::Totals;
 use crate::kernel::Region;
+use crate::partition::across_block;
 use crate::{KernelArg, Output};
 
 /// Where one value column's results go, with 4-byte words for types that vary in size.
@@ -33,6 +34,28 @@ unsafe impl KernelArg for Results<'_> {
 }
 
 impl Results<'_> {
+    /// Zeroes at least the first `rows` rows of each column. Every thread of one block calls it,
+    /// and a barrier comes before any other write.
+    #[inline(always)]
+    pub(super) fn zero(self, rows: u32) {
+        #[inline(always)]
+        fn first<T: Pod>(output: Output<'_, T>, index: usize) {
+            if index < output.len() {
+                put(output, index, T::zeroed);
+            }
+        }
+        across_block(2 * rows, |index| {
+            first(self.keys, index);
+            first(self.count, index);
+            first(self.sum, index);
+            first(self.sum_sq, index);
+            first(self.min, index);
+            first(self.max, index);
+            first(self.mean, index);
+            first(self.variance, index);
+        });
+    }
+
     /// Writes all that is wanted of one group, but for its key.
     #[inline(always)]
     pub(super) fn set(self, row: usize, terms: Terms, totals: Totals) {

@@ -26,6 +26,8 @@ pub struct WholeBins {
     pub seed: u64,
     /// The rows of each column of the results.
     pub room: usize,
+    /// How many of those the host will fetch, whatever the groups. A launch of one block zeroes them.
+    pub fetched: usize,
     /// The totals to keep.
     pub terms: Terms,
     /// The dimensions of a block's cache.
@@ -66,6 +68,7 @@ pub unsafe fn reduce_bin<K: Integer, W: Pod, M: Moments>(
     // The bits that follow those of the bin.
     let spread = |key: K| ((hash(key, all.seed) >> 32) as u32).wrapping_mul(all.bins);
 
+    results.zero(all.fetched as u32);
     cache.clear();
     let (run, mut missed) = (RUN as u32, 0);
     let mut next = start + Lanes::FULL.broadcast(block::thread_index()[0] / 32) * run;
@@ -74,11 +77,10 @@ pub unsafe fn reduce_bin<K: Integer, W: Pod, M: Moments>(
         // A place past the bin repeats its last row, and counts for nothing.
         let place = |nth| row(nth).min(end - 1) as usize;
         // SAFETY: so the rows are in bounds, and nobody writes them.
-        let held_keys =
-            each_row!(|nth| unsafe { arch::read_constant(keys.as_ptr().add(place(nth))) });
+        let key = |nth| unsafe { arch::read_constant(keys.as_ptr().add(place(nth))) };
         // SAFETY: as above.
-        let held_values =
-            each_row!(|nth| unsafe { arch::read_constant(values.as_ptr().add(place(nth))) });
+        let value = |nth| unsafe { arch::read_constant(values.as_ptr().add(place(nth))) };
+        let (held_keys, held_values) = (each_row!(|nth| key(nth)), each_row!(|nth| value(nth)));
         let (mut cells, misses) = cache.cells(held_keys, spread);
         if end - next < run {
             cells = each_row!(|nth| if row(nth) < end { cells[nth] } else { cache.spare_cell() });

@@ -5,8 +5,8 @@
 //! the side line ever becomes empty again, so no key is there twice.
 //!
 //! An erased slot passes to another key only in a launch that does nothing but insert. There a
-//! key that is found to be absent takes the first slot that is empty or erased. Such slots only
-//! get fewer, so all threads with that key meet at the same one.
+//! key that is found to be absent takes the first slot that is empty, or erased and in its near
+//! lines. Such slots only get fewer, so all threads with that key meet at the same one.
 //!
 //! In global memory two hints end the search for an absent key early. A key that
 //! passes its first eight slots sets a *mark* of its home line. One that passes
@@ -273,6 +273,8 @@ impl<M: Memory> Table<M> {
                 if probe.leave_line(self.lines, Self::HAS_HINTS)
                     && (is_far(probe) || !Self::HAS_HINTS)
                 {
+                    // A table with no empty slot must take no more far keys.
+                    probe.takes_erased = false;
                     let is_due = Self::HAS_HINTS && probe.distance % 256 == NEAR;
                     if is_due && self.used() == self.slots(format) as u64 {
                         // Pairs with the release below: the reach covers every tallied key.

@@ -92,7 +92,7 @@ fn insert_again<E: Entries>(
         table.expect_anything();
         match add(table, &piece) {
             Err(Error::TableFull { refused: left, .. }) => refused = left,
-            outcome => return outcome.and_then(|_| table.reserve(0)),
+            outcome => return outcome.and_then(|_| table.grow_if_overfull()),
         }
     }
 }

@@ -1,5 +1,5 @@
 //! A word of pinned memory through which a kernel can tell the host one bit, sooner than a wait
-//! for the stream would. The host may miss it, so it is only ever a hint.
+//! for the stream would. The host may miss it, and must then do without.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -41,10 +41,10 @@ impl Echo {
 
     /// The bit of the launch with this `ticket`, if that comes in time.
     pub fn listen(&self, ticket: u64, patience: Duration) -> Option<bool> {
-        // SAFETY: the word is aligned, lives as long as this, and is only ever accessed atomically.
-        let (word, start) = (unsafe { AtomicU64::from_ptr(self.address()?) }, Instant::now());
+        let (word, start) = (self.word.as_ref()?, Instant::now());
         loop {
-            let seen = word.load(Relaxed);
+            // SAFETY: it is a pinned word, and lives as long as this.
+            let seen = unsafe { word.memory.backend.peek(word.address) };
             if seen / 2 == ticket {
                 return Some(seen % 2 == 1);
             } else if start.elapsed() >= patience {

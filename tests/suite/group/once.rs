@@ -71,7 +71,7 @@ fn results_that_are_written_again_read_anew(case: &Case) -> Result<()> {
     let mut table = Aggregator::<u32, u32>::new(&case.device, Measures::SUM)?;
     table.add(&[8], &[9])?;
     let _unwaited = table.groups_async(&Stream::new(&case.device)?, &mut groups)?;
-    assert_eq!((groups.keys().to_vec()?, groups.to_vec()?[0].1.sum), (vec![8], 9));
+    assert_eq!((groups.to_vec()?[0].1.sum, groups.keys().to_vec()?), (9, vec![8]));
     Ok(())
 }
 

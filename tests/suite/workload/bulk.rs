@@ -144,6 +144,9 @@ fn groups(case: &Case) -> Result<()> {
     with::<u64, f64>(case, &[Shared])?;
     with::<u64, u64>(case, &all)?;
 
+    // The host fetches more rows of these results than there are groups.
+    assert_eq!(interwarp::count_by(&case.device, &[7u32; 33])?.to_vec()?, [(7, 33)]);
+
     // A nearly full table looks for the keys that it lacks.
     let mut table = Aggregator::<u32, ()>::new(&case.device, ())?;
     [20, 200].into_iter().try_for_each(|len| table.add(&u32::sequence(0..len), ()))?;

@@ -183,3 +183,16 @@ pub fn prefetch(at: *const u64) {
     // SAFETY: it changes no memory, and never faults.
     unsafe { asm!("prefetch.global.L2 [{}];", in(reg64) at, options(nostack)) };
 }
+
+/// A relaxed store that is atomic for the host too.
+///
+/// # Safety
+///
+/// `at` is an aligned word of pinned memory, which is only accessed atomically.
+#[inline(always)]
+pub unsafe fn store_for_host(at: *mut u64, value: u64) {
+    // SAFETY: the caller vouches for the word.
+    unsafe {
+        asm!("st.relaxed.sys.global.u64 [{}], {};", in(reg64) at, in(reg64) value, options(nostack))
+    };
+}

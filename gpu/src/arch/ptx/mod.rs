@@ -10,7 +10,7 @@ pub use atomic::{
 };
 pub use memory::{
     block_word, copy, dynamic_shared, out_of_bounds, prefetch, read, read_constant, read_shared,
-    set_block_word, shared_anchor, write, write_shared,
+    set_block_word, shared_anchor, store_for_host, write, write_shared,
 };
 pub use threads::*;
 

@@ -109,9 +109,14 @@ impl<E: Entries> RawTable<E> {
     pub(in crate::engine) fn settle(&mut self, expected: usize, added: usize) -> Result<()> {
         self.known.most_used = self.known.most_used.map(|used| used - expected + added);
         if added > expected && !self.fits(0) {
-            return unless_out_of_memory(self.reserve(0));
+            return self.grow_if_overfull();
         }
         Ok(())
+    }
+
+    /// Grows if it is past its capacity, and there is memory for that.
+    pub(in crate::engine) fn grow_if_overfull(&mut self) -> Result<()> {
+        unless_out_of_memory(self.reserve(0))
     }
 }
 

@@ -39,7 +39,7 @@ impl Reduction<'_> {
     /// Groups all rows in one block, and returns the number of groups, unless they are too many.
     /// The host keeps a copy of the first `kept` rows of the results.
     pub fn in_one_block(self, kept: usize) -> Result<Option<usize>> {
-        let report = self.queue([self.call.keys, self.call.payload], absent(), unwanted())?;
+        let report = self.queue([self.call.keys, self.call.payload], absent(), unwanted(), kept)?;
         let mut starts = Vec::new();
         self.results.regions(&mut |column| {
             let bytes = column.bytes / self.room.max(1) * kept.min(self.room);
@@ -54,7 +54,7 @@ impl Reduction<'_> {
         let (device, sorted) = (self.call.device, [chunk.keys, chunk.payload]);
         // SAFETY: only those that the launch has written are read.
         let mut ranges = unsafe { Buffer::uninit(device, MOST_LEFT)? };
-        let report = self.queue(sorted, chunk.offsets, ranges.output())?;
+        let report = self.queue(sorted, chunk.offsets, ranges.output(), 0)?;
         let [groups, left, ..] = report.complete(Ok).wait()?;
         if groups > self.room || left > MOST_LEFT {
             return Ok(None);
@@ -72,10 +72,11 @@ impl Reduction<'_> {
         [keys, values]: [InputColumn<'_>; 2],
         offsets: View<'_, u32>,
         left: Output<'_, [u32; 2]>,
+        fetched: usize,
     ) -> Result<Report> {
         let Self { call, launch, terms, results, room } = self;
         let WholeLaunch { options, cache, bins, most_rows } = launch;
-        let all = WholeBins { seed: call.salt, room, terms, cache, bins, most_rows };
+        let all = WholeBins { seed: call.salt, room, fetched, terms, cache, bins, most_rows };
         let ([keys, values], mut report) = (columns(keys, values), Report::new(call.stream)?);
         macro_rules! reduce {
             ($key:ty, $value:ty) => {

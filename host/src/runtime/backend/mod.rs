@@ -138,6 +138,13 @@ pub(crate) trait Backend: Send + Sync {
     unsafe fn destroy_stream(&self, stream: StreamId);
     fn synchronize(&self, stream: StreamId) -> Result<()>;
     fn is_idle(&self, stream: StreamId) -> Result<bool>;
+
+    /// Reads a word that a running kernel may be writing.
+    ///
+    /// # Safety
+    ///
+    /// It is an aligned word of pinned memory.
+    unsafe fn peek(&self, address: usize) -> u64;
     /// Marks the end of the work that is now queued on `stream`.
     fn mark(&self, stream: StreamId) -> Result<MarkId>;
     unsafe fn destroy_mark(&self, mark: MarkId);

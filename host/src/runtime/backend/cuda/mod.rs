@@ -14,6 +14,7 @@ mod staging;
 use std::ffi::CStr;
 use std::mem::ManuallyDrop;
 use std::ptr::null_mut;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
 use self::context::PrimaryContext;
@@ -248,6 +249,11 @@ impl Backend for Gpu {
     fn synchronize(&self, stream: StreamId) -> Result<()> {
         // SAFETY: the stream is live.
         self.context.enter(|| removable!(unsafe { call!(cuStreamSynchronize(stream.raw())) }))
+    }
+
+    unsafe fn peek(&self, address: usize) -> u64 {
+        // SAFETY: the caller vouches for the word, which kernels write at system scope.
+        unsafe { AtomicU64::from_ptr(std::ptr::with_exposed_provenance_mut(address)) }.load(Relaxed)
     }
 
     fn is_idle(&self, stream: StreamId) -> Result<bool> {

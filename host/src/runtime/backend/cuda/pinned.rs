@@ -31,8 +31,8 @@ impl PinnedMemory {
             return Ok(address);
         }
         let mut start = null_mut();
-        // SAFETY: the result has a place.
         context.enter(|| {
+            // SAFETY: the result has a place.
             match unsafe { status!(cuMemHostAlloc(&mut start, block_bytes(bytes), MAPPED)) } {
                 driver::OUT_OF_MEMORY => {
                     Err(Error::OutOfMemory { what: format!("{bytes} bytes of pinned host memory") })

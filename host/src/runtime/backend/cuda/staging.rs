@@ -109,7 +109,9 @@ impl Staging<'_> {
             queued.and(removable!(unsafe { call!(cuStreamSynchronize(self.stream.raw())) }))
         });
         if let Some(address) = pinned {
-            outcome.iter().next().map(|()| finish(address));
+            if outcome.is_ok() {
+                finish(address);
+            }
             // SAFETY: the stream is done with it, or else runs nothing any more.
             unsafe { self.pinned.free(self.context, address, bytes) };
         }

@@ -207,6 +207,12 @@ impl Backend for Simulator {
     }
 
     /// Each poll of a busy stream runs one task, so that a loop of polls ends.
+    unsafe fn peek(&self, address: usize) -> u64 {
+        let _idle = lock(&self.state);
+        // SAFETY: the caller vouches for the word, and no kernel runs.
+        unsafe { std::ptr::with_exposed_provenance::<u64>(address).read() }
+    }
+
     fn is_idle(&self, stream: StreamId) -> Result<bool> {
         let state = &mut *lock(&self.state);
         let end = state.backlog.end_of(stream);
