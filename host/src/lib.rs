@@ -14,9 +14,10 @@
 //! # Ok::<(), interwarp::Error>(())
 //! ```
 //!
-//! Each bulk call has two forms. The plain one takes any [`Input`], waits, and
-//! returns its results. The one that ends in `_async` takes a [`Stream`] and
-//! views, never waits, allocates or grows, and returns a [`Completion`].
+//! The plain form of a bulk call takes any [`Input`], waits, and returns its results. Where
+//! those are a `Vec`, a form that ends in `_on_device` returns buffers instead. The form that
+//! ends in `_async` takes a [`Stream`] and views, never grows a table, and returns a
+//! [`Completion`] without waiting for its work.
 //!
 //! # Errors
 //!
