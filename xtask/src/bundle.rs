@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use crate::workspace::{Workspace, cargo, for_each_target, output};
 
-const MAX_BYTES: u64 = 40_000_000;
+const MAX_BYTES: u64 = 60_000_000;
 
 #[derive(clap::Args)]
 pub struct Options {
