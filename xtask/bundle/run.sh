@@ -99,8 +99,9 @@ run_step() (
     } 2>&1 | sed --unbuffered "/^$/d; s/^/[$1] /" | tee --append "$results/run.log"
 )
 
+# Two suites take turns, since each keeps memory in its pool that the other would need.
 if (($# == 0)) && [[ -d ptx-nvvm ]]; then
-    set -- tests,tests-nvvm,examples sanitizers alone alone-nvvm soak,peers bench bench-nvvm first sweeps
+    set -- tests,examples tests-nvvm sanitizers alone alone-nvvm soak,peers bench bench-nvvm first sweeps
 elif (($# == 0)); then
     echo "skipped: the NVVM PTX, since the bundle was made without --nvvm-ptx"
     set -- tests,examples sanitizers alone soak,peers bench first sweeps
