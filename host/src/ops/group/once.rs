@@ -66,8 +66,12 @@ struct Once<'a, K, V> {
 }
 
 /// More than the true number of groups, but for one estimate in a million.
+///
+/// Estimates vary by a few percent, and the memory pool takes up to half a millisecond to serve a
+/// large size that it has not just taken back. So there are only eight sizes for each doubling.
 fn with_margin(groups: usize, rows: usize) -> usize {
-    rows.min(groups + groups / 6 + 64)
+    let least = groups + groups / 6 + 64;
+    rows.min(least.next_multiple_of(least.next_power_of_two() / 16))
 }
 
 impl<K: Pod, V: Columns> Once<'_, K, V> {
@@ -208,4 +212,21 @@ fn reduction<'a, K: Pod, V: Columns>(
 ) -> Reduction<'a> {
     let room = results.len();
     Reduction { call, launch, terms, results: results.outputs()[0], room }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+
+    use super::with_margin;
+
+    #[test]
+    fn close_estimates_get_the_same_few_sizes() {
+        for groups in [0, 1, 1000, 1_000_000, 1 << 25, 100_000_000] {
+            let room = |percent| with_margin(groups * percent / 100, usize::MAX);
+            assert!(BTreeSet::from_iter((95..=105).map(room)).len() <= 3, "{groups} groups");
+            assert!((groups + groups / 6..=groups * 4 / 3 + 72).contains(&room(100)));
+            assert_eq!(with_margin(groups, groups), groups);
+        }
+    }
 }
