@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use interwarp::__private::tuning;
-use interwarp::{Buffer, Error, HashMap, PinnedBuffer};
+use interwarp::{Aggregator, Buffer, Error, HashMap, Measures, PinnedBuffer};
 use interwarp_test_kernels::launches::scramble;
 
 use super::{INPUT, alone, rounds, slow_result, start_slowly, streams};
@@ -20,6 +20,7 @@ pub fn register(suite: &mut Suite) {
             host_input_of_several_batches_arrives_in_order,
         ],
     );
+    suite.simulator(2, tests![groups_come_to_the_host_after_their_export]);
 }
 
 fn queued_copies_follow_and_precede_other_work(case: &Case) -> Result<()> {
@@ -54,6 +55,16 @@ fn the_host_waits_for_the_work_on_pinned_memory(case: &Case) -> Result<()> {
     let uploaded = Buffer::from_slice(device, input.as_slice()?)?;
     input.as_mut_slice()?.fill(8);
     assert_eq!(uploaded.to_vec()?, [9; 4]);
+    Ok(())
+}
+
+fn groups_come_to_the_host_after_their_export(case: &Case) -> Result<()> {
+    let ([stream], mut sums) = (streams(case)?, Aggregator::new(&case.device, Measures::SUM)?);
+    sums.add(&[7u32; 4], &INPUT)?;
+    let mut groups = sums.blank_groups(1)?;
+    let _ = sums.groups_async(&stream, &mut groups)?;
+    let (key, stats) = groups.to_vec()?[0];
+    assert_eq!((key, stats.sum), (7, 10));
     Ok(())
 }
 
