@@ -1,7 +1,7 @@
 //! Batches with no estimate of their groups.
 
 use anyhow::Result;
-use interwarp::__private::Forcing;
+use interwarp::__private::{Forcing, Planning};
 use interwarp::{Aggregator, Error, Measures, Stats, Stream};
 
 use super::{PATHS, by_key, reference};
@@ -17,6 +17,7 @@ pub fn register(suite: &mut Suite) {
             no_failed_allocation_loses_or_doubles_a_row,
             a_failed_batch_lists_the_rows_left,
             one_call_reports_no_memory_as_such,
+            new_keys_that_the_sketch_takes_for_old_ones_are_kept,
             a_retry_sizes_the_table_as_a_first_try_does
         ],
     );
@@ -96,6 +97,18 @@ fn a_failed_growth_leaves_the_table_whole(case: &Case) -> Result<()> {
     table.reserve(1000)?;
     assert!(table.slots() >= 2000);
     assert_eq!(by_key(table.groups()?)?, reference(&[1, 2, 1], &[3, 4, 5]));
+    Ok(())
+}
+
+fn new_keys_that_the_sketch_takes_for_old_ones_are_kept(case: &Case) -> Result<()> {
+    let keys = u32::sequence(0..600);
+    for path in PATHS {
+        let mut table = Aggregator::<u32, u32>::new(&case.device.forcing(path), Measures::STATS)?;
+        table.add(&keys[..9], &keys[..9])?;
+        table.overlook(&keys)?;
+        table.add(&keys[9..], &keys[9..])?;
+        assert_same(&by_key(table.groups()?)?, &reference(&keys, &keys), path);
+    }
     Ok(())
 }
 

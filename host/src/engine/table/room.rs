@@ -66,6 +66,13 @@ impl<E: Entries> RawTable<E> {
         Ok(room)
     }
 
+    /// For tests: makes the next estimates take `keys` for known ones.
+    pub fn overlook(&mut self, keys: InputColumn<'_>) -> Result<()> {
+        self.sketch.estimate(self.memory.words.device(), self.memory.shape.salt(), keys)?;
+        self.sketch.keep();
+        Ok(())
+    }
+
     /// About the most `keys` that it does not have. It is zero if they are none, or so few of a
     /// large batch that they fit the slots beyond its capacity.
     fn count_absent(&mut self, keys: InputColumn<'_>) -> Result<usize> {

@@ -14,7 +14,7 @@ use super::kernels::kernels;
 use super::measured::{Value, cast};
 use super::untyped::UntypedAggregator;
 use super::update::{Content, plan_for};
-use crate::column::{Column, Input, InputColumn};
+use crate::column::{Column, Input, InputColumn, each_batch};
 use crate::engine::new_seed;
 use crate::engine::plan::Plan;
 use crate::runtime::{
@@ -323,13 +323,20 @@ pub(super) fn joined<'a, K: Pod>(
     Ok([vec![keys], others].concat())
 }
 
-/// Lets tests see an aggregator's plans.
-pub trait Planning {
+/// Lets tests see and mislead an aggregator's plans.
+pub trait Planning<K: Pod> {
+    /// Makes the next estimates take `keys` for known ones.
+    fn overlook(&mut self, keys: impl Input<K>) -> Result<()>;
     /// The way that a batch of `rows` rows in `groups` groups would go.
     fn path_for(&self, rows: usize, groups: usize) -> BulkPath;
 }
 
-impl<K, V> Planning for Aggregator<K, V> {
+impl<K: Pod, V> Planning<K> for Aggregator<K, V> {
+    fn overlook(&mut self, keys: impl Input<K>) -> Result<()> {
+        let device = self.untyped.table.device().clone();
+        each_batch(&device, Column::of(&keys), |_, keys| self.untyped.table.overlook(keys))
+    }
+
     fn path_for(&self, rows: usize, groups: usize) -> BulkPath {
         let table = &self.untyped.table;
         match plan_for(table, 0, [rows, groups, table.entries.terms[0].kind.bytes()]) {
