@@ -25,7 +25,7 @@ use core::marker::PhantomData;
 use bytemuck::{Pod, cast};
 
 pub use crate::arch::Scope;
-use crate::arch::{self, Order, Qualifiers, Space, Word};
+use crate::arch::{self, Order, Qualifiers, Reduction, Space, Word};
 
 mod sealed {
     pub trait Ordering: Copy {
@@ -275,5 +275,50 @@ impl<T: Integer> Atomic<'_, T> {
                 Word::max_unsigned(at, value, how)
             }
         })
+    }
+}
+
+/// For words of global memory alone. An update with no result is relaxed, at device scope. Unlike
+/// a `fetch_` whose result is unused, it sends nothing back.
+impl Atomic<'_, u64> {
+    #[inline(always)]
+    #[track_caller]
+    pub(crate) fn add(self, value: u64) {
+        // SAFETY: `new` vouches for the address.
+        unsafe { arch::reduce(self.at, Reduction::Add, value) }
+    }
+
+    #[inline(always)]
+    #[track_caller]
+    pub(crate) fn raise_to(self, value: u64) {
+        // SAFETY: `new` vouches for the address.
+        unsafe { arch::reduce(self.at, Reduction::Max, value) }
+    }
+
+    #[inline(always)]
+    #[track_caller]
+    pub(crate) fn keep_bits(self, mask: u64) {
+        // SAFETY: `new` vouches for the address.
+        unsafe { arch::reduce_and(self.at, mask) }
+    }
+
+    /// Loads this word and the next in one instruction. Each is atomic on its own.
+    ///
+    /// # Safety
+    ///
+    /// This word is aligned to 16 bytes, and the next is valid too.
+    #[inline(always)]
+    #[track_caller]
+    pub(crate) unsafe fn load_with_next<O: LoadOrdering>(self, order: O, scope: Scope) -> [u64; 2] {
+        // SAFETY: the caller vouches for the address.
+        unsafe { arch::load_pair(self.at, self.qualifiers(order, scope)) }
+    }
+
+    /// Stores this word and the next, on the terms of [`Self::load_with_next`].
+    #[inline(always)]
+    #[track_caller]
+    pub(crate) unsafe fn store_with_next(self, pair: [u64; 2], order: Relaxed, scope: Scope) {
+        // SAFETY: the caller vouches for the address.
+        unsafe { arch::store_pair(self.at, pair, self.qualifiers(order, scope)) }
     }
 }

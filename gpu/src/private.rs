@@ -9,14 +9,20 @@ pub use crate::kernel::{
     Access, LaunchBounds, Module, Region, SafeKernel, UnsafeLaunch, check_version, entry_of_class,
 };
 pub use crate::number::{Ranked, Wide};
+pub use crate::queue::boxes::Boxes;
 pub use crate::queue::bulk::BulkQueue;
 pub use crate::queue::storage::QueueLayout;
 pub use crate::scheduler::pool::TaskPool;
-pub use crate::scheduler::rest::Summary;
+pub use crate::scheduler::rest::{Chunks, Summary};
 pub use crate::shared::shared_array;
 pub use crate::sync::site::{Primitive, Sited, many};
 pub use crate::sync::watch::wait_of;
 pub use crate::view::Packet;
+
+/// What the host's ends of a channel share with a kernel's.
+pub mod channel {
+    pub use crate::sync::channel::protocol::*;
+}
 
 /// The bulk calls of the aggregator.
 pub mod group {

@@ -71,6 +71,7 @@ pub use interwarp_gpu::__private::HostItem as Item;
 #[doc(inline)]
 pub use interwarp_gpu::__private::Item;
 pub use interwarp_sim::{Fault, FaultKind, Simulation};
+pub use ops::batch_queue::BatchQueue;
 pub use ops::group::{
     Aggregator, Columns, Groups, Measured, Measures, Partial, Stats, Value, Values, count_by,
     group_by, group_by_numbered,
@@ -82,7 +83,8 @@ pub use ops::reduce::Predicate;
 pub use ops::reducer::Reducer;
 pub use ops::scheduler::{Deques, RunReport, Scheduler};
 pub use ops::sync::{
-    Cell, GridBarrier, GroupBarrier, Latch, Mailbox, Mutex, OnceCell, Semaphore, Watchdog,
+    Cell, Channel, GridBarrier, GroupBarrier, HostReceiver, HostSender, Latch, Mailbox, Mutex,
+    OnceCell, Semaphore, Watchdog,
 };
 pub use runtime::{
     Buffer, Compilation, Completion, Device, Error, Grid, LaunchOptions, Memory, PinnedBuffer,

@@ -15,7 +15,7 @@ pub fn distances(device: &Device, graph: &Adjacency, source: u32) -> Result<Vec<
     let weights = Buffer::from_slice(device, &graph.weights)?;
 
     let mut scheduler = Scheduler::new(device)?;
-    scheduler.seed(&[Visit(source, 0.0, [0, 1].map(|n| graph.offsets[source as usize + n]))])?;
+    scheduler.seed(&[Visit::of(source, 0.0)])?;
     let graph = Graph {
         offsets: offsets.view(),
         targets: targets.view(),

@@ -1,6 +1,6 @@
 //! Ordered pushes and pops of whole batches.
 
-use interwarp_gpu::__private::BulkQueue;
+use interwarp_gpu::__private::{Boxes, BulkQueue};
 use interwarp_gpu::atomic::{Relaxed, Scope::Device};
 use interwarp_gpu::grid::ReducerView;
 use interwarp_gpu::{AtomicView, Output, View, kernel};
@@ -42,4 +42,24 @@ pub fn queue_pop(
     if let Some(popped) = unsafe { queue.pop(items, count, tallies, reducer) } {
         report.at(0).store(popped, Relaxed, Device);
     }
+}
+
+/// Puts `count` items into boxes, ahead of a push of their `labels`.
+#[kernel]
+pub fn queue_pack(boxes: Boxes<'_>, items: View<'_, u8>, count: u64, labels: Output<'_, u32>) {
+    // SAFETY: the host's `BatchQueue<T>` passes the bytes of `count` values of `T`, a label for each
+    // batch, and no more batches than there is room for.
+    unsafe { boxes.pack(items, count, labels) };
+}
+
+/// Empties the boxes of `labels`, which a pop has taken.
+#[kernel]
+pub fn queue_unpack(
+    boxes: Boxes<'_>,
+    labels: View<'_, u32>,
+    starts: View<'_, u64>,
+    items: Output<'_, u8>,
+) {
+    // SAFETY: the host's `BatchQueue<T>` passes starts that lay the batches end to end in `items`.
+    unsafe { boxes.unpack(labels, starts, items) };
 }

@@ -10,9 +10,15 @@ pub fn scheduler_seed(pool: TaskPool<'_>, chunks: u32, tasks: View<'_, u8>) {
     unsafe { pool.seed(chunks, tasks) };
 }
 
-/// Copies the chunks that are left in `old`.
+/// Copies the chunks that are left in `old`, after the `held` that the pool has.
 #[kernel]
-pub fn scheduler_inherit(pool: TaskPool<'_>, old: TaskPool<'_>, first: u32, chunks: u32) {
-    // SAFETY: the host's `Scheduler<T>` passes a larger, empty pool, and what `old` reported.
-    unsafe { pool.inherit(old, first, chunks) };
+pub fn scheduler_inherit(
+    pool: TaskPool<'_>,
+    held: u32,
+    old: TaskPool<'_>,
+    first: u32,
+    chunks: u32,
+) {
+    // SAFETY: the host's `Scheduler<T>` passes a pool with room, and what `old` reported.
+    unsafe { pool.inherit(held, old, first, chunks) };
 }

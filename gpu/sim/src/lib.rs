@@ -22,7 +22,7 @@ mod warp;
 
 pub use fault::{Fault, FaultKind};
 #[doc(hidden)]
-pub use machine::{Counters, SimulatedGrid, run};
+pub use machine::{Counters, Host, HostStep, SimulatedGrid, run};
 #[doc(hidden)]
 pub use simulation::Settings;
 pub use simulation::Simulation;

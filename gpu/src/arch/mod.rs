@@ -32,6 +32,9 @@ pub enum Scope {
     Block,
     /// All threads of this device.
     Device,
+    /// All threads of this device, and the host, for pinned memory that both use at once. A fence
+    /// at this scope is far slower.
+    System,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]

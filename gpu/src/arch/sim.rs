@@ -23,6 +23,7 @@ fn semantics(order: Order, scope: Scope) -> Semantics {
         scope: match scope {
             Scope::Block => thread::Scope::Block,
             Scope::Device => thread::Scope::Device,
+            Scope::System => thread::Scope::System,
         },
     }
 }
@@ -137,12 +138,23 @@ word!(u64, i64, add_f64);
 /// The high word is read first and other threads may run in between, so the
 /// pair can tear as the memory model allows.
 #[track_caller]
-pub unsafe fn load_pair(at: *mut u64) -> [u64; 2] {
+pub unsafe fn load_pair(at: *mut u64, how: Qualifiers) -> [u64; 2] {
     announce(at.cast::<[u64; 2]>(), true);
     // SAFETY: the caller vouches for both words, and the simulator has checked them.
     unsafe {
-        let high = perform(at.add(1), RELAXED, |_| AtomicOp::Load);
-        [atomic(at, RELAXED, |_| AtomicOp::Load), high]
+        let high = perform(at.add(1), how, |_| AtomicOp::Load);
+        [atomic(at, how, |_| AtomicOp::Load), high]
+    }
+}
+
+/// It can tear as [`load_pair`] can.
+#[track_caller]
+pub unsafe fn store_pair(at: *mut u64, [low, high]: [u64; 2], how: Qualifiers) {
+    announce(at.cast::<[u64; 2]>(), true);
+    // SAFETY: the caller vouches for both words, and the simulator has checked them.
+    unsafe {
+        perform(at.add(1), how, |_| AtomicOp::Store(high.into()));
+        Word::store(at, low, how);
     }
 }
 
@@ -211,6 +223,12 @@ pub unsafe fn reduce(at: *mut u64, op: Reduction, value: u64) {
             Reduction::Max => Word::max_unsigned(at, value, RELAXED),
         }
     };
+}
+
+#[track_caller]
+pub unsafe fn reduce_and(at: *mut u64, mask: u64) {
+    // SAFETY: the caller vouches for the address.
+    unsafe { Word::and(at, mask, RELAXED) };
 }
 
 pub use self::{read as read_shared, write as write_shared};
@@ -304,6 +322,10 @@ pub fn multiply_add(a: f64, b: f64, c: f64) -> f64 {
 
 pub fn rolled(index: u32) -> u32 {
     index
+}
+
+pub fn in_place<T: Pod>(value: T) -> T {
+    value
 }
 
 pub fn multiprocessor() -> u32 {

@@ -1,5 +1,6 @@
 //! Keeps the number of items within the capacity, so the ring never fills.
 
+use super::Publishing;
 use crate::arch;
 use crate::atomic::{Acquire, Atomic, Relaxed, Release, Scope::Device, fence};
 use crate::warp::Lanes;
@@ -20,17 +21,18 @@ pub(super) struct Admission<'a> {
 
 impl Admission<'_> {
     /// Returns the lanes that got a place together, if this is one of them.
-    /// It also releases the thread's earlier accesses, for the push that follows.
+    /// If that push publishes memory, this releases the thread's earlier accesses for it.
     #[inline(always)]
     #[track_caller]
-    pub fn admit(self) -> Option<Lanes> {
+    pub fn admit(self, publishing: Publishing) -> Option<Lanes> {
         let lanes = Lanes::converged(self.admitted.id());
         lanes.sync();
-        // It is read before the fence so that the two take their time together.
         let known = self.limit.load(Relaxed, Device);
-        // Pairs with the acquires in `Ring::drain`, and with those in `reserve`:
-        // whoever is counted in `admitted` has its earlier pops counted in `left`.
-        fence(Release, Device);
+        if publishing == Publishing::Memory {
+            // Pairs with the acquires in `Ring::drain`, and with those in `reserve`:
+            // whoever is counted in `admitted` has its earlier pops counted in `left`.
+            fence(Release, Device);
+        }
         let mut places = 0;
         if lanes.rank() == 0 {
             places = self.reserve(lanes.count().into(), known) as u32;
@@ -86,14 +88,19 @@ impl Admission<'_> {
         self.left.load(Relaxed, Device) + self.capacity
     }
 
+    #[inline(always)]
+    pub fn give_back(self, places: u32) {
+        // It needs no release: a push that finds the cell still full moves on,
+        // and one that finds no free box yet asks again.
+        self.left.add(places.into());
+    }
+
     /// Gives back the places of `lanes`, which have emptied their cells.
     #[inline(always)]
     pub fn leave(self, lanes: Lanes) {
         lanes.sync();
         if lanes.rank() == 0 {
-            // It needs no release: a push that finds the cell still full moves on,
-            // and one that finds no free box yet asks again.
-            self.left.fetch_add(lanes.count().into(), Relaxed, Device);
+            self.give_back(lanes.count());
         }
         // No lane returns before its place is free.
         lanes.sync();

@@ -7,7 +7,7 @@ use core::{array, iter};
 
 use super::ring::{Ring, RingCell};
 use super::storage::QueueLayout;
-use super::{Full, QueueView, Team};
+use super::{Full, Publishing, QueueView, Team};
 use crate::atomic::{Acquire, Relaxed, Release, Scope::Device, fence};
 use crate::{Item, arch};
 
@@ -78,9 +78,7 @@ impl<T: Item> QueueView<'_, T> {
             items[index] = words[index].map(|word| self.unpack(word));
         }
         if taken != 0 {
-            // As in `Admission::leave`.
-            let left = self.storage.admission().left;
-            team.lead(|| _ = left.fetch_add(taken.into(), Relaxed, Device));
+            team.lead(|| self.storage.admission().give_back(taken));
         }
         items
     }
@@ -123,7 +121,7 @@ impl Ring<'_> {
             (numbers, count) = team.number(flags(left));
             if count == 0 {
                 // No member returns before its pushes can be found.
-                return team.lead(|| _ = self.published.fetch_max(end, Relaxed, Device));
+                return team.lead(|| self.published.raise_to(end));
             }
             arch::count("queue.push.batch_retry");
         }
@@ -143,7 +141,7 @@ impl Ring<'_> {
                 if missing == 0 {
                     return [0, 0];
                 }
-                let is_deep = is_first && self.deep.load(Relaxed, Device) != 0;
+                let is_deep = is_first && self.is_deep();
                 // It serves as the fence in `take`.
                 fence(Release, Device);
                 let (first, tickets) = self.reserve(missing, is_deep);
@@ -197,7 +195,7 @@ impl Ring<'_> {
             }
         }
         for index in members(mine ^ drained) {
-            if let Some(word) = self.drain(ticket(pick(numbers, index))) {
+            if let Some(word) = self.drain(ticket(pick(numbers, index)), Publishing::Memory) {
                 *words = array::from_fn(|at| if at == index { word } else { words[at] });
                 drained |= 1 << index;
             }

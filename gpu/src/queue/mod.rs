@@ -29,19 +29,25 @@
 //! warp does keep the places of its own calls, up to 32, so a loop that retries
 //! on "full" needs a capacity above that. In a batch call a whole [`Team`] shares
 //! a ticket, and the same holds between teams.
+//!
+//! Two ways are faster. [`QueueView::try_push_relaxed`] orders no other memory, and a
+//! [`BatchQueueView`] moves each batch as a unit.
 
 mod admission;
 mod batch;
+pub(crate) mod boxes;
 pub(crate) mod bulk;
 mod ring;
 pub(crate) mod storage;
 pub(crate) mod team;
+mod whole_batches;
 
 use core::fmt;
 use core::marker::PhantomData;
 
 use self::storage::{QueueLayout, QueueStorage};
 pub use self::team::{Team, WholeBlock};
+pub use self::whole_batches::BatchQueueView;
 use crate::__private::FromParts;
 use crate::kernel::Region;
 use crate::{AtomicView, Item, KernelArg, arch};
@@ -57,6 +63,13 @@ impl fmt::Display for Full {
 }
 
 impl core::error::Error for Full {}
+
+/// What a push hands to its pop, besides the item.
+#[derive(Clone, Copy, PartialEq)]
+enum Publishing {
+    Memory,
+    Nothing,
+}
 
 /// A kernel's handle on the host's `Queue`. The [module](self) has an example
 /// and the guarantees.
@@ -99,7 +112,38 @@ impl<T: Item> QueueView<'_, T> {
     #[inline(always)]
     #[track_caller]
     pub fn try_push(self, item: T) -> Result<(), Full> {
-        let lanes = self.storage.admission().admit().ok_or(Full)?;
+        self.push(item, Publishing::Memory)
+    }
+
+    /// Does a [`Self::try_push`] that releases nothing, for an item that is the whole message. That
+    /// saves a fence if the item travels inside its cell, and otherwise nothing.
+    ///
+    /// Items still keep their order, and none is lost. But once any call on a queue is relaxed,
+    /// "full" and "empty" may be out of date, as a relaxed load may be. They still count every call
+    /// that happens before, such as this thread's own: a pop finds nothing only if others have
+    /// begun to take all the items of those calls.
+    ///
+    /// ```
+    /// use interwarp_gpu::queue::{Full, QueueView};
+    ///
+    /// fn halve_one(numbers: QueueView<'_, u32>) -> Result<(), Full> {
+    ///     numbers.try_pop_relaxed().map_or(Ok(()), |number| numbers.try_push_relaxed(number / 2))
+    /// }
+    /// ```
+    #[inline(always)]
+    #[track_caller]
+    pub fn try_push_relaxed(self, item: T) -> Result<(), Full> {
+        self.push(item, Self::LEAST_PUBLISHING)
+    }
+
+    /// A box is other memory too.
+    const LEAST_PUBLISHING: Publishing =
+        if QueueLayout::is_inline::<T>() { Publishing::Nothing } else { Publishing::Memory };
+
+    #[inline(always)]
+    #[track_caller]
+    fn push(self, item: T, publishing: Publishing) -> Result<(), Full> {
+        let lanes = self.storage.admission().admit(publishing).ok_or(Full)?;
         let (ring, word) = (self.storage.ready(), self.pack(item));
         if QueueLayout::is_inline::<T>() {
             ring.put(lanes, word);
@@ -114,7 +158,21 @@ impl<T: Item> QueueView<'_, T> {
     #[inline(always)]
     #[track_caller]
     pub fn try_pop(self) -> Option<T> {
-        let (word, lanes) = self.storage.ready().take()?;
+        self.pop(Publishing::Memory)
+    }
+
+    /// Does a [`Self::try_pop`] that acquires nothing, on the terms of [`Self::try_push_relaxed`],
+    /// which has an example.
+    #[inline(always)]
+    #[track_caller]
+    pub fn try_pop_relaxed(self) -> Option<T> {
+        self.pop(Self::LEAST_PUBLISHING)
+    }
+
+    #[inline(always)]
+    #[track_caller]
+    fn pop(self, publishing: Publishing) -> Option<T> {
+        let (word, lanes) = self.storage.ready().take(publishing)?;
         let item = self.unpack(word);
         self.storage.admission().leave(lanes);
         Some(item)

@@ -9,6 +9,7 @@
 //! a finished push lies ahead. So pops spoil a ticket only if some later push
 //! has succeeded, or once each when they race for the last items.
 
+use super::Publishing;
 use crate::atomic::{AcqRel, Acquire, Atomic, Relaxed, Release, Scope::Device, fence};
 use crate::warp::{self, Lanes};
 use crate::{AtomicView, arch};
@@ -47,7 +48,7 @@ impl RingCell {
     /// Empties a cell whose word this thread's ticket has found.
     #[inline(always)]
     pub fn vacate(cell: Atomic<'_, u64>) {
-        cell.fetch_and(Self::LAP | Self::PASSED, Relaxed, Device);
+        cell.keep_bits(Self::LAP | Self::PASSED);
     }
 
     /// Laps wrap, so this is right while the two are under 2^29 laps apart.
@@ -109,7 +110,7 @@ impl<'a> Ring<'a> {
             let alike = lanes.split(filled);
             if filled {
                 if alike.mask().last() == Some(warp::lane()) {
-                    self.published.fetch_max(ticket + 1, Relaxed, Device);
+                    self.published.raise_to(ticket + 1);
                 }
                 // No lane returns before its push can be found.
                 return alike.sync();
@@ -117,6 +118,24 @@ impl<'a> Ring<'a> {
             arch::count("queue.push.retry");
             lanes = alike;
         }
+    }
+
+    /// Draws the ticket for a [`Self::release_and_put_alone`].
+    #[inline(always)]
+    pub fn draw_alone(self) -> u64 {
+        self.tail.fetch_add(1, Relaxed, Device)
+    }
+
+    /// Does a [`Self::release_and_put`] with no other lane, starting at `ticket`.
+    #[inline(always)]
+    pub fn release_and_put_alone(self, mut ticket: u64, word: u32) {
+        // Pairs with the acquires in `drain`.
+        fence(Release, Device);
+        while !self.fill(ticket, word) {
+            arch::count("queue.push.retry");
+            ticket = self.draw_alone();
+        }
+        self.published.raise_to(ticket + 1);
     }
 
     /// Tries to leave `word` in the cell of `ticket`.
@@ -147,14 +166,16 @@ impl<'a> Ring<'a> {
     /// Removes the oldest word. Also returns the lanes that got theirs with it.
     #[inline(always)]
     #[track_caller]
-    pub fn take(self) -> Option<(u32, Lanes)> {
+    pub fn take(self, publishing: Publishing) -> Option<(u32, Lanes)> {
         let mut lanes = Lanes::converged(self.head.id());
         // The leader reads the counters for all, so it must see what they have seen.
         lanes.sync();
-        let mut is_deep = self.deep.load(Relaxed, Device) != 0;
-        // Pairs with the acquire in `reserve`: whoever moves `head` has its earlier
-        // pushes in `published`, so a queue that never ran dry never looks it.
-        fence(Release, Device);
+        let mut is_deep = self.is_deep();
+        if publishing == Publishing::Memory {
+            // Pairs with the acquire in `reserve`: whoever moves `head` has its earlier
+            // pushes in `published`, so a queue that never ran dry never looks it.
+            fence(Release, Device);
+        }
         loop {
             if lanes.count() > 1 {
                 arch::count("queue.pop.shared_ticket");
@@ -171,7 +192,7 @@ impl<'a> Ring<'a> {
             }
             let mut word = None;
             if lanes.rank() < tickets {
-                word = self.drain(first + u64::from(lanes.rank()));
+                word = self.drain(first + u64::from(lanes.rank()), publishing);
             }
             let alike = lanes.split(word.is_some());
             if let Some(word) = word {
@@ -186,10 +207,31 @@ impl<'a> Ring<'a> {
         }
     }
 
+    #[inline(always)]
+    pub fn is_deep(self) -> bool {
+        self.deep.load(Relaxed, Device) != 0
+    }
+
+    /// Does a [`Self::take`] with no other lane, given a past value of [`Self::is_deep`].
+    #[inline(always)]
+    pub fn take_alone(self, mut is_deep: bool) -> Option<u32> {
+        // It serves as the fence in `take`.
+        fence(Release, Device);
+        while let (ticket, 1) = self.reserve(1, is_deep) {
+            if let Some(word) = self.drain(ticket, Publishing::Memory) {
+                return Some(word);
+            }
+            arch::count("queue.pop.retry");
+            self.after_spoiling(ticket + 1);
+            is_deep = false;
+        }
+        None
+    }
+
     /// Pulls the tail along, after pops that found nothing at some of the tickets before `end`.
     #[inline(always)]
     pub fn after_spoiling(self, end: u64) {
-        if self.deep.load(Relaxed, Device) != 0 {
+        if self.is_deep() {
             self.deep.store(0, Relaxed, Device);
         }
         self.tail.fetch_max(end, Relaxed, Device);
@@ -208,7 +250,7 @@ impl<'a> Ring<'a> {
             if waiting == 0 {
                 return (0, 0);
             }
-            if waiting > u64::from(wanted) + (1 << self.shift >> 2).min(1024) {
+            if waiting > u64::from(wanted) + (1 << self.shift >> 3).min(1024) {
                 self.deep.store(1, Relaxed, Device);
             }
             wanted = waiting.min(wanted.into()) as u32;
@@ -218,10 +260,13 @@ impl<'a> Ring<'a> {
 
     /// Takes the word of `ticket`, or makes sure that none ever arrives.
     #[inline(always)]
-    pub fn drain(self, ticket: u64) -> Option<u32> {
+    pub fn drain(self, ticket: u64, publishing: Publishing) -> Option<u32> {
         let (cell, lap) = self.locate(ticket);
-        // This and the exchange below pair with the fence before the push.
-        let mut seen = RingCell(cell.load(Acquire, Device));
+        let mut seen = RingCell(match publishing {
+            // This and the exchange below pair with the fence before the push.
+            Publishing::Memory => cell.load(Acquire, Device),
+            Publishing::Nothing => cell.load(Relaxed, Device),
+        });
         while seen.is_before(lap) {
             let spoilt = if seen.has(RingCell::FULL) {
                 // An older item still waits for its pop.

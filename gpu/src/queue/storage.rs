@@ -1,5 +1,6 @@
 //! Where the parts of a queue lie in its words. All zero is the empty queue.
 
+use super::Publishing;
 use super::admission::Admission;
 use super::ring::Ring;
 use crate::atomic::{Atomic, Relaxed, Scope::Device};
@@ -8,7 +9,7 @@ use crate::{AtomicView, Item};
 
 /// Words from one counter to the next. Each slice of the L2 cache serves its
 /// atomics one at a time, and closer counters tend to share a slice.
-const SPACING: usize = 96;
+pub(super) const SPACING: usize = 160;
 /// Three for admission, four for each ring, and one for boxes never used.
 const COUNTERS: usize = 12;
 
@@ -136,7 +137,7 @@ impl<'a> QueueStorage<'a> {
             }
         }
         loop {
-            if let Some((number, _)) = self.ring(1).take() {
+            if let Some((number, _)) = self.ring(1).take(Publishing::Memory) {
                 return number;
             }
         }

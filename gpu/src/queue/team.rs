@@ -2,7 +2,7 @@
 
 use core::{array, iter};
 
-use bytemuck::Pod;
+use bytemuck::{Pod, cast};
 
 use crate::warp::{self, Lanes};
 use crate::{arch, block, shared};
@@ -55,6 +55,18 @@ pub trait Members: Copy {
         });
         warp::assert_agreed(key, leaders);
         [first, second]
+    }
+
+    /// Does a [`Self::lead_on`] whose result is one word or none, which is quicker to hand out.
+    #[doc(hidden)]
+    #[inline(always)]
+    #[track_caller]
+    fn lead_for_word(self, key: u64, work: impl FnOnce() -> Option<u32>) -> Option<u32> {
+        // Both move in one access of 16 bytes.
+        let both: u128 = self.lead(|| cast([work().map_or(u64::MAX, u64::from), key]));
+        let [word, leaders]: [u64; 2] = cast(both);
+        warp::assert_agreed(key, leaders);
+        u32::try_from(word).ok()
     }
 
     /// Numbers the true flags: every member's first, then every member's second,

@@ -4,16 +4,20 @@ use core::fmt;
 
 use super::local::WarpDeque;
 use super::overflow::Overflow;
-use crate::Item;
+use super::pool::CHUNK;
 use crate::queue::Full;
 use crate::queue::team::steps;
 use crate::warp::{self, Lanes};
+use crate::{Item, arch};
 
 /// A handler's access to the scheduler. The [module](super) has an example.
 pub struct Context<'a, T> {
     local: WarpDeque<T>,
     /// Whether the warp shares the task.
     is_shared: bool,
+    /// Whether a small reservation that does not fit the deque is refused, so that its piece runs
+    /// again once the warp has made room. That is far cheaper than a chunk for each lane.
+    may_retry: bool,
     /// Claimed places of the deque that are still unused.
     spare: u32,
     overflow: &'a mut Overflow<T>,
@@ -22,8 +26,13 @@ pub struct Context<'a, T> {
 
 impl<'a, T: Item> Context<'a, T> {
     #[inline(always)]
-    pub(super) fn new(local: WarpDeque<T>, is_shared: bool, overflow: &'a mut Overflow<T>) -> Self {
-        Self { local, is_shared, spare: 0, overflow, uses_overflow: false }
+    pub(super) fn new(
+        local: WarpDeque<T>,
+        is_shared: bool,
+        may_retry: bool,
+        overflow: &'a mut Overflow<T>,
+    ) -> Self {
+        Self { local, is_shared, may_retry, spare: 0, overflow, uses_overflow: false }
     }
 
     /// The lanes that share this task: the warp, or this thread alone.
@@ -35,8 +44,8 @@ impl<'a, T: Item> Context<'a, T> {
     /// Reserves room for this thread to spawn up to `count` tasks. Wait-free.
     ///
     /// Call it before the side effects that those tasks follow from, as often as
-    /// you like. On [`Full`] the run pauses and the host makes room: return a task
-    /// that stands for the work not yet done.
+    /// you like. On [`Full`], return a task that stands for the work not yet done. The
+    /// scheduler makes room before that runs, if need be by a pause.
     ///
     /// Lanes that share a task call it together, each with its own `count`, and
     /// all get room or none does. So they reserve before a loop that they share:
@@ -60,6 +69,9 @@ impl<'a, T: Item> Context<'a, T> {
         if count > self.spare {
             if self.local.claim(count - self.spare) {
                 self.spare = count;
+            } else if self.may_retry & (count <= CHUNK) {
+                arch::count("scheduler.reserve.retry");
+                is_granted = false;
             } else {
                 self.uses_overflow = true;
                 is_granted = self.overflow.reserve(count - self.spare);

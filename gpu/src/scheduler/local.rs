@@ -1,4 +1,5 @@
-//! A warp's private deque: a ring in shared memory.
+//! A warp's private deque: a ring in shared memory. In a run with priorities a shelf lies behind
+//! it, on which tasks that are too early gather until they fill some chunks.
 
 use super::pool::{CHUNK, TaskPool};
 use crate::atomic::{Atomic, Relaxed, Scope::Block};
@@ -20,21 +21,37 @@ shared! {
     fn counters() -> [u32; 64];
 }
 
-/// How many of a block's warps get a deque, and its capacity. A partial warp gets
-/// one only if it is the whole block.
-#[inline(always)]
-pub(super) fn shares<T>(pool: TaskPool<'_>, threads: u32) -> (u32, u32) {
-    let tasks = (BYTES / size_of::<T>()) as u32;
-    let warps = (threads / 32).clamp(1, tasks / LEAST_TASKS);
-    // A small pool makes the deques small too, and so keeps their save area small.
-    (warps, (tasks / warps).min(pool.slots.saturating_mul(CHUNK).max(LEAST_TASKS)))
+/// How a block's shared memory is divided.
+struct Shares {
+    /// The warps that get a deque. A partial warp gets one only if it is the whole block.
+    warps: u32,
+    capacity: u32,
+    shelf_capacity: u32,
+}
+
+impl Shares {
+    #[inline(always)]
+    fn new<T>(pool: TaskPool<'_>, threads: u32, has_shelves: bool) -> Self {
+        let tasks = (BYTES / size_of::<T>()) as u32;
+        let least = if has_shelves { 2 * LEAST_TASKS } else { LEAST_TASKS };
+        let warps = (threads / 32).clamp(1, tasks / least);
+        // A small pool makes the deques small too, and so keeps their save area small.
+        let each = (tasks / warps).min(pool.slots.saturating_mul(CHUNK).max(least));
+        // A shelf holds whole chunks, and no more than the deque.
+        let shelf_capacity =
+            if has_shelves { (each * 2 / 5 / CHUNK).clamp(2, 4) * CHUNK } else { 0 };
+        Self { warps, capacity: each - shelf_capacity, shelf_capacity }
+    }
 }
 
 impl TaskPool<'_> {
-    /// The most tasks that the deques of one block hold.
+    /// The most tasks that the warps of one block hold, in any kind of run.
     pub fn tasks_per_block<T>(self, threads: u32) -> usize {
-        let (warps, capacity) = shares::<T>(self, threads);
-        (warps * capacity) as usize
+        let [plain, shelved] = [false, true].map(|has_shelves| {
+            let shares = Shares::new::<T>(self, threads, has_shelves);
+            shares.warps * (shares.capacity + shares.shelf_capacity)
+        });
+        plain.max(shelved) as usize
     }
 }
 
@@ -47,6 +64,8 @@ pub(super) struct WarpDeque<T> {
     /// The place of the oldest task.
     start: u32,
     pub len: u32,
+    pub shelf_capacity: u32,
+    pub shelved: u32,
     claimed: Atomic<'static, u32>,
     spawned: Atomic<'static, u32>,
     /// The value of `spawned` that `len` accounts for.
@@ -56,13 +75,15 @@ pub(super) struct WarpDeque<T> {
 impl<T: Item> WarpDeque<T> {
     /// This warp's deque, if it has one. It touches no memory.
     #[inline(always)]
-    pub fn new(pool: TaskPool<'_>) -> Option<Self> {
-        let ((warps, capacity), warp) = (shares::<T>(pool, block::threads()), block::rank() / 32);
+    pub fn new(pool: TaskPool<'_>, has_shelf: bool) -> Option<Self> {
+        let Shares { warps, capacity, shelf_capacity } =
+            Shares::new::<T>(pool, block::threads(), has_shelf);
+        let warp = block::rank() / 32;
         if warp >= warps {
             return None;
         }
         let all: *mut u8 = crate::__shared_address!("interwarp_scheduler_tasks", BYTES);
-        let tasks = all.cast::<T>().wrapping_add((warp * capacity) as usize);
+        let tasks = all.cast::<T>().wrapping_add((warp * (capacity + shelf_capacity)) as usize);
         let [claimed, spawned] = [0, 1].map(|n| counters().at(warp as usize % 32 * 2 + n));
         // A mask that could differ within a block would cost a `match` at each use.
         let lanes = Lanes::first(block::threads());
@@ -72,6 +93,8 @@ impl<T: Item> WarpDeque<T> {
             capacity,
             start: 0,
             len: 0,
+            shelf_capacity,
+            shelved: 0,
             claimed,
             spawned,
             counted: FIRST_SPAWN,
@@ -106,7 +129,34 @@ impl<T: Item> WarpDeque<T> {
     #[inline(always)]
     #[track_caller]
     pub unsafe fn write(&self, offset: u32, task: T) {
-        let at = self.tasks.wrapping_add(self.place(offset) as usize);
+        // SAFETY: the caller vouches for the place.
+        unsafe { self.write_place(self.place(offset), task) }
+    }
+
+    /// # Safety
+    ///
+    /// The shelf has a task at `index`, whose write a sync has followed.
+    #[inline(always)]
+    #[track_caller]
+    pub unsafe fn read_shelf(&self, index: u32) -> T {
+        // SAFETY: the caller vouches for the place.
+        unsafe { arch::read_shared(self.tasks.add((self.capacity + index) as usize)) }
+    }
+
+    /// # Safety
+    ///
+    /// `index` is below the shelf's capacity, and the place is this lane's since the last sync.
+    #[inline(always)]
+    #[track_caller]
+    pub unsafe fn write_shelf(&self, index: u32, task: T) {
+        // SAFETY: the caller vouches for the place.
+        unsafe { self.write_place(self.capacity + index, task) }
+    }
+
+    #[inline(always)]
+    #[track_caller]
+    unsafe fn write_place(&self, place: u32, task: T) {
+        let at = self.tasks.wrapping_add(place as usize);
         // SAFETY: the caller vouches for the place.
         unsafe { if T::NO_PADDING { arch::write_shared(at, task) } else { arch::write(at, task) } }
     }

@@ -24,16 +24,23 @@
 //! memory, from which idle warps steal them. To write a loop of your own instead,
 //! use the deques of a [`DequesView`].
 
+mod buckets;
 mod context;
+mod deferring;
 mod deque;
 mod local;
+mod loops;
 mod overflow;
 pub(crate) mod pool;
 pub(crate) mod rest;
+mod sharing;
 mod worker;
 
 pub use self::context::{Context, Room};
+use self::deferring::{Priority, Unranked};
 pub use self::deque::{DequesView, Owner, Thief};
+pub use self::loops::Loop;
+use self::loops::{Cut, InPieces, Whole};
 use self::pool::TaskPool;
 use self::worker::Worker;
 use crate::__private::FromParts;
@@ -77,6 +84,8 @@ impl Workers {
 #[repr(C)]
 pub struct SchedulerView<'a, T> {
     pool: TaskPool<'a>,
+    /// Where tasks wait for their priority's turn. It has no slots until a run has asked for it.
+    deferred: TaskPool<'a>,
     /// Where the warps leave their deques when the run pauses.
     saved: Output<'a, T>,
     /// The blocks for which `saved` has room. Any others do no work.
@@ -87,16 +96,18 @@ pub struct SchedulerView<'a, T> {
 unsafe impl<T: Item> KernelArg for SchedulerView<'_, T> {
     fn regions(&self, visit: &mut dyn FnMut(Region)) {
         self.pool.regions(visit);
+        self.deferred.regions(visit);
         self.saved.regions(visit);
     }
 }
 
 impl<'a, T: Item> FromParts for SchedulerView<'a, T> {
-    /// `pool` is at rest, and holds tasks of type `T`. The view serves one launch.
-    type Parts = (TaskPool<'a>, Output<'a, T>, usize);
+    /// The first pool is at rest, and holds tasks of type `T`. The second is empty, and as large or
+    /// absent. The view serves one launch.
+    type Parts = ([TaskPool<'a>; 2], Output<'a, T>, usize);
 
-    unsafe fn from_parts((pool, saved, blocks): Self::Parts) -> Self {
-        Self { pool, saved, blocks }
+    unsafe fn from_parts(([pool, deferred], saved, blocks): Self::Parts) -> Self {
+        Self { pool, deferred, saved, blocks }
     }
 }
 
@@ -133,12 +144,84 @@ impl<T: Item> SchedulerView<'_, T> {
     pub fn run<S>(
         self,
         workers: Workers,
+        state: S,
+        handle: impl FnMut(T, &mut S, &mut Context<'_, T>) -> Option<T>,
+    ) -> Result<S, WaitError> {
+        self.run_as::<Whole, S>(workers, Unranked, state, handle)
+    }
+
+    /// Does a [`Self::run`] in which tasks run roughly from the lowest `priority` to the highest.
+    ///
+    /// The spawner gives a task its priority by what it puts in the task. Any scale and sign will
+    /// do, and NaN runs at once. A task runs ahead of its turn only when warps would otherwise be
+    /// idle, or when its priority is close to the lowest; `workers` orders such tasks.
+    ///
+    /// The first such run of a scheduler launches the kernel one more time, as a pause does, and
+    /// doubles the scheduler's storage.
+    ///
+    /// ```
+    /// use interwarp_gpu::scheduler::{SchedulerView, Workers};
+    ///
+    /// /// Each task is a time, and schedules another event until the time is up.
+    /// fn simulate(scheduler: SchedulerView<'_, f64>, end: f64) {
+    ///     let _ = scheduler.run_by_priority(Workers::threads(), |&time| time, (), |time, _, _| {
+    ///         (time < end).then_some(time + 0.5)
+    ///     });
+    /// }
+    /// ```
+    #[inline(always)]
+    #[track_caller]
+    pub fn run_by_priority<S>(
+        self,
+        workers: Workers,
+        priority: impl Fn(&T) -> f64,
+        state: S,
+        handle: impl FnMut(T, &mut S, &mut Context<'_, T>) -> Option<T>,
+    ) -> Result<S, WaitError> {
+        self.run_as::<Whole, S>(workers, priority, state, handle)
+    }
+
+    #[inline(always)]
+    #[track_caller]
+    fn run_as<C: Cut<T>, S>(
+        self,
+        workers: Workers,
+        priority: impl Priority<T>,
         mut state: S,
         mut handle: impl FnMut(T, &mut S, &mut Context<'_, T>) -> Option<T>,
     ) -> Result<S, WaitError> {
-        if let Some(worker) = Worker::new(self, workers) {
+        if let Some(worker) = Worker::<T, C, _>::new(self, workers, priority) {
             worker.work(|task, context| handle(task, &mut state, context))?;
         }
         Ok(state)
+    }
+}
+
+impl<T: Loop> SchedulerView<'_, T> {
+    /// Does a [`Self::run`] that cuts each task into pieces of up to [`Loop::PIECE`] indices, and
+    /// calls `handle` on each piece. The report counts a piece as a task. [`Loop`] has an example.
+    #[inline(always)]
+    #[track_caller]
+    pub fn run_loops<S>(
+        self,
+        workers: Workers,
+        state: S,
+        handle: impl FnMut(T, &mut S, &mut Context<'_, T>) -> Option<T>,
+    ) -> Result<S, WaitError> {
+        self.run_as::<InPieces, S>(workers, Unranked, state, handle)
+    }
+
+    /// Does a [`Self::run_loops`] in the order of [`Self::run_by_priority`], as a search for
+    /// shortest paths needs. Those two have examples.
+    #[inline(always)]
+    #[track_caller]
+    pub fn run_loops_by_priority<S>(
+        self,
+        workers: Workers,
+        priority: impl Fn(&T) -> f64,
+        state: S,
+        handle: impl FnMut(T, &mut S, &mut Context<'_, T>) -> Option<T>,
+    ) -> Result<S, WaitError> {
+        self.run_as::<InPieces, S>(workers, priority, state, handle)
     }
 }

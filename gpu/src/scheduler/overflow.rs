@@ -41,7 +41,8 @@ impl<T: Item> Overflow<T> {
         arch::count("scheduler.reserve.pool");
         let needed = (u64::from(self.filled) + u64::from(count)).div_ceil(CHUNK.into()) as u32;
         if needed > self.chunks {
-            if !self.pool.reserve(needed - self.chunks) {
+            if !self.pool.try_reserve(needed - self.chunks) {
+                self.pool.pause(needed - self.chunks);
                 arch::count("scheduler.reserve.refused");
                 self.must_stop = true;
                 return false;
@@ -52,8 +53,8 @@ impl<T: Item> Overflow<T> {
     }
 
     /// Adds a task, for which there is room.
-    #[cold]
-    #[inline(never)]
+    // As a call, it would have every spawned task pass through the stack.
+    #[inline(always)]
     pub fn push(&mut self, task: T) {
         self.tasks[(self.filled % CHUNK) as usize].write(task);
         self.filled += 1;

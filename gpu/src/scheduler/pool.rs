@@ -1,6 +1,6 @@
 //! The tasks that no warp holds, and the count that says when all have run.
 //!
-//! The pool is a ring of chunks, each of 1 to 32 tasks. Givers and takers draw
+//! The pool is a ring of chunks, each of up to 32 tasks. Givers and takers draw
 //! tickets, and ticket `t` names slot `t % slots`. An idle warp draws its ticket
 //! at once and waits at its own slot, so a chunk goes straight to it.
 //!
@@ -20,7 +20,7 @@ use crate::kernel::Region;
 use crate::queue::team::steps;
 use crate::sync::watch::WaitKind;
 use crate::sync::{WaitError, WatchdogView};
-use crate::{AtomicView, Item, KernelArg, block, grid};
+use crate::{AtomicView, Item, KernelArg, arch, block, grid};
 
 /// The most tasks in a chunk.
 pub const CHUNK: u32 = 32;
@@ -34,6 +34,9 @@ const ENTERED_START: usize = Counter::Flags as usize + FLAG_COPIES * SPACING;
 const HEADERS_START: usize = (ENTERED_START + TaskPool::MAX_BLOCKS).next_multiple_of(16);
 /// The words from one header to the next, which gives each a sector of the cache.
 const HEADER_WORDS: usize = 4;
+
+/// A pool of deferred tasks keeps no statistics, and has the words of the buckets in their place.
+pub(super) const BUCKETS_START: usize = Counter::Steals as usize;
 
 /// Where each counter lies.
 #[derive(Clone, Copy)]
@@ -61,6 +64,8 @@ pub(super) enum Flag {
     Cancelled = 2,
     /// `load` has reached zero, or a wait has failed.
     Over = 4,
+    /// The run has priorities, and cannot start without a pool for its deferred tasks.
+    NeedsSecondPool = 8,
 }
 
 /// The givers' next ticket times 2^32, plus the backlog, which may be negative.
@@ -89,19 +94,26 @@ impl RingEnds {
 }
 
 /// From the top: the first ticket of the lap that the slot serves, 24 bits that
-/// name the giver, and the number of tasks, which is zero while it is free.
+/// name the giver, a bit that says that a chunk is there, and the number of its tasks.
 #[derive(Clone, Copy)]
 pub(super) struct Header(pub u64);
 
 impl Header {
+    const FILLED: u32 = 1 << 7;
+
     #[inline(always)]
-    pub fn new(lap: u32, giver: u32, tasks: u32) -> Self {
-        Self(u64::from(lap) << 32 | u64::from(giver << 8 | tasks))
+    fn free(lap: u32) -> Self {
+        Self(u64::from(lap) << 32)
+    }
+
+    #[inline(always)]
+    fn new(lap: u32, giver: u32, tasks: u32) -> Self {
+        Self(Self::free(lap).0 | u64::from(giver << 8 | Self::FILLED | tasks))
     }
 
     #[inline(always)]
     pub fn tasks(self) -> u32 {
-        (self.0 as u8).into()
+        self.0 as u32 % Self::FILLED
     }
 
     #[inline(always)]
@@ -112,7 +124,7 @@ impl Header {
     /// Whether the chunk of `lap` has arrived, and perhaps gone again.
     #[inline(always)]
     fn has_had(self, lap: u32) -> bool {
-        self.0.wrapping_sub(Self::new(lap, 0, 0).0) as i64 > 0
+        self.0.wrapping_sub(Self::free(lap).0) as i64 > 0
     }
 }
 
@@ -151,8 +163,8 @@ impl<'a> TaskPool<'a> {
 
     /// # Safety
     ///
-    /// `slots` is a power of two, up to the limit. `words` is as long as it needs
-    /// and aligned to 16 bytes. It started zeroed, and only this pool has changed it.
+    /// `slots` is a power of two, up to the limit, or zero for a pool that is absent. `words` is as
+    /// long as it needs and aligned to 16 bytes. It started zeroed, and only this pool has changed it.
     pub unsafe fn new<T: Item>(
         words: AtomicView<'a, u64>,
         slots: u32,
@@ -161,10 +173,16 @@ impl<'a> TaskPool<'a> {
         Self { words, watchdog, slots, task_bytes: size_of::<T>() as u32 }
     }
 
+    /// The first word. A busy warp rarely needs the pool, so its addresses are worked out each time.
+    #[inline(always)]
+    fn start(self) -> *mut u64 {
+        self.words.as_ptr().map_addr(arch::in_place)
+    }
+
     #[inline(always)]
     fn at(self, index: usize) -> Atomic<'a, u64> {
         // SAFETY: `new` vouches for the length, and callers name a counter or a header.
-        unsafe { AtomicView::from_raw_parts(self.words.as_ptr().add(index), 1) }.at(0)
+        unsafe { AtomicView::from_raw_parts(self.start().add(index), 1) }.at(0)
     }
 
     #[inline(always)]
@@ -172,24 +190,32 @@ impl<'a> TaskPool<'a> {
         self.at(counter as usize)
     }
 
+    /// One of the words that steer the buckets, in a pool of deferred tasks. `index` is below
+    /// `SPACING`.
+    #[inline(always)]
+    pub(super) fn bucket_word(self, index: usize) -> Atomic<'a, u64> {
+        self.at(BUCKETS_START + index)
+    }
+
     /// The header of `ticket`'s slot, and the first ticket of its lap.
     #[inline(always)]
     pub(super) fn locate(self, ticket: u32) -> (Atomic<'a, u64>, u32) {
-        let slot = ticket & (self.slots - 1);
+        let slot = ticket & (arch::in_place(self.slots) - 1);
         (self.at(HEADERS_START + slot as usize * HEADER_WORDS), ticket - slot)
     }
 
     /// The room for the tasks of `ticket`.
     #[inline(always)]
     pub(super) fn chunk<T>(self, ticket: u32) -> *mut T {
-        let start = HEADERS_START + self.slots as usize * HEADER_WORDS;
-        let offset = (ticket & (self.slots - 1)) as usize * (CHUNK * self.task_bytes) as usize;
-        self.words.as_ptr().wrapping_add(start).wrapping_byte_add(offset).cast()
+        let start = HEADERS_START + arch::in_place(self.slots) as usize * HEADER_WORDS;
+        let offset = (ticket & (arch::in_place(self.slots) - 1)) as usize
+            * (CHUNK * arch::in_place(self.task_bytes)) as usize;
+        self.start().wrapping_add(start).wrapping_byte_add(offset).cast()
     }
 
     #[inline(always)]
     pub(super) fn flags(self) -> u64 {
-        let copy = grid::block_index()[0] as usize % FLAG_COPIES;
+        let copy = arch::in_place(grid::block_index()[0]) as usize % FLAG_COPIES;
         self.at(Counter::Flags as usize + copy * SPACING).load(Relaxed, Device)
     }
 
@@ -211,18 +237,23 @@ impl<'a> TaskPool<'a> {
         self.at(ENTERED_START + block).fetch_or(bit, Relaxed, Device) & bit == 0
     }
 
-    /// Reserves `chunks` for a busy warp, or else pauses the run. Wait-free.
+    /// Reserves `chunks` for a busy warp, if there is room. Wait-free.
     #[inline(always)]
-    pub(super) fn reserve(self, chunks: u32) -> bool {
+    pub(super) fn try_reserve(self, chunks: u32) -> bool {
         let (load, chunks) = (self.counter(Counter::Load), u64::from(chunks));
         if load.fetch_add(chunks, Relaxed, Device) + chunks <= self.slots.into() {
             return true;
         }
         // The excess can only make others pause too.
         load.fetch_sub(chunks, Relaxed, Device);
-        self.counter(Counter::Wanted).fetch_max(chunks, Relaxed, Device);
-        self.raise(Flag::Paused);
         false
+    }
+
+    /// Stops the run, so that the host makes room for `chunks` more.
+    #[inline(always)]
+    pub(super) fn pause(self, chunks: u32) {
+        self.counter(Counter::Wanted).fetch_max(chunks.into(), Relaxed, Device);
+        self.raise(Flag::Paused);
     }
 
     /// Gives up a busy warp's unit. The last one ends the run.
@@ -236,7 +267,7 @@ impl<'a> TaskPool<'a> {
 
     #[inline(always)]
     pub(super) fn pulse(self) {
-        self.counter(Counter::Pulse).fetch_add(1, Relaxed, Device);
+        self.counter(Counter::Pulse).add(1);
     }
 
     /// Draws the tickets of reserved chunks.
@@ -261,7 +292,7 @@ impl<'a> TaskPool<'a> {
         let (header, lap) = self.locate(ticket);
         let mut wait = self.watchdog.begin(WaitKind::Task);
         // Pairs with the store in `vacate`.
-        while header.load(Acquire, Device) != Header::new(lap, 0, 0).0 {
+        while header.load(Acquire, Device) != Header::free(lap).0 {
             wait.pause_for(0, 200)?;
         }
         Ok(())
@@ -317,12 +348,27 @@ impl<'a> TaskPool<'a> {
         }
     }
 
+    /// Waits for the chunk of `ticket`, which a giver has drawn, and a sweep has given to this thread.
+    #[inline(always)]
+    #[track_caller]
+    pub(super) fn await_claimed(self, ticket: u32) -> Result<Header, WaitError> {
+        let ((header, lap), mut wait) = (self.locate(ticket), self.watchdog.begin(WaitKind::Task));
+        loop {
+            // Pairs with the fence before `publish`.
+            let seen = Header(header.load(Acquire, Device));
+            if seen.has_had(lap) {
+                return Ok(seen);
+            }
+            wait.pause_for(0, 200)?;
+        }
+    }
+
     /// Frees the slot of `ticket`, once its chunk has been read.
     #[inline(always)]
     pub(super) fn vacate(self, ticket: u32) {
         let (header, lap) = self.locate(ticket);
         // Pairs with the load in `await_slot`.
-        header.store(Header::new(lap.wrapping_add(self.slots), 0, 0).0, Release, Device);
+        header.store(Header::free(lap.wrapping_add(self.slots)).0, Release, Device);
     }
 }
 
@@ -349,9 +395,9 @@ mod tests {
     fn laps_compare_across_the_wrap() {
         for lap in [0, 1 << 31, 64u32.wrapping_neg()] {
             assert!(!Header::new(lap.wrapping_sub(64), 7, CHUNK).has_had(lap));
-            assert!(!Header::new(lap, 0, 0).has_had(lap));
-            assert!(Header::new(lap, 0, 1).has_had(lap));
-            assert!(Header::new(lap.wrapping_add(64), 0, 0).has_had(lap));
+            assert!(!Header::free(lap).has_had(lap));
+            assert!(Header::new(lap, 0, 0).has_had(lap));
+            assert!(Header::free(lap.wrapping_add(64)).has_had(lap));
         }
     }
 }

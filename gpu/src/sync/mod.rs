@@ -1,7 +1,7 @@
 //! Locks, latches, barriers and messages between threads.
 //!
 //! Each view comes from the host type of the same name, and serves the whole
-//! device. All but the barriers have a `Block` twin in shared memory:
+//! device. All but the barriers and the channel have a `Block` twin in shared memory:
 //!
 //! ```
 //! use interwarp_gpu::shared;
@@ -22,7 +22,7 @@
 //!
 //! A wait that makes no progress for its deadline fails with a [`WaitError`].
 //! Waiting for a thread that has started is sound in any launch. Waiting for one
-//! that may not have, as a latch or a mailbox can, needs a cooperative launch.
+//! that may not have, as a latch or a channel can, needs a cooperative launch.
 //! The `try_` calls never report a failed wait, so put a loop that retries one
 //! inside [`WatchdogView::wait_for`].
 //!
@@ -31,6 +31,7 @@
 
 mod barrier;
 mod cell;
+pub(crate) mod channel;
 mod latch;
 mod mailbox;
 mod mutex;
@@ -41,6 +42,7 @@ pub(crate) mod watch;
 
 pub use self::barrier::{GridBarrierView, GroupBarrierView};
 pub use self::cell::{BlockCell, CellView};
+pub use self::channel::{ChannelError, ChannelView, Receiver, Sender};
 pub use self::latch::{BlockLatch, LatchView};
 pub use self::mailbox::{BlockMailbox, MailboxView};
 pub use self::mutex::{BlockMutex, MutexGuard, MutexView};

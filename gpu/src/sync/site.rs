@@ -179,7 +179,7 @@ pub trait Sited<'a>: Primitive + Copy {
 /// ```
 #[derive(Clone, Copy, Debug)]
 #[repr(transparent)]
-pub struct Many<P>(P);
+pub struct Many<P>(pub(super) P);
 
 // SAFETY: the layout is that of `P`, whose site spans them all.
 unsafe impl<P: KernelArg> KernelArg for Many<P> {

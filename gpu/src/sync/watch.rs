@@ -32,6 +32,7 @@ waits! {
     GroupBarrier => "a group barrier",
     Entry => "another writer of a map's key",
     Task => "a scheduler's tasks",
+    Channel => "the other end of a channel",
 }
 
 /// A wait gave up: its deadline passed with no progress, or an earlier wait's did.
@@ -117,9 +118,20 @@ impl<'a> WatchdogView<'a> {
     /// Costs nothing until the first pause.
     #[inline(always)]
     pub(crate) fn begin(self, what: WaitKind) -> Wait<'a> {
-        Wait { watchdog: self, what, nap: 0, unchecked: 0, last: None, is_overdue: false }
+        Wait {
+            watchdog: self,
+            what,
+            nap: 0,
+            unchecked: 0,
+            progress: 0,
+            since: NEVER,
+            is_overdue: false,
+        }
     }
 }
+
+/// The time of a wait that has yet to look at the clock.
+const NEVER: u64 = u64::MAX;
 
 /// One thread's wait. It pauses each time that it finds its condition false.
 pub(crate) struct Wait<'a> {
@@ -128,8 +140,10 @@ pub(crate) struct Wait<'a> {
     nap: u32,
     /// About how many nanoseconds have passed since it looked at the clock.
     unchecked: u32,
-    /// The latest progress, and when it was first seen.
-    last: Option<(u64, u64)>,
+    /// The latest progress, and when it was first seen. As an `Option`, they would take registers
+    /// all through a loop that has a wait inside.
+    progress: u64,
+    since: u64,
     /// Whether the deadline had passed at the last look. One more poll decides.
     is_overdue: bool,
 }
@@ -188,13 +202,12 @@ impl Wait<'_> {
         }
         self.unchecked = 0;
         let (abort, now) = (self.watchdog.abort.at(0), arch::clock());
-        let stalled = self.last.filter(|last| last.0 == progress).map(|last| last.1);
-        if stalled.is_some() && self.is_overdue {
+        let stalled = self.since != NEVER && self.progress == progress;
+        if stalled && self.is_overdue {
             let _ = abort.compare_exchange(0, now << 8 | (self.what as u64 + 1), Relaxed, Device);
         } else if abort.load(Relaxed, Device) == 0 {
-            let since = stalled.unwrap_or(now);
-            self.last = Some((progress, since));
-            self.is_overdue = now.saturating_sub(since) > self.watchdog.nanoseconds;
+            (self.progress, self.since) = (progress, if stalled { self.since } else { now });
+            self.is_overdue = now.saturating_sub(self.since) > self.watchdog.nanoseconds;
             return Ok(());
         }
         Err(WaitError(self.what))

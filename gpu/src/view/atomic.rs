@@ -4,7 +4,7 @@ use core::ops::RangeBounds;
 
 use super::Span;
 use crate::arch::{self, Space};
-use crate::atomic::{Addable, Atomic};
+use crate::atomic::{Addable, Atomic, Relaxed, Scope::Device};
 use crate::kernel::{Access, Region};
 use crate::{Item, KernelArg};
 
@@ -121,7 +121,7 @@ impl AtomicView<'_, u64> {
     #[track_caller]
     pub(crate) fn load_pair(self, pair: usize) -> [u64; 2] {
         // SAFETY: the pair is in bounds, and containers align their storage.
-        unsafe { arch::load_pair(self.pair(pair)) }
+        unsafe { Atomic::new(self.pair(pair), Space::Global).load_with_next(Relaxed, Device) }
     }
 
     /// One relaxed load of 16 bytes, on sm_90.

@@ -2,10 +2,15 @@
 
 use anyhow::{Result, ensure};
 use interwarp::gpu::AtomicView;
-use interwarp::{Buffer, Cell, Completion, Grid, GridBarrier, LaunchOptions, Mailbox, Mutex};
-use interwarp_workloads::sync::{increment, pass_barriers, rally_by_cells, rally_by_mail};
+use interwarp::{
+    Buffer, Cell, Channel, Completion, Grid, GridBarrier, HostReceiver, HostSender, LaunchOptions,
+    Mailbox, Mutex, PinnedBuffer,
+};
+use interwarp_workloads::sync::{
+    answer, increment, pass_barriers, rally_by_cells, rally_by_channels, rally_by_mail, serve,
+};
 
-use crate::measure::{Bench, Case, RUNS, Timing};
+use crate::measure::{Bench, Case, Peer, RUNS, Timing};
 
 pub const CASES: &[Case] = &[
     Case::new("sync.barrier.132", "peer-sync", |bench| barrier(bench, 1)).bar(1.0),
@@ -16,6 +21,8 @@ pub const CASES: &[Case] = &[
     Case::new("sync.message", "peer-sync", by_cells).bar(0.95),
     Case::new("sync.message.mailbox", "peer-sync", by_mail)
         .differs("ours serves many senders and receivers; the peer serves one of each"),
+    Case::new("sync.message.channel", "peer-sync", by_channels).bar(0.95),
+    Case::against("sync.message.host", Peer::Here(by_launches), by_a_server).bar(2.0),
 ];
 
 const BARRIERS: u32 = 2000;
@@ -59,9 +66,10 @@ fn mutex(bench: &Bench) -> Result<Timing> {
     Ok(timing.noting(note))
 }
 
-/// Times `rally` between two blocks, which leaves the sums of its messages in the buffer.
+/// Times `rally` between two blocks, which leaves the sums of its messages of so many `words` in the buffer.
 fn message<S>(
     bench: &Bench,
+    words: u32,
     channels: S,
     reset: impl Fn(&mut S) -> interwarp::Result<()>,
     rally: impl Fn(LaunchOptions, &mut S, AtomicView<'_, u32>) -> interwarp::Result<Completion<Grid>>,
@@ -74,13 +82,16 @@ fn message<S>(
         |(channels, _)| reset(channels),
         |(channels, sums)| rally(options, channels, sums.atomic_view()),
     )?;
-    ensure!(state.1.to_vec()? == [8 * RALLIES, 8 * RALLIES - 4], "a message was wrong");
+    ensure!(
+        state.1.to_vec()? == [2 * RALLIES * words, (2 * RALLIES - 1) * words],
+        "a message was wrong"
+    );
     let note = format!("{:.2} µs one way", 1e3 * timing.ms / f64::from(2 * RALLIES));
     Ok(timing.noting(note))
 }
 
 fn by_cells(bench: &Bench) -> Result<Timing> {
-    message(bench, Cell::many(&bench.device, 2, [0; 4])?, Cell::reset, |options, cells, sums| {
+    message(bench, 4, Cell::many(&bench.device, 2, [0; 4])?, Cell::reset, |options, cells, sums| {
         bench.stream.launch_with(options, rally_by_cells, (cells.views(), RALLIES, sums))
     })
 }
@@ -88,10 +99,56 @@ fn by_cells(bench: &Bench) -> Result<Timing> {
 fn by_mail(bench: &Bench) -> Result<Timing> {
     message(
         bench,
+        4,
         Mailbox::many(&bench.device, 2)?,
         |_| Ok(()),
         |options, boxes, sums| {
             bench.stream.launch_with(options, rally_by_mail, (boxes.views(), RALLIES, sums))
         },
     )
+}
+
+fn by_channels(bench: &Bench) -> Result<Timing> {
+    let channels = Channel::many(&bench.device, 2, 16)?;
+    message(bench, 16, channels, Channel::reset, |options, channels, sums| {
+        bench.stream.launch_with(options, rally_by_channels, (channels.views(), RALLIES, sums))
+    })
+}
+
+/// Times requests of the host's, each of which is the answer to the one before.
+fn requests(
+    bench: &Bench,
+    method: &str,
+    mut ask: impl FnMut([u32; 4]) -> interwarp::Result<[u32; 4]>,
+) -> Result<Timing> {
+    let timing = bench.call(
+        RUNS,
+        || (0..RALLIES).try_fold([0; 4], |ball, _| ask(ball)),
+        |ball| Ok(ensure!(ball == [RALLIES; 4], "an answer was wrong")),
+    )?;
+    let note = format!("{method}: {:.2} µs there and back", 1e3 * timing.ms / f64::from(RALLIES));
+    Ok(timing.noting(note))
+}
+
+fn one_thread() -> LaunchOptions {
+    LaunchOptions::new().blocks(1).block_threads(1)
+}
+
+fn by_a_server(bench: &Bench) -> Result<Timing> {
+    let mut to = HostSender::new(&bench.device, 64)?;
+    let mut from = HostReceiver::new(&bench.device, 64)?;
+    let serving = bench.stream.launch_with(one_thread(), serve, (to.view(), from.view()))?;
+    let ask = |ball| to.send(ball).and_then(|()| from.receive());
+    let timing = requests(bench, "channels to a running kernel", ask);
+    to.close();
+    serving.wait()?;
+    timing
+}
+
+fn by_launches(bench: &Bench) -> Result<Timing> {
+    let mut reply = PinnedBuffer::zeroed(&bench.device, 1)?;
+    requests(bench, "a launch that answers in pinned memory, and a wait", |ball| {
+        bench.stream.launch_with(one_thread(), answer, (ball, reply.output()))?.wait()?;
+        Ok(reply.as_slice()?[0])
+    })
 }

@@ -1,4 +1,4 @@
-// Peer of `core.queue.lane` and `sched.queue.block`: a blocking ring in which each warp takes its
+// Peer of `core.queue.*` and `sched.queue.block`: a blocking ring in which each warp takes its
 // tickets with one add. For `sched.queue.block.batched`, each block takes 1,024 with one add.
 #include <cuda/atomic>
 
@@ -18,10 +18,13 @@ __host__ __device__ constexpr u64 pack(u32 stamp, u32 item) { return u64{stamp} 
 __host__ __device__ constexpr u32 stamp_of(u64 cell) { return cell >> 32; }
 __host__ __device__ constexpr u32 item_of(u64 cell) { return static_cast<u32>(cell); }
 
+// What a pop sees besides its item, which travels in the stamp's word: nothing, or all that its
+// pusher wrote beforehand. For that, a push fences once. A pop either polls relaxed and then fences
+// once, or polls with acquiring loads.
+enum class Order { relaxed, fenced, acquiring };
+
 // Each thread pushes and pops `EACH` items at a time: one with its warp, or several with its block.
-// The item travels in the stamp's word, so relaxed accesses deliver it; with `ORDERED`, a pop also
-// sees what its pusher wrote beforehand.
-template <u32 CAPACITY, u32 EACH, bool ORDERED>
+template <u32 CAPACITY, u32 EACH, Order ORDER>
 struct Ring {
     // The ring starts half full, and is then never full or empty. A thread therefore waits only for
     // one that holds a ticket already, and the blocks need not all be resident.
@@ -35,17 +38,18 @@ struct Ring {
         const u32 first = take_tickets<0>(tail);
         u32 unused[EACH];
         await(first, 0, cuda::memory_order_relaxed, unused);
+        // Pairs with the acquire in `pop`.
+        if (ORDER != Order::relaxed) fence(cuda::memory_order_release);
         for (u32 n = 0; n < EACH; ++n) {
             const u32 ticket = first + n * BLOCK;
-            // Pairs with the acquire in `pop`.
-            cell(ticket).store(pack(ticket + 1, items[n]),
-                               ORDERED ? cuda::memory_order_release : cuda::memory_order_relaxed);
+            cell(ticket).store(pack(ticket + 1, items[n]), cuda::memory_order_relaxed);
         }
     }
 
     __device__ void pop(u32 (&items)[EACH]) const {
         const u32 first = take_tickets<1>(head);
-        await(first, 1, ORDERED ? cuda::memory_order_acquire : cuda::memory_order_relaxed, items);
+        await(first, 1, ORDER == Order::acquiring ? cuda::memory_order_acquire : cuda::memory_order_relaxed, items);
+        if (ORDER == Order::fenced) fence(cuda::memory_order_acquire);
         for (u32 n = 0; n < EACH; ++n) {
             const u32 ticket = first + n * BLOCK;
             cell(ticket).store(pack(ticket + CAPACITY, 0), cuda::memory_order_relaxed);
@@ -53,6 +57,10 @@ struct Ring {
     }
 
 private:
+    __device__ static void fence(cuda::memory_order order) {
+        cuda::atomic_thread_fence(order, cuda::thread_scope_device);
+    }
+
     // Pushes and pops alternate, so one barrier each keeps their two shared words safe.
     template <int SIDE>
     __device__ static u32 take_tickets(u32* counter) {
@@ -85,8 +93,8 @@ private:
     }
 };
 
-template <u32 CAPACITY, u32 EACH, bool ORDERED>
-__global__ void churn_kernel(Ring<CAPACITY, EACH, ORDERED> ring, u32* last_items) {
+template <u32 CAPACITY, u32 EACH, Order ORDER>
+__global__ void churn_kernel(Ring<CAPACITY, EACH, ORDER> ring, u32* last_items) {
     u32 items[EACH];
     for (u32 n = 0; n < EACH; ++n) items[n] = CAPACITY / 2 + EACH * thread_index() + n;
     for (u32 round = 0; round < ROUNDS / EACH; ++round) {
@@ -112,13 +120,13 @@ void check_conserved(std::vector<u32> items, const std::vector<u64>& cells, u32 
 }
 
 // The head is the first word of `counters` and the tail lies `gap_bytes` after it.
-template <u32 CAPACITY, u32 EACH, bool ORDERED>
+template <u32 CAPACITY, u32 EACH, Order ORDER>
 void time_ring(u32 gap_bytes, Fastest& fastest) {
     constexpr u32 PREFILL = CAPACITY / 2;
     const u32 tail = gap_bytes / sizeof(u32);
     Buffer<u64> cells(CAPACITY);
     Buffer<u32> counters(tail + 1), last_items(EACH * THREADS);
-    const Ring<CAPACITY, EACH, ORDERED> ring{cells.data(), counters.data(), counters.data() + tail};
+    const Ring<CAPACITY, EACH, ORDER> ring{cells.data(), counters.data(), counters.data() + tail};
 
     const auto prefill = [&] {
         cells.generate([] __device__(u32 i) { return i < PREFILL ? pack(i + 1, i) : pack(i, 0); });
@@ -132,16 +140,17 @@ void time_ring(u32 gap_bytes, Fastest& fastest) {
     check_conserved(last_items.to_host(), cells.to_host(), tickets[0], tickets[tail]);
     fastest.offer(timing, std::string("blocking ticket ring, one ticket per ") +
                           (EACH == 1 ? "warp, " : "block of 1,024 items, ") +
-                          (ORDERED ? "release/acquire" : "relaxed (no release/acquire)") +
+                          (ORDER == Order::relaxed  ? "relaxed"
+                           : ORDER == Order::fenced ? "relaxed polls and one fence a call"
+                                                    : "a fence a push and acquiring polls") +
                           ", counters " + std::to_string(gap_bytes) + " bytes apart");
 }
 
-template <u32 CAPACITY, u32 EACH>
+template <u32 CAPACITY, u32 EACH, Order... ORDERS>
 void churn(Fastest& fastest) {
     // The gap changes the time twofold, and the best one depends on how addresses map to L2.
     for (u32 gap_bytes : {256, 512, 1024, 4096, 16384}) {
-        time_ring<CAPACITY, EACH, false>(gap_bytes, fastest);
-        time_ring<CAPACITY, EACH, true>(gap_bytes, fastest);
+        (time_ring<CAPACITY, EACH, ORDERS>(gap_bytes, fastest), ...);
     }
 }
 
@@ -149,7 +158,8 @@ void churn(Fastest& fastest) {
 
 int main(int argc, char** argv) {
     run_cases(argc, argv,
-              {{"core.queue.lane", churn<1 << 20, 1>},
-               {"sched.queue.block", churn<1 << 21, 1>},
-               {"sched.queue.block.batched", churn<1 << 21, 4>}});
+              {{"core.queue.lane", churn<1 << 20, 1, Order::fenced, Order::acquiring>},
+               {"core.queue.lane.relaxed", churn<1 << 20, 1, Order::relaxed>},
+               {"sched.queue.block", churn<1 << 21, 1, Order::relaxed, Order::acquiring>},
+               {"sched.queue.block.batched", churn<1 << 21, 4, Order::fenced, Order::acquiring>}});
 }

@@ -74,23 +74,28 @@ void mutex(Fastest& fastest) {
     }
 }
 
-// Each block's message is 16 bytes, with its flag behind them.
+// Each block's message is `PARTS` times 16 bytes, with its flag behind them.
+template <u32 PARTS>
 __global__ void flag_kernel(uint4* slots, u32 gap, u32* sums) {
     const u32 me = blockIdx.x;
     uint4 *mine = slots + me * gap, *theirs = slots + (1 - me) * gap;
     using Flag = cuda::atomic_ref<u32, cuda::thread_scope_device>;
-    uint4 ball = {};
+    uint4 ball[PARTS] = {};
     for (u32 round = 1; round <= RALLIES; ++round) {
         const auto send = [&] {
-            *theirs = make_uint4(ball.x + 1, ball.y + 1, ball.z + 1, ball.w + 1);
-            Flag(theirs[1].x).store(round, cuda::memory_order_release);
+            for (u32 n = 0; n < PARTS; ++n) {
+                theirs[n] = make_uint4(ball[n].x + 1, ball[n].y + 1, ball[n].z + 1, ball[n].w + 1);
+            }
+            Flag(theirs[PARTS].x).store(round, cuda::memory_order_release);
         };
         if (me == 0) send();
-        while (Flag(mine[1].x).load(cuda::memory_order_acquire) != round) {}
-        ball = *mine;
+        while (Flag(mine[PARTS].x).load(cuda::memory_order_acquire) != round) {}
+        for (u32 n = 0; n < PARTS; ++n) ball[n] = mine[n];
         if (me == 1) send();
     }
-    sums[me] = ball.x + ball.y + ball.z + ball.w;
+    u32 sum = 0;
+    for (const uint4& part : ball) sum += part.x + part.y + part.z + part.w;
+    sums[me] = sum / PARTS;
 }
 
 // Each block's message is one relaxed 16-byte word, which it polls until that changes.
@@ -127,7 +132,12 @@ void time_rally(void (*kernel)(uint4*, u32, u32*), u32 gap, const std::string& m
 
 // A message that orders other memory too, as a mailbox's does.
 void ordered_message(Fastest& fastest) {
-    for (u32 gap : {2, 8, 256}) time_rally(flag_kernel, gap, "data, then a release flag", fastest);
+    for (u32 gap : {2, 8, 256}) time_rally(flag_kernel<1>, gap, "data, then a release flag", fastest);
+}
+
+// The same with 64 bytes.
+void long_message(Fastest& fastest) {
+    for (u32 gap : {5, 8, 256}) time_rally(flag_kernel<4>, gap, "data, then a release flag", fastest);
 }
 
 // A message that need order nothing else, as a relaxed cell's.
@@ -144,5 +154,6 @@ int main(int argc, char** argv) {
                {"sync.barrier.1056", barrier<8>},
                {"sync.mutex.1056", mutex},
                {"sync.message", any_message},
+               {"sync.message.channel", long_message},
                {"sync.message.mailbox", ordered_message}});
 }

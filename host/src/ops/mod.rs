@@ -1,6 +1,7 @@
 //! The containers and their bulk calls: what is particular to each, behind typed owners.
 //! This floor knows nothing of CUDA.
 
+pub(crate) mod batch_queue;
 pub(crate) mod group;
 pub(crate) mod map;
 pub(crate) mod pool;

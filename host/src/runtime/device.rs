@@ -12,6 +12,7 @@ use interwarp_sim::Simulation;
 use crate::runtime::backend::sim::Simulator;
 use crate::runtime::backend::{Properties, StreamId};
 use crate::runtime::budget::Usage;
+use crate::runtime::live::Leftovers;
 use crate::runtime::memory::DeviceMemory;
 use crate::runtime::stream::Role;
 use crate::runtime::tuning::{BulkPath, Card, Tuning};
@@ -32,6 +33,7 @@ pub struct Device {
     pub(crate) stream: Stream,
     scratch: Arc<Scratch>,
     tuning: Arc<Tuning>,
+    pub(crate) leftovers: Arc<Leftovers>,
 }
 
 impl Device {
@@ -87,7 +89,8 @@ impl Device {
             l2_bytes: properties.l2_bytes as usize,
         };
         let tuning = if properties.simulated { Tuning::small(card) } else { Tuning::of(card) };
-        Self { scratch: Scratch::new(stream.memory()), tuning: Arc::new(tuning), stream }
+        let (scratch, tuning) = (Scratch::new(stream.memory()), Arc::new(tuning));
+        Self { stream, scratch, tuning, leftovers: Arc::default() }
     }
 
     /// A handle on the same device that runs the sm_75 code, even on a newer
@@ -284,7 +287,7 @@ pub trait Forcing {
 impl Forcing for Device {
     fn forcing(&self, path: impl Into<Option<BulkPath>>) -> Self {
         let tuning = Arc::new(Tuning { forced_path: path.into(), ..Tuning::clone(&self.tuning) });
-        Self { scratch: Scratch::new(self.stream.memory()), tuning, stream: self.stream.clone() }
+        Self { scratch: Scratch::new(self.stream.memory()), tuning, ..self.clone() }
     }
 
     fn underestimating(&self) -> Self {

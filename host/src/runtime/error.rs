@@ -133,6 +133,20 @@ pub enum Error {
         wait: &'static str,
     },
 
+    /// The host used a channel whose other end is gone, or that it has closed itself.
+    #[error(
+        "the channel is closed: one of its ends was dropped or closed, or no queued kernel has \
+         its view; the launch's completion tells whether that kernel failed"
+    )]
+    ChannelClosed,
+
+    /// The host's wait on a channel gave up. Nothing is lost, and it may wait again.
+    #[error(
+        "the host gave up waiting for the kernel at the other end of a channel; wait again, or \
+         set a longer deadline"
+    )]
+    ChannelDeadline,
+
     /// A push found too little room.
     #[error("the queue is full: only the first {accepted} of {offered} items went in")]
     #[non_exhaustive]

@@ -256,8 +256,13 @@ impl Allocation {
 
     /// Allocates page-locked host memory.
     pub fn pinned(memory: &Arc<DeviceMemory>, bytes: usize) -> Result<Self> {
-        let address = memory.backend.allocate(Place::Pinned, bytes.max(1))?;
-        Ok(Self::record(memory, address, bytes.max(1), Some(Place::Pinned)))
+        Self::of_host(memory, Place::Pinned, bytes)
+    }
+
+    /// Allocates either kind of page-locked host memory.
+    pub fn of_host(memory: &Arc<DeviceMemory>, place: Place, bytes: usize) -> Result<Self> {
+        let address = memory.backend.allocate(place, bytes.max(1))?;
+        Ok(Self::record(memory, address, bytes.max(1), Some(place)))
     }
 
     /// Takes bytes that another library owns. They may overlap any other allocation.
@@ -326,6 +331,13 @@ impl Allocation {
         self.conflicts(Phase::Exclusive).iter().all(|work| work.stream == stream || is_over(work))
     }
 
+    /// Whether all work that uses it is over. It fails if a kernel has.
+    pub fn is_idle(&self) -> Result<bool> {
+        let uses = self.conflicts(Phase::Exclusive);
+        let mut ends = uses.iter().filter_map(|work| work.end());
+        ends.try_fold(true, |is_idle, end| Ok(is_idle && self.memory.backend.is_reached(end)?))
+    }
+
     /// Waits for the work of other streams that writes it.
     pub fn settle_for_read_on(&self, stream: StreamId) -> Result<()> {
         let mut others = self.conflicts(Phase::Read).into_iter().filter(|it| it.stream != stream);
@@ -363,7 +375,7 @@ impl Drop for Allocation {
         unsafe {
             match self.owned {
                 Some(Place::Device) => budget.free(*address, *bytes),
-                Some(Place::Pinned) => backend.free(Place::Pinned, *address, *bytes),
+                Some(place) => backend.free(place, *address, *bytes),
                 None if self.memory.sharing(self.addresses()).is_empty() => {
                     backend.retire(self.addresses())
                 }

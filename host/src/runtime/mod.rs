@@ -12,6 +12,7 @@ mod device;
 mod echo;
 mod error;
 mod launch;
+mod live;
 mod lock;
 mod memory;
 mod pinned;
@@ -38,6 +39,7 @@ pub use self::device::{Device, Forcing, open_smaller, provide_scratch, take_usag
 pub(crate) use self::error::check_len;
 pub use self::error::{Error, Result};
 pub use self::launch::{Grid, LaunchOptions};
+pub(crate) use self::live::LiveWords;
 pub(crate) use self::memory::Alarm;
 pub use self::pinned::PinnedBuffer;
 pub use self::scratch::Scratch;

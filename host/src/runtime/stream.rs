@@ -100,7 +100,7 @@ impl Stream {
     /// only [`Self::from_raw`] understands.
     pub fn as_raw(&self) -> *mut c_void {
         self.memory().tails.release(self.id());
-        self.id().0 as _
+        if self.properties().has_raw_streams { self.id().0 as _ } else { std::ptr::null_mut() }
     }
 
     pub(crate) fn create(memory: Arc<DeviceMemory>, role: Role, baseline: bool) -> Result<Self> {

@@ -7,6 +7,7 @@
 
 pub mod api;
 pub mod atomics;
+pub mod batch_queue;
 pub mod collectives;
 pub mod faults;
 pub mod group;

@@ -105,6 +105,36 @@ pub fn queue_u32(script: Script<'_, u32>) {
     run::<_, true>(script);
 }
 
+/// Runs a script with the relaxed calls.
+#[kernel]
+pub fn queue_relaxed_u32(script: Script<'_, u32>) {
+    run_relaxed(script);
+}
+
+/// Runs a script with the relaxed calls, on items that travel in boxes.
+#[kernel]
+pub fn queue_relaxed_task(script: Script<'_, Task>) {
+    run_relaxed(script);
+}
+
+/// A step for the second site makes the ordinary call, so the two kinds meet.
+#[inline(always)]
+fn run_relaxed<T: Item>(script: Script<'_, T>) {
+    for element in script.steps.mine() {
+        let (mut step, queue) = (element.get(), script.first);
+        step.time.start = script.clock.now();
+        let item = match (step.op, step.second_site) {
+            (Op::Push, false) => queue.try_push_relaxed(step.item).ok().map(|()| step.item),
+            (Op::Pop, false) => queue.try_pop_relaxed(),
+            (Op::Push, true) => queue.try_push(step.item).ok().map(|()| step.item),
+            (Op::Pop, true) => queue.try_pop(),
+            (Op::Rest | Op::PushBack, _) => None,
+        };
+        step.time.end = script.clock.now();
+        element.set(Step { succeeded: item.is_some(), item: item.unwrap_or(step.item), ..step });
+    }
+}
+
 /// Runs a script on items smaller than a cell.
 #[kernel]
 pub fn queue_u8(script: Script<'_, u8>) {

@@ -139,13 +139,23 @@ pub struct Audit<'a, T> {
     /// The time, if the history is to be checked for linearizability.
     now: Option<u32>,
     history: Vec<(Event, Interval)>,
+    /// Whether some calls are relaxed.
+    pub is_relaxed: bool,
 }
 
 impl<'a, T: Cargo> Audit<'a, T> {
     /// One that only tallies the items, and leaves kernels to run at full speed.
     pub fn tallied(case: &'a Case, capacity: usize) -> Result<Self> {
         let queue = Queue::with_capacity(&case.device, capacity)?;
-        Ok(Self { case, queue, len: 0, next_number: 0, now: None, history: Vec::new() })
+        Ok(Self {
+            case,
+            queue,
+            len: 0,
+            next_number: 0,
+            now: None,
+            history: Vec::new(),
+            is_relaxed: false,
+        })
     }
 
     /// One that also checks for linearizability. No item may be pushed twice.
@@ -262,7 +272,12 @@ impl<'a, T: Cargo> Audit<'a, T> {
     pub fn close(mut self) -> Result<()> {
         self.pop(usize::MAX)?;
         if self.now.is_some() {
-            return linearizability::check(&self.history, self.queue.capacity());
+            let check = if self.is_relaxed {
+                linearizability::check_relaxed
+            } else {
+                linearizability::check
+            };
+            return check(&self.history, self.queue.capacity());
         }
         let (mut pushed, mut popped) = (Vec::new(), Vec::new());
         for (event, _) in self.history {

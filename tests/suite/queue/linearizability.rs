@@ -59,6 +59,34 @@ pub fn check(history: &History, capacity: usize) -> Result<()> {
     Ok(())
 }
 
+/// Checks a history with relaxed calls, whose "empty" and "full" need count only the calls that ended
+/// before they began, and may count any that overlap them.
+pub fn check_relaxed(history: &History, capacity: usize) -> Result<()> {
+    let (failed, moved): (Vec<_>, Vec<_>) =
+        history.iter().partition(|(event, _)| matches!(event, Event::Full | Event::Empty));
+    check(&moved, capacity)?;
+    let stays = pair_up(history)?;
+    let refused =
+        failed.iter().filter(|(event, _)| *event == Event::Full).map(|it| (it.1.start, it.1.end));
+    let claims =
+        stays.iter().map(|stay| (stay.push.start, stay.push.end.max(stay.pop.end))).chain(refused);
+    let (starts, ends) = (sorted(claims.clone().map(|it| it.0)), sorted(claims.map(|it| it.1)));
+    // By the end of each push: the latest start of a pop of the items pushed so far.
+    let mut pops = sorted(stays.iter().map(|stay| (stay.push.end, stay.pop.start)));
+    (1..pops.len()).for_each(|index| pops[index].1 = pops[index].1.max(pops[index - 1].1));
+    for (event, time) in failed {
+        if event == Event::Empty {
+            let latest = pops[..pops.partition_point(|it| it.0 < time.start)].last();
+            ensure!(latest.is_none_or(|it| it.1 < time.end), "it missed an item in {time:?}");
+        } else {
+            let held = starts.partition_point(|&it| it < time.end)
+                - ends.partition_point(|&it| it < time.start);
+            ensure!(held > capacity, "it had room in {time:?}");
+        }
+    }
+    Ok(())
+}
+
 fn pair_up(history: &History) -> Result<Vec<Stay>> {
     let mut pushes = HashMap::new();
     for &(event, time) in history {

@@ -4,8 +4,10 @@ mod audit;
 mod batches;
 mod bulk;
 mod contention;
-mod linearizability;
+pub mod linearizability;
 mod progress;
+mod relaxed;
+mod whole_batches;
 mod wraps;
 
 pub use audit::{Cargo, run_script, step};
@@ -19,5 +21,7 @@ pub fn register(suite: &mut Suite) {
     progress::register(suite);
     batches::register(suite);
     bulk::register(suite);
+    relaxed::register(suite);
+    whole_batches::register(suite);
     wraps::register(suite);
 }

@@ -14,7 +14,7 @@ pub fn register(suite: &mut Suite) {
 }
 
 /// The words from one counter to the next, and before the first cell.
-const SPACING: usize = 96;
+const SPACING: usize = 160;
 const CELLS_START: usize = 12 * SPACING;
 /// Which counters hold tickets: the two of admission, and three for each ring.
 const TICKETS: [usize; 8] = [0, 1, 3, 4, 5, 7, 8, 9];

@@ -4,6 +4,7 @@ use anyhow::Result;
 use fastrand::Rng;
 use interwarp::{Buffer, LaunchOptions, RunReport, Scheduler};
 use interwarp_test_kernels::scheduler::forest::{Forest, Job, Manner, run_forest};
+use interwarp_test_kernels::scheduler::spans::{Call, Span, Spans, run_spans};
 
 use crate::harness::Case;
 use crate::support::assert_same;
@@ -85,14 +86,45 @@ impl Tasks {
         options: LaunchOptions,
         manner: Manner,
     ) -> interwarp::Result<RunReport> {
-        let forest = Forest {
+        scheduler.run_with(options, run_forest, self.forest(manner))
+    }
+
+    fn forest(&mut self, manner: Manner) -> Forest<'_> {
+        Forest {
             children: self.children.view(),
             letters: self.letters.output(),
             runs: self.runs.atomic_view(),
             begun: self.begun.atomic_view(),
             manner,
-        };
-        scheduler.run_with(options, run_forest, forest)
+        }
+    }
+
+    /// Runs the spans that the scheduler holds. Also returns each node's place in their order.
+    pub fn resume_as_spans(
+        &mut self,
+        scheduler: &mut Scheduler<Span>,
+        options: LaunchOptions,
+        (call, manner): (Call, Manner),
+        priorities: &[f64],
+    ) -> interwarp::Result<(RunReport, Vec<u32>)> {
+        let priorities = Buffer::from_slice(self.runs.device(), priorities)?;
+        let mut places = Buffer::zeroed(self.runs.device(), self.runs.len())?;
+        let (forest, priorities) = (self.forest(manner), priorities.view());
+        let spans = Spans { forest, priorities, places: places.atomic_view(), call };
+        Ok((scheduler.run_with(options, run_spans, spans)?, places.to_vec()?))
+    }
+
+    /// Seeds and runs them as spans, and checks that each ran exactly once, after its parent.
+    pub fn run_as_spans(
+        mut self,
+        scheduler: &mut Scheduler<Span>,
+        options: LaunchOptions,
+        how: (Call, Manner),
+        priorities: &[f64],
+    ) -> Result<(RunReport, Vec<u32>)> {
+        scheduler.seed(&[Span { start: 0, end: self.seeds, priority: 0.0 }])?;
+        let outcome = self.resume_as_spans(scheduler, options, how, priorities)?;
+        self.assert_all_ran(how.1).map(|()| outcome)
     }
 
     /// Seeds and runs them, and checks that each ran exactly once, after its parent.

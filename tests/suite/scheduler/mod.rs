@@ -5,6 +5,8 @@ mod endings;
 pub mod forest;
 mod handlers;
 mod hazard;
+mod loops;
+mod priorities;
 mod runs;
 mod sizes;
 
@@ -16,5 +18,7 @@ pub fn register(suite: &mut Suite) {
     suite.also_checked(endings::register);
     suite.also_checked(sizes::register);
     suite.also_checked(handlers::register);
+    suite.also_checked(loops::register);
+    suite.also_checked(priorities::register);
     hazard::register(suite);
 }

@@ -1,7 +1,9 @@
 //! Locks, latches, messages, barriers, the pool, and the deadline of every wait.
 
 pub mod barriers;
+mod channels;
 mod deadlines;
+mod host_channels;
 pub mod locks;
 pub mod messages;
 pub mod pool;
@@ -18,6 +20,8 @@ use crate::support::{block_threads, exactly};
 pub fn register(suite: &mut Suite) {
     locks::register(suite);
     messages::register(suite);
+    channels::register(suite);
+    host_channels::register(suite);
     barriers::register(suite);
     pool::register(suite);
     deadlines::register(suite);

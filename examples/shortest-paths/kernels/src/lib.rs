@@ -3,8 +3,10 @@
 #![no_std]
 #![allow(missing_docs, reason = "each type's comment explains its fields")]
 
+use core::ops::Range;
+
 use interwarp_gpu::atomic::{Relaxed, Scope::Device};
-use interwarp_gpu::scheduler::{SchedulerView, Workers};
+use interwarp_gpu::scheduler::{Loop, SchedulerView, Workers};
 use interwarp_gpu::{AtomicView, Item, KernelArg, View, kernel};
 
 interwarp_gpu::kernel_module!(env!("OUT_DIR"));
@@ -20,39 +22,54 @@ pub struct Graph<'a> {
     pub distances: AtomicView<'a, u64>,
 }
 
-/// A vertex, its distance when it was found, and a range of its edges to follow.
+/// A vertex, its distance when it was found, and the edges that it has yet to follow. A vertex gets
+/// its edges only when its turn comes, since by then a shorter path has often turned up.
 #[derive(Clone, Copy, Item)]
 #[repr(C)]
-pub struct Visit(pub u32, pub f64, pub [u64; 2]);
+pub struct Visit {
+    pub vertex: u32,
+    pub distance: f64,
+    pub edges: [u64; 2],
+}
+
+impl Visit {
+    pub fn of(vertex: u32, distance: f64) -> Self {
+        Self { vertex, distance, edges: [0, 0] }
+    }
+}
+
+/// The scheduler deals the edges out, and spreads those of a hub over the device.
+impl Loop for Visit {
+    const PIECE: u32 = 1;
+
+    fn indices(&self) -> Range<u64> {
+        self.edges[0]..self.edges[1]
+    }
+
+    fn with_indices(self, edges: Range<u64>) -> Self {
+        Self { edges: [edges.start, edges.end], ..self }
+    }
+}
 
 #[kernel]
 pub fn relax(scheduler: SchedulerView<'_, Visit>, graph: Graph<'_>) {
     let known = |vertex: u32| graph.distances.at(vertex as usize);
-    let _ = scheduler.run(Workers::threads().oldest_first(), (), |visit, _, context| {
-        let Visit(vertex, distance, [start, end]) = visit;
+    let (workers, nearest_first) =
+        (Workers::threads().oldest_first(), |visit: &Visit| visit.distance);
+    // Each task leads to one more at most, which it returns as its continuation.
+    let _ = scheduler.run_loops_by_priority(workers, nearest_first, (), |visit, _, _| {
+        let Visit { vertex, distance, .. } = visit;
         if known(vertex).load(Relaxed, Device) < distance.to_bits() {
             return None;
-        } else if end - start > 32 {
-            // A hub is cut into eighths, again and again, and so spreads over the device.
-            let Ok(mut room) = context.reserve(8) else { return Some(visit) };
-            let cut = |eighths: u32| start + (end - start) * u64::from(eighths) / 8;
-            room.spawn_many(8, |n| Visit(vertex, distance, [cut(n), cut(n + 1)]));
-            return None;
         }
-        for edge in start..end {
-            let target = graph.targets.get(edge as usize);
-            let step =
-                if graph.weights.is_empty() { 1.0 } else { graph.weights.get(edge as usize) };
-            let further = distance + step;
-            // Room comes first: once the distance is lowered, the visit must follow.
-            let Ok(mut room) = context.reserve(1) else {
-                return Some(Visit(vertex, distance, [edge, end]));
-            };
-            if further.to_bits() < known(target).fetch_min(further.to_bits(), Relaxed, Device) {
-                let edges = [0, 1].map(|n| graph.offsets.get(target as usize + n));
-                room.spawn(Visit(target, further, edges));
-            }
-        }
-        None
+        let Some(edge) = visit.indices().next().map(|edge| edge as usize) else {
+            let [start, end] = [0, 1].map(|n| graph.offsets.get(vertex as usize + n));
+            return (start < end).then(|| visit.with_indices(start..end));
+        };
+        let further =
+            distance + if graph.weights.is_empty() { 1.0 } else { graph.weights.get(edge) };
+        let target = graph.targets.get(edge);
+        let before = known(target).fetch_min(further.to_bits(), Relaxed, Device);
+        (further.to_bits() < before).then(|| Visit::of(target, further))
     });
 }

@@ -20,6 +20,10 @@ pub enum Scope {
     Block,
     /// `.gpu`
     Device,
+    /// `.sys`
+    System,
+    /// The host's own accesses, which meet only those at system scope.
+    Host,
 }
 
 /// What an atomic access does. Values are zero-extended.
@@ -53,6 +57,12 @@ pub(super) struct Reach {
 impl Reach {
     /// Whether each one's scope contains the other's thread.
     pub fn meets(self, other: Self) -> bool {
-        self.block == other.block || (self.scope == Scope::Device && other.scope == Scope::Device)
+        use Scope::{Device, Host, System};
+        let scopes = (self.scope, other.scope);
+        self.block == other.block
+            || matches!(
+                scopes,
+                (Device | System, Device | System) | (Host, System) | (System, Host)
+            )
     }
 }

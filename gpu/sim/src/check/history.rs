@@ -17,6 +17,7 @@ const WITNESSES: usize = 64;
 #[derive(Clone, Default)]
 struct Releases {
     far: Past,
+    system: Past,
     near: Vec<Near>,
 }
 
@@ -83,7 +84,7 @@ impl History {
         if writer.is_some_and(|writer| writer.meets(reach)) {
             let near = releases.near.iter().find(|near| near.block == reach.block);
             message.near = near.map(|near| near.past.clone()).unwrap_or_default();
-            message.far = releases.far.clone();
+            (message.far, message.system) = (releases.far.clone(), releases.system.clone());
         }
         (*serial, message)
     }
@@ -108,6 +109,7 @@ impl History {
         let continues = is_update && last.writer.is_some_and(|writer| writer.meets(reach));
         let mut releases = if continues { last.releases.clone() } else { Releases::default() };
         releases.far.join(&message.far);
+        releases.system.join(&message.system);
         if let Some(near) = releases.near.iter_mut().find(|near| near.block == reach.block) {
             near.past.join(&message.near);
         } else if !message.near.is_empty() {

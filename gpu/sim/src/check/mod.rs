@@ -30,6 +30,9 @@ use crate::request::CallSite;
 /// The widest atomic, so that none spans two granules.
 const GRANULE: usize = Bytes::BITS as usize;
 
+/// What stands for the host among the indices of blocks.
+const HOST: u64 = u64::MAX;
+
 #[derive(Default)]
 struct Granule {
     accesses: Accesses,
@@ -87,19 +90,26 @@ impl Checker {
     pub fn new(grid: &SimulatedGrid<'_>, resident: usize, mut rng: Rng) -> Self {
         let extents = grid.blocks.iter().chain(&grid.threads);
         let threads = extents.fold(1u64, |product, &n| product.saturating_mul(n.into()));
-        Self {
+        // The host counts as one more block, behind the resident ones.
+        let has_host = usize::from(grid.host.is_some());
+        let threads = threads.saturating_add(1024 * has_host as u64);
+        let mut checker = Self {
             memory: grid.memory.to_vec(),
             block_size: grid.threads.iter().product(),
             height: Height::for_threads(threads),
             stale_one_in: [1, 1, 2, 8][rng.usize(..4)],
             rng,
             global: Shadow::default(),
-            residents: (0..resident).map(|_| Resident::default()).collect(),
+            residents: (0..resident + has_host).map(|_| Resident::default()).collect(),
             started: Vec::new(),
             fences: Past::default(),
             serial: 0,
             mistake: None,
+        };
+        if grid.host.is_some() {
+            checker.start_block(resident, HOST);
         }
+        checker
     }
 
     pub fn start_block(&mut self, slot: usize, index: u64) {
@@ -173,6 +183,9 @@ impl Checker {
         let next_serial = self.serial;
 
         let mut visit = self.visit(seat, address);
+        // While a launch stands still for the host, another may have changed the location.
+        let is_current = |history: &History| history.value(history.newest()) == newest;
+        visit.granule.histories.retain(|(own, history)| *own != bytes || is_current(history));
         let known = visit.granule.histories.iter().position(|(own, _)| *own == bytes);
         let (index, value) = known.map_or((0, newest), |known| {
             let history = &visit.granule.histories[known].1;
@@ -235,15 +248,16 @@ impl Visit<'_> {
         let blame =
             |fault: FaultKind, detail| Err(fault.by(strand.now.thread % *block_size, detail));
         if let Some((theirs, rival)) = granule.accesses.rival(kind, strand) {
+            let by = match (started[rival.block as usize], rival.epoch.thread % *block_size) {
+                (HOST, _) => "the host".to_owned(),
+                (block, thread) => format!("block {block}, thread {thread} at {}", rival.site),
+            };
             let detail = format!(
-                "its {} in {} memory at {site} races with the {} by block {}, thread {} at \
-                 {}; missing {}",
+                "{} {} in {} memory at {site} races with the {} by {by}; missing {}",
+                if kind.scope == Some(Scope::Host) { "the host's" } else { "its" },
                 report::describe(kind),
                 if *is_shared { "shared" } else { "global" },
                 report::describe(theirs),
-                started[rival.block as usize],
-                rival.epoch.thread % *block_size,
-                rival.site,
                 report::missing(strand, kind, (theirs, rival)),
             );
             return blame(FaultKind::DataRace, detail);

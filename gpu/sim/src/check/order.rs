@@ -12,22 +12,26 @@ pub(super) struct Message {
     pub near: Past,
     /// The releases of any block, at device scope.
     pub far: Past,
+    /// The releases at system scope, and the host's.
+    pub system: Past,
 }
 
 impl Message {
     pub fn is_empty(&self) -> bool {
-        self.near.is_empty() && self.far.is_empty()
+        self.near.is_empty() && self.far.is_empty() && self.system.is_empty()
     }
 
     pub fn join(&mut self, other: &Self) {
         self.near.join(&other.near);
         self.far.join(&other.far);
+        self.system.join(&other.system);
     }
 
-    /// Adds a later release of the same thread, which at device scope has it all.
+    /// Adds a later release of the same thread, which has all that was released at its scope.
     fn renew(&mut self, later: &Self, scope: Scope) {
         match scope {
-            Scope::Device => self.clone_from(later),
+            Scope::System | Scope::Host => self.clone_from(later),
+            Scope::Device => (self.near, self.far) = (later.near.clone(), later.far.clone()),
             Scope::Block => self.join(later),
         }
     }
@@ -75,13 +79,22 @@ impl Strand {
     fn release(&mut self, scope: Scope) -> Message {
         let mut near = self.past.clone();
         self.end_epoch(&mut near);
-        let far = if scope == Scope::Device { near.clone() } else { near.out_of_scope() };
-        Message { near, far }
+        let (far, system) = match scope {
+            Scope::Block => (near.out_of_scope(), Past::default()),
+            Scope::Device => (near.clone(), Past::default()),
+            Scope::System => (near.clone(), near.clone()),
+            Scope::Host => (Past::default(), near.clone()),
+        };
+        Message { near, far, system }
     }
 
     fn acquire(past: &mut Past, message: &Message, scope: Scope) {
+        if matches!(scope, Scope::System | Scope::Host) {
+            past.join(&message.system);
+        }
         match scope {
-            Scope::Device => past.join(&message.far),
+            Scope::Host => return,
+            Scope::Device | Scope::System => past.join(&message.far),
             Scope::Block => past.join(&message.far.out_of_scope()),
         }
         // With no release at block scope, `far` has all of `near`.
@@ -92,7 +105,7 @@ impl Strand {
 
     /// An atomic read of `address` has found a value that carries `message`.
     pub fn read(&mut self, address: usize, message: &Message, how: Semantics) {
-        if how.acquire && how.scope == Scope::Device {
+        if how.acquire && how.scope != Scope::Block {
             Self::acquire(&mut self.past, message, how.scope);
             if let Some(earlier) = self.unacquired.remove(&address) {
                 Self::acquire(&mut self.past, &earlier, how.scope);
@@ -129,12 +142,16 @@ impl Strand {
             for message in self.unacquired.values() {
                 Self::acquire(&mut self.past, message, how.scope);
             }
-            if how.scope == Scope::Device {
-                self.unacquired.clear();
+            // What is left needs a fence of a wider scope.
+            match how.scope {
+                Scope::Block => {}
+                Scope::Device => self.unacquired.retain(|_, found| !found.system.is_empty()),
+                Scope::System | Scope::Host => self.unacquired.clear(),
             }
         }
         if how.sequential {
-            let earlier = Message { near: block.clone(), far: device.clone() };
+            let earlier =
+                Message { near: block.clone(), far: device.clone(), system: Past::default() };
             Self::acquire(&mut self.past, &earlier, how.scope);
         }
         if how.release {

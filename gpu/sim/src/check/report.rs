@@ -15,6 +15,7 @@ pub(super) fn describe(kind: AccessKind) -> String {
         None => return format!("plain {action}"),
         Some(Scope::Block) => "block",
         Some(Scope::Device) => "device",
+        Some(Scope::System | Scope::Host) => "system",
     };
     format!("{scope}-scope atomic {action} of {} bytes", kind.bytes.count_ones())
 }
@@ -28,6 +29,8 @@ pub(super) fn missing(
     let both_atomic = kind.scope.is_some() && theirs.scope.is_some();
     if both_atomic && kind.bytes != theirs.bytes {
         "an ordering, or one size: atomics of different sizes are not atomic with each other"
+    } else if [kind.scope, theirs.scope].contains(&Some(Scope::Host)) {
+        "system scope: the host uses this memory while the kernel runs"
     } else if both_atomic {
         "a wide enough scope: atomics in different blocks both need device scope"
     } else if strand.past.would_cover_at_device_scope(rival.epoch) {

@@ -1,5 +1,6 @@
 //! The scheduler: picks a thread, runs it to its next request, and answers it.
 
+mod host;
 mod unwind;
 
 use std::cell::RefCell;
@@ -12,6 +13,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use corosensei::{Coroutine, CoroutineResult};
 use fastrand::Rng;
 
+pub use self::host::{Host, HostStep};
 use crate::block::Block;
 use crate::check::{Checker, Seat};
 use crate::fault::{Fault, FaultKind, Mistake};
@@ -48,6 +50,8 @@ pub struct SimulatedGrid<'a> {
     pub ordinal: u64,
     /// What every thread runs.
     pub body: &'a dyn Fn(),
+    /// The host, if it uses some of the memory meanwhile.
+    pub host: Option<&'a dyn Host>,
 }
 
 /// Runs `grid` to its end or its first fault. The outer error means that there
@@ -56,7 +60,8 @@ pub struct SimulatedGrid<'a> {
 /// # Safety
 ///
 /// The body lends out only its own locals and what lives for ever. If the launch fails, a
-/// thread's stack may be leaked with loans still out.
+/// thread's stack may be leaked with loans still out. The host's steps name only aligned words
+/// of the grid's memory.
 pub unsafe fn run(
     simulation: &Simulation,
     grid: &SimulatedGrid<'_>,
@@ -87,6 +92,7 @@ pub unsafe fn run(
         steps_to_freeze: simulation.freeze.as_ref().map(|freeze| freeze.after_steps),
         wakes: Wakes::new(),
         steps: 0,
+        host_turn: 0,
         now: 0,
         idle_reads: 0,
         host_is_panicking: std::thread::panicking(),
@@ -129,6 +135,8 @@ struct Machine<'a> {
     steps_to_freeze: Option<u64>,
     wakes: Wakes,
     steps: u64,
+    /// The step before which the host has its next turn.
+    host_turn: u64,
     /// The time in steps. It jumps ahead when every thread naps.
     now: u64,
     idle_reads: u64,
@@ -158,6 +166,7 @@ impl Machine<'_> {
         }
         while let Some(id) = self.pick() {
             let slot = (id / self.block_size) as usize;
+            self.give_host_turns().map_err(|m| self.fault(slot, m))?;
             self.give_turn(id).map_err(|m| self.fault(slot, m))?;
             if self.blocks[slot].is_done() {
                 self.start_block(slot);

@@ -19,6 +19,8 @@ macro_rules! qualified {
             (Scope::Block, Space::Shared) => asm!(concat!($head, ".cta.shared", $tail), $($operands)*),
             (Scope::Device, Space::Global) => asm!(concat!($head, ".gpu.global", $tail), $($operands)*),
             (Scope::Device, Space::Shared) => asm!(concat!($head, ".gpu.shared", $tail), $($operands)*),
+            (Scope::System, Space::Global) => asm!(concat!($head, ".sys.global", $tail), $($operands)*),
+            (Scope::System, Space::Shared) => asm!(concat!($head, ".sys.shared", $tail), $($operands)*),
         }
     };
 }
@@ -126,6 +128,15 @@ pub unsafe fn reduce(at: *mut u64, op: Reduction, value: u64) {
     }
 }
 
+/// A bitwise and, on the terms of [`reduce`].
+#[inline(always)]
+pub unsafe fn reduce_and(at: *mut u64, mask: u64) {
+    // SAFETY: the caller vouches for the address.
+    unsafe {
+        asm!("red.relaxed.gpu.global.and.b64 [{}], {};", in(reg64) at, in(reg64) mask, options(nostack))
+    }
+}
+
 /// A relaxed store to global memory, with which no other access should race.
 #[inline(always)]
 pub unsafe fn store_exclusive(at: *mut u64, value: u64) {
@@ -133,16 +144,28 @@ pub unsafe fn store_exclusive(at: *mut u64, value: u64) {
     unsafe { Word::store(at, value, Qualifiers(Order::Relaxed, Scope::Device, Space::Global)) }
 }
 
-/// Loads two words of global memory, relaxed. Each is atomic on its own.
+/// Loads two words. Each is atomic on its own.
 #[inline(always)]
-pub unsafe fn load_pair(at: *mut u64) -> [u64; 2] {
+pub unsafe fn load_pair(at: *mut u64, how: Qualifiers) -> [u64; 2] {
+    let at = address(at, how);
     let (low, high);
     // SAFETY: the caller vouches for the address.
     unsafe {
-        asm!("ld.relaxed.gpu.global.v2.b64 {{{}, {}}}, [{}];",
-            out(reg64) low, out(reg64) high, in(reg64) at, options(nostack));
+        qualified!(how, "ld", [".acquire", Relaxed => ".relaxed"], ".v2.b64 {{{}, {}}}, [{}];",
+            (out(reg64) low, out(reg64) high, in(reg64) at, options(nostack)));
     }
     [low, high]
+}
+
+/// Stores two words. Each is atomic on its own.
+#[inline(always)]
+pub unsafe fn store_pair(at: *mut u64, [low, high]: [u64; 2], how: Qualifiers) {
+    let at = address(at, how);
+    // SAFETY: the caller vouches for the address.
+    unsafe {
+        qualified!(how, "st", [".release", Relaxed => ".relaxed"], ".v2.b64 [{}], {{{}, {}}};",
+            (in(reg64) at, in(reg64) low, in(reg64) high, options(nostack)));
+    }
 }
 
 /// Loads 16 bytes as one access. Any target has it, from PTX 8.3 on.
@@ -200,6 +223,8 @@ pub fn fence(order: Order, scope: Scope) {
         match (order, scope) {
             (Order::SeqCst, Scope::Block) => asm!("fence.sc.cta;", options(nostack)),
             (Order::SeqCst, Scope::Device) => asm!("fence.sc.gpu;", options(nostack)),
+            (Order::SeqCst, Scope::System) => asm!("fence.sc.sys;", options(nostack)),
+            (_, Scope::System) => asm!("fence.acq_rel.sys;", options(nostack)),
             (_, Scope::Block) => asm!("fence.acq_rel.cta;", options(nostack)),
             (_, Scope::Device) => asm!("fence.acq_rel.gpu;", options(nostack)),
         }

@@ -6,7 +6,8 @@ mod memory;
 mod threads;
 
 pub use atomic::{
-    cas_wide, fence, load_128, load_pair, load_wide, reduce, store_128, store_exclusive,
+    cas_wide, fence, load_128, load_pair, load_wide, reduce, reduce_and, store_128,
+    store_exclusive, store_pair,
 };
 pub use memory::{
     block_word, copy, dynamic_shared, out_of_bounds, prefetch, read, read_constant, read_shared,

@@ -9,6 +9,8 @@
 
 use core::arch::asm;
 
+use bytemuck::{Pod, cast};
+
 // Unlike `asm!`, the compiler can lift these out of a loop, and knows their ranges.
 macro_rules! vectors {
     ($($name:ident $($axis:ident)*,)*) => {$(
@@ -67,6 +69,24 @@ pub fn rolled(mut index: u32) -> u32 {
         asm!(".pragma \"nounroll\";", "mov.b32 {0}, {0};", inout(reg32) index, options(nomem, nostack))
     };
     index
+}
+
+/// Returns `value`. What is worked out from the result stays where it is used, where the compiler
+/// would lift it out of the loops around, and so keep it in registers all through them.
+#[inline(always)]
+pub fn in_place<T: Pod>(value: T) -> T {
+    // SAFETY: it touches only a register.
+    unsafe {
+        if size_of::<T>() == 4 {
+            let mut word: u32 = cast(value);
+            asm!("mov.b32 {0}, {0};", inout(reg32) word, options(nomem, nostack));
+            cast(word)
+        } else {
+            let mut word: u64 = cast(value);
+            asm!("mov.b64 {0}, {0};", inout(reg64) word, options(nomem, nostack));
+            cast(word)
+        }
+    }
 }
 
 /// Runs one instruction that exchanges registers between threads.

@@ -14,6 +14,7 @@ fn on_ring(script: impl Fn(Ring<'_>)) {
     let ring = Ring { tail, published, head, deep, cells: view.slice(4..), shift: 1 };
     let memory = range.start.addr()..range.end.addr();
     let grid = SimulatedGrid {
+        host: None,
         blocks: [1; 3],
         threads: [1; 3],
         memory: core::slice::from_ref(&memory),
@@ -33,11 +34,18 @@ fn a_push_stays_out_once_its_pop_has_passed_a_full_cell() {
         assert!(ring.fill(0, 7));
         // The pops of the cell's three laps all hold tickets, and the last comes first.
         ring.head.store(5, Relaxed, Device);
-        assert_eq!([ring.drain(4), ring.drain(0), ring.drain(2)], [None, Some(7), None]);
+        assert_eq!(
+            [
+                ring.drain(4, Publishing::Memory),
+                ring.drain(0, Publishing::Memory),
+                ring.drain(2, Publishing::Memory)
+            ],
+            [None, Some(7), None]
+        );
         assert!(!ring.fill(2, 8));
         assert!(!ring.fill(4, 9));
         assert!(ring.fill(6, 10));
-        assert_eq!(ring.drain(6), Some(10));
+        assert_eq!(ring.drain(6, Publishing::Memory), Some(10));
     });
 }
 
@@ -54,9 +62,9 @@ fn words_keep_their_order_while_the_lap_wraps() {
         }
         for word in 0..16 {
             ring.release_and_put(word);
-            assert_eq!(ring.take().map(|(word, _)| word), Some(word));
+            assert_eq!(ring.take(Publishing::Memory).map(|(word, _)| word), Some(word));
         }
-        assert!(ring.take().is_none());
+        assert!(ring.take(Publishing::Memory).is_none());
         assert_eq!(ring.head.load(Relaxed, Device), start + 16, "a ticket was wasted");
     });
 }

@@ -1,8 +1,10 @@
 //! The kernels of the `sync.*` cases.
 
 use interwarp_gpu::atomic::{Relaxed, Scope};
-use interwarp_gpu::sync::{CellView, GridBarrierView, MailboxView, Many, MutexView, WaitError};
-use interwarp_gpu::{AtomicView, block, grid, kernel};
+use interwarp_gpu::sync::{
+    CellView, ChannelView, GridBarrierView, MailboxView, Many, MutexView, WaitError,
+};
+use interwarp_gpu::{AtomicView, Output, block, grid, kernel};
 
 /// Passes `rounds` barriers. Each block counts its arrival at the last one, and
 /// then in word 1 whether it sees all the arrivals.
@@ -29,18 +31,18 @@ pub fn increment(count: MutexView<'_, u32>, rounds: u32) {
     }
 }
 
-/// Block 0 serves, and block 1 returns. Each adds one to the four words of the
+/// Block 0 serves, and block 1 returns. Each adds one to the words of the
 /// ball. Each leaves the sum of the last that it got in `out`.
 ///
 /// `receive` is given the first word of the ball before.
 #[inline(always)]
-fn rally(
+fn rally<const N: usize, E>(
     rounds: u32,
     out: AtomicView<'_, u32>,
-    send: impl Fn([u32; 4]) -> Result<(), WaitError>,
-    receive: impl Fn(u32) -> Result<[u32; 4], WaitError>,
-) -> Result<(), WaitError> {
-    let (me, mut ball) = (grid::block_rank(), [0; 4]);
+    mut send: impl FnMut([u32; N]) -> Result<(), E>,
+    mut receive: impl FnMut(u32) -> Result<[u32; N], E>,
+) -> Result<(), E> {
+    let (me, mut ball) = (grid::block_rank(), [0; N]);
     if me == 0 {
         for _ in 0..rounds {
             send(ball.map(|word| word + 1))?;
@@ -76,4 +78,37 @@ pub fn rally_by_mail(
 ) {
     let (mine, theirs) = (boxes.at(grid::block_rank()), boxes.at(grid::block_rank() ^ 1));
     let _ = rally(rounds, out, |ball| theirs.send(ball), |_| mine.receive());
+}
+
+/// A rally of 64 bytes through two channels.
+#[kernel]
+pub fn rally_by_channels(
+    channels: Many<ChannelView<'_, [u32; 16]>>,
+    rounds: u32,
+    out: AtomicView<'_, u32>,
+) {
+    let (mine, theirs) = (channels.at(grid::block_rank()), channels.at(grid::block_rank() ^ 1));
+    if let (Some(mut mine), Some(mut theirs)) = (mine.receiver(), theirs.sender()) {
+        let _ = rally(rounds, out, |ball| theirs.send(ball), |_| mine.receive());
+    }
+}
+
+/// Answers each of the host's requests, until it closes a channel.
+#[kernel]
+pub fn serve(
+    requests: ChannelView<'_, [u32; 4]>,
+    replies: ChannelView<'_, [u32; 4]>,
+) -> Result<(), WaitError> {
+    if let (Some(mut requests), Some(mut replies)) = (requests.receiver(), replies.sender()) {
+        loop {
+            replies.send(requests.receive()?.map(|word| word + 1))?;
+        }
+    }
+    Ok(())
+}
+
+/// Answers one request as [`serve`] does.
+#[kernel]
+pub fn answer(request: [u32; 4], reply: Output<'_, [u32; 4]>) {
+    reply.mine().for_each(|reply| reply.set(request.map(|word| word + 1)));
 }

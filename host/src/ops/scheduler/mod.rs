@@ -1,17 +1,19 @@
 //! The owner of a scheduler: seeds it, launches it, and grows it when it pauses.
 
 mod deques;
+mod pool;
 mod report;
 
 use std::mem;
 use std::time::Duration;
 
-use interwarp_gpu::__private::{FromParts, Summary, TaskPool};
+use interwarp_gpu::__private::{Chunks, FromParts, Summary, TaskPool};
 use interwarp_gpu::scheduler::SchedulerView;
 use interwarp_gpu::{Item, Kernel, KernelArg, View};
 use interwarp_kernels::scheduler::{scheduler_inherit, scheduler_seed};
 
 pub use self::deques::Deques;
+use self::pool::PoolMemory;
 pub use self::report::RunReport;
 use crate::column::Input;
 use crate::ops::sync::Watchdog;
@@ -46,8 +48,9 @@ use crate::runtime::{Buffer, Device, Error, LaunchOptions, Result};
 /// ```
 #[derive(Debug)]
 pub struct Scheduler<T> {
-    words: Buffer<u64>,
-    slots: u32,
+    pool: PoolMemory,
+    /// Where tasks wait for their priority's turn. It is absent until a run has asked for it.
+    deferred: PoolMemory,
     saved: Buffer<T>,
     watchdog: Watchdog,
     state: RunState,
@@ -78,11 +81,11 @@ impl<T: Item> Scheduler<T> {
     /// One with room for at least `capacity` waiting tasks at first. It grows by
     /// itself, up to 2^33, so any capacity gives the same result.
     pub fn with_capacity(device: &Device, capacity: usize) -> Result<Self> {
-        let (words, slots) = Self::allocate(device, capacity.div_ceil(TaskPool::TASKS_PER_SLOT))?;
+        let pool = PoolMemory::new::<T>(device, capacity.div_ceil(TaskPool::TASKS_PER_SLOT))?;
         let (saved, watchdog) = (Buffer::from_slice(device, &[])?, Watchdog::new(device)?);
         Ok(Self {
-            words,
-            slots,
+            pool,
+            deferred: PoolMemory::absent(device)?,
             saved,
             watchdog,
             state: RunState::Ready(0),
@@ -90,21 +93,9 @@ impl<T: Item> Scheduler<T> {
         })
     }
 
-    fn allocate(device: &Device, chunks: usize) -> Result<(Buffer<u64>, u32)> {
-        if chunks > TaskPool::MAX_SLOTS {
-            return Err(Error::TooLarge {
-                what: "a scheduler capacity",
-                requested: chunks.saturating_mul(TaskPool::TASKS_PER_SLOT),
-                limit: TaskPool::MAX_SLOTS * TaskPool::TASKS_PER_SLOT,
-            });
-        }
-        let slots = chunks.next_power_of_two() as u32;
-        Ok((Buffer::for_container(device, TaskPool::words_for::<T>(slots))?, slots))
-    }
-
     /// The tasks that it has room for now, counted in whole chunks of 32.
     pub fn capacity(&self) -> usize {
-        self.slots as usize * TaskPool::TASKS_PER_SLOT
+        self.pool.slots as usize * TaskPool::TASKS_PER_SLOT
     }
 
     /// Sets how long idle warps may wait while no handler returns, in later runs. `None` is for
@@ -122,18 +113,19 @@ impl<T: Item> Scheduler<T> {
     /// Drops all tasks, and ends any poisoning.
     pub fn clear(&mut self) -> Result<()> {
         self.watchdog.reset()?;
-        self.words.zero()?;
+        self.pool.words.zero()?;
+        self.deferred.words.zero()?;
         (self.state, self.report) = (RunState::Ready(0), RunReport::default());
         Ok(())
     }
 
     /// Adds tasks for the next run.
     pub fn seed(&mut self, tasks: impl Input<T>) -> Result<()> {
-        let device = self.words.device().clone();
+        let device = self.pool.words.device().clone();
         tasks.locate().on(&device, |tasks| {
             let more = tasks.len().div_ceil(TaskPool::TASKS_PER_SLOT);
             let chunks = self.make_ready(more)?;
-            append(&device, pool::<T>(&self.words, self.slots, &self.watchdog), chunks, tasks)?;
+            append(&device, self.pool.view::<T>(&self.watchdog), chunks, tasks)?;
             self.state = RunState::Ready(chunks + more as u32);
             Ok(())
         })
@@ -161,21 +153,21 @@ impl<T: Item> Scheduler<T> {
         kernel: impl for<'a> Kernel<(SchedulerView<'a, T>, A)> + Copy,
         argument: A,
     ) -> Result<RunReport> {
-        let device = self.words.device().clone();
+        let device = self.pool.words.device().clone();
         let grid = device.grid_for::<(SchedulerView<'_, T>, A), _>(options, kernel)?;
         // Blocks that start late find no work, but on the simulator they test that.
         let blocks = device.properties().max_resident_blocks.clamp(64, TaskPool::MAX_BLOCKS);
         let blocks = blocks.min(grid.blocks());
         while self.make_ready(0)? != 0 {
-            let pool = pool::<T>(&self.words, self.slots, &self.watchdog);
+            let pools = [&self.pool, &self.deferred].map(|pool| pool.view::<T>(&self.watchdog));
             let threads = grid.block_shape().iter().product();
-            let held = blocks * pool.tasks_per_block::<T>(threads);
+            let held = blocks * pools[0].tasks_per_block::<T>(threads);
             if self.saved.len() < held {
                 // SAFETY: only the tasks that warps have saved are read.
                 self.saved = unsafe { Buffer::uninit(&device, held)? };
             }
             // SAFETY: the pool is at rest, and its tasks came from values of `T`.
-            let view = unsafe { SchedulerView::from_parts((pool, self.saved.output(), blocks)) };
+            let view = unsafe { SchedulerView::from_parts((pools, self.saved.output(), blocks)) };
             let launched = device.launch_with(options, kernel, (view, argument));
             self.take_stock(launched.map(drop))?;
             if let RunState::Spent = self.state {
@@ -185,11 +177,19 @@ impl<T: Item> Scheduler<T> {
         Ok(mem::take(&mut self.report))
     }
 
+    fn summary(&self) -> Result<Summary> {
+        let mut summary = Summary::new(&self.pool.words.read(..Summary::WORDS)?);
+        if summary.is_paused && self.deferred.slots != 0 {
+            summary.add_deferred(&self.deferred.words.read(..Summary::WORDS)?);
+        }
+        Ok(summary)
+    }
+
     /// Sets the state from what a launch has left, even one that failed.
     fn take_stock(&mut self, launched: Result<()>) -> Result<()> {
         let before = mem::replace(&mut self.state, RunState::Poisoned);
-        let summary = match self.words.read(..Summary::WORDS) {
-            Ok(words) => Summary::new(&words),
+        let summary = match self.summary() {
+            Ok(summary) => summary,
             Err(error) => return launched.and(Err(error)),
         };
         if !summary.has_run {
@@ -213,45 +213,49 @@ impl<T: Item> Scheduler<T> {
     /// Brings the pool to rest, with room for `more` chunks. Returns the chunks that
     /// it has. If it fails, the tasks stay where they were.
     fn make_ready(&mut self, more: usize) -> Result<u32> {
-        let larger = self.slots as usize + 1;
+        let slots = self.pool.slots as usize;
         let (left, least) = match self.state {
-            RunState::Ready(chunks) if chunks as usize + more <= self.slots as usize => {
-                return Ok(chunks);
+            RunState::Ready(chunks) if chunks as usize + more <= slots => return Ok(chunks),
+            RunState::Ready(count) => {
+                let left = [Chunks { first: 0, count }, Chunks::default()];
+                (Summary { left, ..Summary::default() }, slots + 1)
             }
-            RunState::Ready(chunks) => (Summary { chunks, ..Summary::default() }, larger),
             RunState::Paused(summary) => {
                 self.state = RunState::Cramped(Summary { wanted: 0, ..summary });
-                (summary, larger)
+                (summary, slots + usize::from(summary.is_paused))
             }
             RunState::Cramped(summary) => (summary, 1),
             RunState::Poisoned => return Err(Error::Poisoned),
             RunState::Spent => return self.clear().and_then(|()| self.make_ready(more)),
         };
-        let chunks = left.chunks as usize + left.saved.div_ceil(TaskPool::TASKS_PER_SLOT);
-        let needed = (chunks + more + left.wanted).max(least);
-        let device = self.words.device();
-        let (words, slots) = Self::allocate(device, needed)?;
-        let (new, old) = (
-            pool::<T>(&words, slots, &self.watchdog),
-            pool::<T>(&self.words, self.slots, &self.watchdog),
-        );
-        let options = LaunchOptions::new().items(left.chunks as usize * TaskPool::TASKS_PER_SLOT);
-        let args = (new, old, left.first, left.chunks);
-        device.stream.run(options, scheduler_inherit, args)?.wait()?;
-        append(device, new, left.chunks, self.saved.view().slice(..left.saved))?;
-        (self.words, self.slots, self.state) = (words, slots, RunState::Ready(chunks as u32));
+        let chunks = left.chunks() + left.saved.div_ceil(TaskPool::TASKS_PER_SLOT);
+        let (device, needed) = (self.pool.words.device(), (chunks + more + left.wanted).max(least));
+        let pool = PoolMemory::new::<T>(device, needed)?;
+        let deferred = match left.needs_second_pool || self.deferred.slots != 0 {
+            true => PoolMemory::new::<T>(device, needed)?,
+            false => PoolMemory::absent(device)?,
+        };
+        // Deferred tasks join the others, and the next launch sorts them out again.
+        let (new, mut held) = (pool.view::<T>(&self.watchdog), 0);
+        for (old, Chunks { first, count }) in
+            [&self.pool, &self.deferred].into_iter().zip(left.left)
+        {
+            if count != 0 {
+                let options = LaunchOptions::new().items(count as usize * TaskPool::TASKS_PER_SLOT);
+                let args = (new, held, old.view::<T>(&self.watchdog), first, count);
+                device.stream.run(options, scheduler_inherit, args)?.wait()?;
+                held += count;
+            }
+        }
+        append(device, new, held, self.saved.view().slice(..left.saved))?;
+        (self.pool, self.deferred, self.state) = (pool, deferred, RunState::Ready(chunks as u32));
         Ok(chunks as u32)
     }
 }
 
 /// The words of its pool, for tests that look inside.
 pub fn scheduler_words<T>(scheduler: &Scheduler<T>) -> View<'_, u64> {
-    scheduler.words.view()
-}
-
-fn pool<'a, T: Item>(words: &'a Buffer<u64>, slots: u32, watchdog: &'a Watchdog) -> TaskPool<'a> {
-    // SAFETY: `allocate` made the words for so many slots, and they have no other view.
-    unsafe { TaskPool::new::<T>(words.shared_atomic_view(), slots, watchdog.view()) }
+    scheduler.pool.words.view()
 }
 
 /// Adds `tasks` to a pool at rest, which has `chunks` and room for them.

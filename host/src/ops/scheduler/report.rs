@@ -17,7 +17,7 @@ impl RunReport {
         self.tasks += launch.finished;
         self.steals += launch.steals;
         self.peak_depth = self.peak_depth.max(launch.peak_depth);
-        self.pauses += u32::from(launch.must_resume());
+        self.pauses += u32::from(launch.is_paused && launch.must_resume());
         self.is_cancelled = launch.is_cancelled;
     }
 

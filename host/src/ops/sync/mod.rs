@@ -2,6 +2,8 @@
 
 mod barrier;
 mod cell;
+mod channel;
+mod host_channel;
 mod latch;
 mod mailbox;
 mod mutex;
@@ -12,6 +14,8 @@ mod watchdog;
 
 pub use self::barrier::{GridBarrier, GroupBarrier};
 pub use self::cell::Cell;
+pub use self::channel::Channel;
+pub use self::host_channel::{HostReceiver, HostSender};
 pub use self::latch::Latch;
 pub use self::mailbox::Mailbox;
 pub use self::mutex::Mutex;

@@ -8,7 +8,7 @@ use interwarp_gpu::__private::FromParts;
 use interwarp_gpu::AtomicView;
 use interwarp_gpu::sync::WatchdogView;
 
-use crate::runtime::{Alarm, Completion, Device, Error, Result};
+use crate::runtime::{Alarm, Completion, Device, Error, LiveWords, Result};
 
 /// A deadline for a kernel's own waits, and for its primitives in shared memory.
 /// Every other owner that can wait has one inside.
@@ -65,6 +65,16 @@ impl Watchdog {
     /// [`Error::Deadline`] if one has.
     pub fn check(&self) -> Result<()> {
         self.alarm.check_settled(&self.device.stream)
+    }
+
+    pub(super) fn deadline(&self) -> Option<Duration> {
+        self.deadline
+    }
+
+    /// Leaves its word and `words` to the device, which frees them once their kernels have ended.
+    /// Dropping this then does not wait.
+    pub(super) fn outlast_kernels_with(&self, words: LiveWords) {
+        self.device.leftovers.add(words, self.alarm.clone());
     }
 
     /// Makes `completion` fail if a wait under this watchdog has given up.

@@ -5,11 +5,13 @@ pub(crate) mod cuda;
 pub(crate) mod sim;
 
 use std::ops::Range;
-use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicU64, fence};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use interwarp_gpu::__private::{LaunchBounds, Module};
+use interwarp_sim::HostStep;
 
 use crate::runtime::{Error, Result};
 
@@ -21,12 +23,14 @@ pub(crate) struct StreamId(pub usize);
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct MarkId(pub usize);
 
-/// Where memory lies. Kernels can reach both.
+/// Where memory lies. Kernels can reach all of it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Place {
     Device,
     /// Page-locked memory of the host.
     Pinned,
+    /// Pinned memory that the host uses while kernels do.
+    Live,
 }
 
 /// A copy between two ranges that lie apart.
@@ -103,6 +107,27 @@ pub(crate) struct Properties {
     pub context: usize,
     /// Whether the system ends long kernels, as it does on a card that drives a display.
     pub limits_kernel_time: bool,
+    /// Whether a stream's name means anything to the library's user.
+    pub has_raw_streams: bool,
+}
+
+/// Makes a step with the processor's own atomics.
+///
+/// # Safety
+///
+/// A step's address is that of an aligned word, which others access only atomically.
+unsafe fn perform(step: HostStep) -> u64 {
+    // SAFETY: the caller vouches for the word.
+    let word =
+        |address| unsafe { AtomicU64::from_ptr(std::ptr::with_exposed_provenance_mut(address)) };
+    match step {
+        HostStep::Load { address, acquire: true } => return word(address).load(Acquire),
+        HostStep::Load { address, acquire: false } => return word(address).load(Relaxed),
+        HostStep::Store(address, value) => word(address).store(value, Relaxed),
+        HostStep::Release => fence(Release),
+        HostStep::Wait => std::hint::spin_loop(),
+    }
+    0
 }
 
 /// Addresses given to it lie in live allocations, and streams and marks are live.
@@ -145,6 +170,16 @@ pub(crate) trait Backend: Send + Sync {
     ///
     /// It is an aligned word of pinned memory.
     unsafe fn peek(&self, address: usize) -> u64;
+    /// Makes a step of the host's, in or for the live memory that starts at `start`. Returns what a
+    /// load has found.
+    ///
+    /// # Safety
+    ///
+    /// A step's address is that of an aligned word of that memory.
+    unsafe fn step_beside_kernels(&self, _start: usize, step: HostStep) -> u64 {
+        // SAFETY: the caller vouches for the word.
+        unsafe { perform(step) }
+    }
     /// Marks the end of the work that is now queued on `stream`.
     fn mark(&self, stream: StreamId) -> Result<MarkId>;
     unsafe fn destroy_mark(&self, mark: MarkId);

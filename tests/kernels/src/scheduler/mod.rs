@@ -2,4 +2,6 @@
 
 pub mod deques;
 pub mod forest;
+pub mod knapsack;
 pub mod queens;
+pub mod spans;

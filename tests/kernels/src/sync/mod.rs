@@ -1,6 +1,7 @@
 //! Kernels on the locks, latches, messages and barriers, and on the pool.
 
 pub mod barriers;
+pub mod channels;
 pub mod deadlines;
 pub mod locks;
 pub mod messages;

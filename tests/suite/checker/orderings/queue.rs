@@ -2,8 +2,8 @@
 //! fence stands in for another.
 
 use anyhow::Result;
-use interwarp::Queue;
-use interwarp_gpu::queue::{QueueView, WholeBlock};
+use interwarp::{BatchQueue, Queue};
+use interwarp_gpu::queue::{BatchQueueView, QueueView, WholeBlock};
 use interwarp_gpu::{Item, Output, grid, kernel};
 
 use super::{RIVALS, rivals};
@@ -15,6 +15,7 @@ pub fn register(suite: &mut Suite) {
         tests![
             single_calls_publish_and_meet_neither_full_nor_empty,
             batch_calls_publish_and_meet_neither_full_nor_empty,
+            whole_batches_publish_and_meet_neither_full_nor_empty,
             pops_that_overtake_a_push_leave_no_item_behind,
         ],
     );
@@ -63,6 +64,21 @@ fn single_calls_publish_and_meet_neither_full_nor_empty(case: &Case) -> Result<(
 
 fn batch_calls_publish_and_meet_neither_full_nor_empty(case: &Case) -> Result<()> {
     pass_notes(case, Calls::Batch)
+}
+
+/// Each box is used many times, so its reads must also come before the next push's writes.
+#[kernel]
+fn push_then_pop_whole(queue: BatchQueueView<'_, u32>) {
+    for round in 0..3 * ROUNDS {
+        queue.try_push(WholeBlock, [round], 1).expect("each rival holds one place at most");
+        queue.try_pop::<1>(WholeBlock).expect("more pushes have finished than pops have begun");
+    }
+}
+
+fn whole_batches_publish_and_meet_neither_full_nor_empty(case: &Case) -> Result<()> {
+    let queue = BatchQueue::with_capacity(&case.device, RIVALS as usize, 1)?;
+    case.device.launch_with(rivals(), push_then_pop_whole, (queue.view(),))?;
+    Ok(())
 }
 
 #[kernel]

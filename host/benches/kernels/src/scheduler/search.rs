@@ -1,12 +1,13 @@
-//! Breadth-first search with no levels: a vertex is visited again if a shorter path turns up.
+//! Breadth-first search and shortest paths with no levels: a vertex is visited again if a shorter path turns up.
 //!
 //! Each kernel has all loads of one kind under way before it uses any.
 
 use core::array;
+use core::ops::Range;
 
-use interwarp_gpu::atomic::{Relaxed, Scope::Device};
-use interwarp_gpu::scheduler::{SchedulerView, Workers};
-use interwarp_gpu::{AtomicView, Item, KernelArg, View, kernel, warp};
+use interwarp_gpu::atomic::{Atomic, Relaxed, Scope::Device};
+use interwarp_gpu::scheduler::{Context, Loop, SchedulerView, Workers};
+use interwarp_gpu::{AtomicView, Item, KernelArg, View, kernel};
 
 /// A graph in compressed rows, and the distances so far.
 #[derive(Clone, Copy, KernelArg)]
@@ -16,37 +17,65 @@ pub struct Search<'a> {
     pub offsets: View<'a, u32>,
     /// Where each edge leads.
     pub targets: View<'a, u32>,
+    /// The length of each edge, or nothing if all have length 1.
+    pub weights: View<'a, u32>,
     /// `u32::MAX` for a vertex that has not been reached.
     pub distances: AtomicView<'a, u32>,
 }
 
-/// Edges to follow, all from one vertex.
+/// Edges to follow, all from one vertex. As a loop, it runs in pieces of `N` edges.
 #[derive(Clone, Copy, Debug, Item)]
 #[repr(C, align(16))]
 #[allow(missing_docs, reason = "the names say it")]
-pub struct Visit {
+pub struct Visit<const N: usize> {
     pub start: u32,
     pub end: u32,
     pub vertex: u32,
     pub distance: u32,
 }
 
-impl Search<'_> {
+impl<const N: usize> Loop for Visit<N> {
+    const PIECE: u32 = N as u32;
+
     #[inline(always)]
-    fn visit(self, vertex: u32, distance: u32) -> Visit {
+    fn indices(&self) -> Range<u64> {
+        self.start.into()..self.end.into()
+    }
+
+    #[inline(always)]
+    fn with_indices(self, edges: Range<u64>) -> Self {
+        Self { start: edges.start as u32, end: edges.end as u32, ..self }
+    }
+}
+
+impl<'a> Search<'a> {
+    #[inline(always)]
+    fn known(self, vertex: u32) -> Atomic<'a, u32> {
+        self.distances.at(vertex as usize)
+    }
+
+    /// A vertex that has come nearer is visited again, which makes this visit needless.
+    #[inline(always)]
+    fn is_current<const N: usize>(self, visit: Visit<N>) -> bool {
+        self.known(visit.vertex).load(Relaxed, Device) == visit.distance
+    }
+
+    #[inline(always)]
+    fn visit<const N: usize>(self, vertex: u32, distance: u32) -> Visit<N> {
         let [start, end] = [0, 1].map(|n| self.offsets.get(vertex as usize + n));
         Visit { start, end, vertex, distance }
     }
 }
 
+const WORKERS: Workers = Workers::threads().oldest_first();
 /// A vertex with more edges spawns them in a round of its own.
 const USUAL_DEGREE: u32 = 4;
 
 /// For graphs of low degree: each edge is a task, and a thread follows it.
 #[kernel]
-pub fn search_by_edges(scheduler: SchedulerView<'_, Visit>, search: Search<'_>) {
-    let _ = scheduler.run(Workers::threads().oldest_first(), (), |visit, _, context| {
-        let edge = |of: Visit, n| Visit { start: of.start + n, end: of.start + n + 1, ..of };
+pub fn search_by_edges(scheduler: SchedulerView<'_, Visit<1>>, search: Search<'_>) {
+    let _ = scheduler.run(WORKERS, (), |visit, _, context| {
+        let edge = |of: Visit<1>, n| Visit { start: of.start + n, end: of.start + n + 1, ..of };
         if visit.end - visit.start > 1 {
             let count = visit.end - visit.start;
             let Ok(mut room) = context.reserve(count) else { return Some(visit) };
@@ -56,7 +85,7 @@ pub fn search_by_edges(scheduler: SchedulerView<'_, Visit>, search: Search<'_>) 
         let target = search.targets.get(visit.start as usize);
         let Ok(mut room) = context.reserve(USUAL_DEGREE) else { return Some(visit) };
         let distance = visit.distance + 1;
-        let known = search.distances.at(target as usize).fetch_min(distance, Relaxed, Device);
+        let known = search.known(target).fetch_min(distance, Relaxed, Device);
         let next = search.visit(target, distance);
         let count = next.end - next.start;
         if (known <= distance) | (count == 0) {
@@ -69,60 +98,83 @@ pub fn search_by_edges(scheduler: SchedulerView<'_, Visit>, search: Search<'_>) 
     });
 }
 
-/// The edges that each lane follows at once.
-const DEPTH: usize = 8;
-/// The edges of one task. A vertex with more is cut into pieces.
-const PIECE: u32 = 32 * DEPTH as u32;
+/// For weighted graphs of low degree, where latency is all: a thread follows one edge, with no look
+/// at its target first.
+#[kernel(max_block_threads = 256, min_blocks_per_sm = 3)]
+pub fn relax_by_edges(scheduler: SchedulerView<'_, Visit<1>>, search: Search<'_>) {
+    let distance = |visit: &Visit<1>| visit.distance.into();
+    let _ = scheduler.run_loops_by_priority(WORKERS, distance, (), |visit, _, _| {
+        let edge = visit.start as usize;
+        let (target, weight) = (search.targets.get(edge), search.weights.get(edge));
+        // A path that is too long leads nowhere. This also has both loads under way before the
+        // target's bounds are checked: the driver would move the weight's behind that check.
+        let (target, distance) = match visit.distance.overflowing_add(weight) {
+            (distance, false) => (target, distance),
+            _ => (visit.vertex, u32::MAX),
+        };
+        let is_current = search.is_current(visit);
+        let known = search.known(target).fetch_min(distance, Relaxed, Device);
+        let next = search.visit(target, distance);
+        // The task goes on as the target's visit, which needs no room.
+        (is_current & (distance < known) & (next.start < next.end)).then_some(next)
+    });
+}
 
-/// For graphs with hubs: a warp shares a vertex.
-#[kernel]
-pub fn search_by_warps(scheduler: SchedulerView<'_, Visit>, search: Search<'_>) {
-    let _ = scheduler.run(Workers::warps().oldest_first(), (), |visit, _, context| {
-        let (lane, len) = (warp::lane(), visit.end - visit.start);
-        let known = |vertex: u32| search.distances.at(vertex as usize);
-        if len > PIECE {
-            // At most 64 pieces at a time, so that other warps soon help with a hub.
-            let size = len.div_ceil(64).next_multiple_of(PIECE);
-            let mine = (len.div_ceil(size) + 31 - lane) / 32;
-            let Ok(mut room) = context.reserve(mine) else { return Some(visit) };
-            for n in (0..2).filter(|&n| n < mine) {
-                let start = visit.start + (32 * n + lane) * size;
-                room.spawn(Visit { start, end: visit.end.min(start + size), ..visit });
-            }
-            return None;
+/// The edges that a thread follows at once in a graph with hubs.
+const DEPTH: usize = 8;
+
+/// Follows a piece's edges. Most lead nowhere new, so a load comes before any update.
+#[inline(always)]
+fn follow_edges<const WEIGHTED: bool>(
+    search: Search<'_>,
+    visit: Visit<DEPTH>,
+    context: &mut Context<'_, Visit<DEPTH>>,
+) -> Option<Visit<DEPTH>> {
+    let (edges, is_current) = (visit.start as usize..visit.end as usize, search.is_current(visit));
+    // With weights, most visits are overtaken. So a vertex gets its edges only when its turn comes.
+    if WEIGHTED && edges.is_empty() {
+        let all = search.visit(visit.vertex, visit.distance);
+        return (is_current & (all.start < all.end)).then_some(all);
+    }
+    let weights = if WEIGHTED { search.weights.slice(edges.clone()) } else { search.weights };
+    let targets = search.targets.slice(edges);
+    let edge = |n| (targets.get(n), visit.distance + if WEIGHTED { weights.get(n) } else { 1 });
+    let ends: [_; DEPTH] =
+        array::from_fn(|n| if n < targets.len() { edge(n) } else { (0, u32::MAX) });
+    let (cells, len) =
+        (ends.map(|end| search.known(end.0)), if is_current { targets.len() } else { 0 });
+    let known: [_; DEPTH] =
+        array::from_fn(|n| if n < len { cells[n].load(Relaxed, Device) } else { visit.distance });
+    // Bit `n` is set if edge `n` may lead somewhere new.
+    let mut hopeful = (0..DEPTH).fold(0u32, |bits, n| bits | u32::from(ends[n].1 < known[n]) << n);
+    let Ok(mut room) = context.reserve(hopeful.count_ones()) else { return Some(visit) };
+    while hopeful != 0 {
+        let (vertex, distance) = edge(hopeful.trailing_zeros() as usize);
+        hopeful &= hopeful - 1;
+        let known = search.known(vertex).fetch_min(distance, Relaxed, Device);
+        let next = match WEIGHTED {
+            true => Visit { start: 0, end: 0, vertex, distance },
+            false => search.visit(vertex, distance),
+        };
+        if (distance < known) & (WEIGHTED | (next.start < next.end)) {
+            room.spawn(next);
         }
-        let distance = visit.distance + 1;
-        let latest = known(visit.vertex).load(Relaxed, Device);
-        // Bit `n` is set if this lane's edge `n` may lead somewhere new.
-        let mut hopeful = 0u32;
-        let target = |n: u32| search.targets.get((visit.start + 32 * n + lane) as usize);
-        if len <= 32 {
-            if lane < len {
-                hopeful = u32::from(distance < known(target(0)).load(Relaxed, Device));
-            }
-        } else {
-            let edges: [u32; DEPTH] = array::from_fn(|n| 32 * n as u32 + lane);
-            let targets = array::from_fn::<_, DEPTH, _>(|n| {
-                if edges[n] < len { target(n as u32) } else { visit.vertex }
-            });
-            let seen = targets.map(|target| known(target).load(Relaxed, Device));
-            for (n, seen) in seen.into_iter().enumerate() {
-                hopeful |= u32::from(distance < seen) << n;
-            }
-        }
-        if latest < visit.distance {
-            hopeful = 0;
-        }
-        let Ok(mut room) = context.reserve(hopeful.count_ones()) else { return Some(visit) };
-        while hopeful != 0 {
-            let vertex = target(hopeful.trailing_zeros());
-            hopeful &= hopeful - 1;
-            let known = known(vertex).fetch_min(distance, Relaxed, Device);
-            let next = search.visit(vertex, distance);
-            if (distance < known) & (next.start < next.end) {
-                room.spawn(next);
-            }
-        }
-        None
+    }
+    None
+}
+
+/// For graphs with hubs: a vertex is a loop over its edges.
+#[kernel(max_block_threads = 256, min_blocks_per_sm = 3)]
+pub fn search_by_loops(scheduler: SchedulerView<'_, Visit<DEPTH>>, search: Search<'_>) {
+    let _ = scheduler
+        .run_loops(WORKERS, (), |visit, _, context| follow_edges::<false>(search, visit, context));
+}
+
+/// The same with weights, and so with priorities.
+#[kernel(max_block_threads = 256, min_blocks_per_sm = 3)]
+pub fn relax_by_loops(scheduler: SchedulerView<'_, Visit<DEPTH>>, search: Search<'_>) {
+    let distance = |visit: &Visit<DEPTH>| visit.distance.into();
+    let _ = scheduler.run_loops_by_priority(WORKERS, distance, (), |visit, _, context| {
+        follow_edges::<true>(search, visit, context)
     });
 }

@@ -149,6 +149,7 @@ impl Gpu {
             default_block: 256,
             context: context.address(),
             limits_kernel_time: attribute(CU_DEVICE_ATTRIBUTE_KERNEL_EXEC_TIMEOUT)? != 0,
+            has_raw_streams: true,
         };
         let mut gpu = Self {
             context,
@@ -179,14 +180,14 @@ impl Backend for Gpu {
     }
 
     fn allocate(&self, place: Place, bytes: usize) -> Result<usize> {
-        if place == Place::Pinned {
+        if place != Place::Device {
             return self.pinned.allocate(&self.context, bytes);
         }
         self.pool.reuse(bytes).map_or_else(|| self.context.enter(|| self.pool.allocate(bytes)), Ok)
     }
 
     unsafe fn free(&self, place: Place, address: usize, bytes: usize) {
-        if place == Place::Pinned {
+        if place != Place::Device {
             // SAFETY: the caller vouches for it.
             return unsafe { self.pinned.free(&self.context, address, bytes) };
         }

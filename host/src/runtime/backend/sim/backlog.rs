@@ -65,34 +65,48 @@ impl<T> QueuedWork<T> {
         !self.steps.contains_key(&mark.0)
     }
 
-    /// Takes the next task to run while the host waits for `mark`, or `None` to end that wait.
-    pub fn next_before(&mut self, mark: MarkId) -> Option<T> {
-        loop {
-            let number = self.any_ready().or_else(|| self.ready_for(mark))?;
-            if let Some(task) = self.steps.remove(&number)?.task {
-                return Some(task);
-            }
-        }
+    /// The step to run next while the host waits for `mark`, or `None` to end that wait. A task that
+    /// `is_patient` is picked only if the wait needs it.
+    pub fn next_before(&mut self, mark: MarkId, is_patient: impl Fn(&T) -> bool) -> Option<MarkId> {
+        self.any_ready(is_patient).or_else(|| self.ready_for(mark))
+    }
+
+    /// The first step whose task `is_wanted`.
+    pub fn find(&self, is_wanted: impl Fn(&T) -> bool) -> Option<MarkId> {
+        let found = self.steps.iter().find(|(_, step)| step.task.as_ref().is_some_and(&is_wanted));
+        found.map(|(&number, _)| MarkId(number))
+    }
+
+    pub fn task(&mut self, step: MarkId) -> Option<&mut T> {
+        self.steps.get_mut(&step.0)?.task.as_mut()
+    }
+
+    /// Counts a step as run, and returns its task.
+    pub fn remove(&mut self, step: MarkId) -> Option<T> {
+        self.steps.remove(&step.0)?.task
     }
 
     /// Now and then, a step of any stream that follows nothing that has yet to run.
-    fn any_ready(&mut self) -> Option<usize> {
+    fn any_ready(&mut self, is_patient: impl Fn(&T) -> bool) -> Option<MarkId> {
         if self.rng.u64(..4) >= self.eagerness {
             return None;
         }
-        let is_ready = |step: &Step<T>| step.follows.iter().all(|&mark| self.is_reached(mark));
+        let is_ready = |step: &Step<T>| {
+            step.follows.iter().all(|&mark| self.is_reached(mark))
+                && !step.task.as_ref().is_some_and(&is_patient)
+        };
         let ready = Vec::from_iter(self.steps.iter().filter(|it| is_ready(it.1)).map(|it| *it.0));
-        self.rng.choice(ready)
+        self.rng.choice(ready).map(MarkId)
     }
 
     /// A step that can run now, and must before `mark` is reached.
-    fn ready_for(&mut self, mut mark: MarkId) -> Option<usize> {
+    pub fn ready_for(&mut self, mut mark: MarkId) -> Option<MarkId> {
         loop {
             let mut follows = self.steps.get(&mark.0)?.follows;
             self.rng.shuffle(&mut follows);
             match follows.into_iter().find(|&earlier| !self.is_reached(earlier)) {
                 Some(earlier) => mark = earlier,
-                None => return Some(mark.0),
+                None => return Some(mark),
             }
         }
     }
@@ -120,7 +134,9 @@ mod tests {
         backlog.push(first, 'b');
         backlog.push(second, 'd');
         let end = backlog.end_of(second);
-        iter::from_fn(|| backlog.next_before(end)).collect()
+        iter::from_fn(|| backlog.next_before(end, |_| false).map(|step| backlog.remove(step)))
+            .flatten()
+            .collect()
     }
 
     #[test]

@@ -1,24 +1,28 @@
 //! The simulator as a device. Work runs as it is queued, unless the simulation defers it.
-//! Deferred work runs while the host waits, in an order that the seed chooses.
+//! Deferred work runs while the host waits, in an order that the seed chooses. A launch that
+//! shares a channel with the host always waits for the host, as does the work behind it.
 
 mod backlog;
+mod conversation;
 mod tasks;
 
 use std::alloc::{self, Layout};
 use std::collections::HashSet;
 use std::ops::Range;
 use std::ptr::with_exposed_provenance_mut as pointer;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::thread;
 use std::time::{Duration, Instant};
 
 use interwarp_gpu::Kernel;
 use interwarp_kernels::queue::queue_push;
-use interwarp_sim::{Counters, Settings, Simulation};
+use interwarp_sim::{Counters, HostStep, Settings, Simulation};
 
 use self::backlog::QueuedWork;
-use self::tasks::{QueuedLaunch, Task};
-use super::{Backend, Entry, Failure, Launch, MarkId, Place, Properties, StreamId, Transfer};
+use self::tasks::{QueuedLaunch, Server, Task};
+use super::{
+    Backend, Entry, Failure, Launch, MarkId, Place, Properties, StreamId, Transfer, perform,
+};
 use crate::runtime::lock::lock;
 use crate::runtime::{Error, Result};
 
@@ -47,25 +51,38 @@ struct SimulatorState {
     counters: Counters,
     launches: u64,
     streams: usize,
+    /// The starts of the allocations that the host uses while kernels do.
+    live: HashSet<usize>,
     /// The allocation that has yet to fail.
     failing_allocation: Option<u64>,
 }
 
 impl SimulatorState {
-    /// Runs one task, unless a wait for `mark` is to end now.
+    /// Runs one task, or a server for a while, unless a wait for `mark` is to end now.
     fn advance(&mut self, mark: MarkId) -> bool {
-        let Some(task) = self.backlog.next_before(mark) else { return false };
-        // SAFETY: `Simulator::retire` takes out every task whose memory is given up.
-        self.failures.extend(unsafe { task.run(&mut self.counters) });
+        let Some(next) = self.backlog.next_before(mark, Task::is_server) else { return false };
+        // SAFETY: the step has no address.
+        unsafe { self.run(next, HostStep::Wait) };
         true
     }
 
-    fn reach(&mut self, mark: MarkId) {
-        while self.advance(mark) {}
-    }
-
-    fn finish(&mut self, stream: StreamId) {
-        self.reach(self.backlog.end_of(stream));
+    /// Runs the task `next`, or if it is a server, up to the turn after the host's `step`. Returns
+    /// what a load has found.
+    ///
+    /// # Safety
+    ///
+    /// A step's word lies in the server's memory.
+    unsafe fn run(&mut self, next: MarkId, step: HostStep) -> u64 {
+        // SAFETY: `Simulator::retire` takes out every task whose memory is given up.
+        unsafe {
+            let (found, has_ended) = match self.backlog.task(next) {
+                Some(Task::Server(server)) => server.step(step, &mut self.counters),
+                _ => (0, true),
+            };
+            let ended = has_ended.then(|| self.backlog.remove(next)).flatten();
+            self.failures.extend(ended.and_then(|task| task.run(&mut self.counters)));
+            found
+        }
     }
 
     fn counter(&mut self, name: &'static str) -> &mut u64 {
@@ -86,6 +103,7 @@ impl Simulator {
             default_block: 64,
             context: 0,
             limits_kernel_time: false,
+            has_raw_streams: simulation.deferring_seed().is_some(),
         };
         let state = Mutex::new(SimulatorState {
             backlog: QueuedWork::new(simulation.deferring_seed().unwrap_or(0)),
@@ -93,6 +111,7 @@ impl Simulator {
             counters: Counters::new(),
             launches: 0,
             streams: 0,
+            live: HashSet::new(),
             failing_allocation: simulation.failing_allocation().filter(|&nth| nth > 0),
         });
         Self { simulation, properties, state, loaded: Mutex::default() }
@@ -102,20 +121,40 @@ impl Simulator {
         self.simulation.deferring_seed().is_some()
     }
 
+    /// Runs tasks until a wait for `mark` ends. Other threads of the host get turns in between,
+    /// since a server may be waiting for one of them.
+    fn reach(&self, mark: MarkId) -> MutexGuard<'_, SimulatorState> {
+        loop {
+            let mut state = lock(&self.state);
+            if !state.advance(mark) {
+                return state;
+            } else if !state.live.is_empty() {
+                drop(state);
+                thread::yield_now();
+            }
+        }
+    }
+
+    fn finish(&self, stream: StreamId) -> MutexGuard<'_, SimulatorState> {
+        let end = lock(&self.state).backlog.end_of(stream);
+        self.reach(end)
+    }
+
     /// Runs `task` now, or defers it.
     ///
     /// # Safety
     ///
     /// The memory that it touches is allocated.
     unsafe fn queue(&self, state: &mut SimulatorState, stream: StreamId, task: Task) -> Result<()> {
-        if !self.is_deferred() {
+        let is_next = state.backlog.is_reached(state.backlog.end_of(stream));
+        if !self.is_deferred() && is_next && !task.is_server() {
             // SAFETY: the caller vouches for the memory.
             let failure = unsafe { task.run(&mut state.counters) };
             return failure.and_then(|failure| lock(&failure).take()).map_or(Ok(()), Err);
         }
         state.backlog.push(stream, task);
         while let Some(oldest) = state.backlog.overflow(MAX_BACKLOG) {
-            state.reach(oldest);
+            while state.advance(oldest) {}
         }
         Ok(())
     }
@@ -131,7 +170,7 @@ impl Backend for Simulator {
         &self.properties
     }
 
-    fn allocate(&self, _: Place, bytes: usize) -> Result<usize> {
+    fn allocate(&self, place: Place, bytes: usize) -> Result<usize> {
         let state = &mut *lock(&self.state);
         let allocated = *state.counter("sim.allocated");
         if state.failing_allocation.take_if(|nth| *nth == allocated).is_some() {
@@ -147,12 +186,17 @@ impl Backend for Simulator {
             unsafe { memory.write_bytes(0xA5, bytes.min(GARBAGE_BYTES)) };
         }
         *state.counter("sim.allocated") += 1;
+        if place == Place::Live {
+            state.live.insert(memory.addr());
+        }
         Ok(memory.expose_provenance())
     }
 
     unsafe fn free(&self, _: Place, address: usize, bytes: usize) {
         self.retire(address..address + bytes);
-        *lock(&self.state).counter("sim.freed") += 1;
+        let state = &mut *lock(&self.state);
+        *state.counter("sim.freed") += 1;
+        state.live.remove(&address);
         if let Ok(layout) = layout(bytes) {
             // SAFETY: `allocate` returned it for this layout.
             unsafe { alloc::dealloc(pointer(address), layout) };
@@ -185,34 +229,52 @@ impl Backend for Simulator {
     }
 
     unsafe fn download(&self, after: Option<StreamId>, parts: &[Transfer]) -> Result<()> {
-        let state = &mut *lock(&self.state);
-        after.into_iter().for_each(|stream| state.finish(stream));
+        let _idle = after.map_or_else(|| lock(&self.state), |stream| self.finish(stream));
         // SAFETY: the caller vouches for the ranges.
         parts.iter().for_each(|&part| unsafe { tasks::copy(part) });
         Ok(())
     }
 
-    /// Where work runs as it is queued, all streams are one, and that is null.
     fn create_stream(&self) -> Result<StreamId> {
         let state = &mut *lock(&self.state);
-        state.streams += usize::from(self.is_deferred());
+        state.streams += 1;
         Ok(StreamId(state.streams))
     }
 
     unsafe fn destroy_stream(&self, _: StreamId) {}
 
     fn synchronize(&self, stream: StreamId) -> Result<()> {
-        lock(&self.state).finish(stream);
+        drop(self.finish(stream));
         Ok(())
     }
 
-    /// Each poll of a busy stream runs one task, so that a loop of polls ends.
     unsafe fn peek(&self, address: usize) -> u64 {
         let _idle = lock(&self.state);
         // SAFETY: the caller vouches for the word, and no kernel runs.
         unsafe { std::ptr::with_exposed_provenance::<u64>(address).read() }
     }
 
+    unsafe fn step_beside_kernels(&self, start: usize, step: HostStep) -> u64 {
+        let state = &mut *lock(&self.state);
+        let server =
+            state.backlog.find(|task| task.is_server() && task.touches(&(start..start + 1)));
+        // SAFETY: the caller vouches for the word, which is the server's too. No other kernel runs.
+        unsafe {
+            while let Some(next) = server.and_then(|server| state.backlog.ready_for(server)) {
+                if server.is_some_and(|server| server.0 == next.0) {
+                    return state.run(next, step);
+                }
+                state.run(next, HostStep::Wait);
+                if !state.backlog.is_reached(next) {
+                    // The server waits for another to end, which may need the host too.
+                    break;
+                }
+            }
+            perform(step)
+        }
+    }
+
+    /// Each poll of a busy stream runs one task, so that a loop of polls ends.
     fn is_idle(&self, stream: StreamId) -> Result<bool> {
         let state = &mut *lock(&self.state);
         let end = state.backlog.end_of(stream);
@@ -230,7 +292,7 @@ impl Backend for Simulator {
     }
 
     fn wait_for(&self, mark: MarkId) -> Result<()> {
-        lock(&self.state).reach(mark);
+        drop(self.reach(mark));
         Ok(())
     }
 
@@ -265,7 +327,7 @@ impl Backend for Simulator {
         let is_bulk_call = launch.entry.module.name == queue_push::module().name;
         let simulation =
             if is_bulk_call { self.simulation.without_freeze() } else { self.simulation.clone() };
-        let task = Task::Launch(Box::new(QueuedLaunch {
+        let launch = Box::new(QueuedLaunch {
             kernel: launch.entry.name,
             blocks: launch.blocks,
             threads: launch.threads,
@@ -274,7 +336,9 @@ impl Backend for Simulator {
             ordinal: state.launches,
             simulation,
             job: launch.job.expect("a launch on the simulator has a job"),
-        }));
+        });
+        let is_server = launch.job.memory.iter().any(|range| state.live.contains(&range.start));
+        let task = if is_server { Task::Server(Server::new(launch)) } else { Task::Launch(launch) };
         // SAFETY: the caller vouches for the arguments.
         unsafe { self.queue(state, stream, task) }
     }

@@ -5,9 +5,10 @@ use std::ptr::with_exposed_provenance_mut as pointer;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use interwarp_sim::{Counters, Simulation};
+use interwarp_sim::{Counters, Host, HostStep, Simulation};
 
-use crate::runtime::backend::{Failure, Job, Transfer};
+use super::conversation::Conversation;
+use crate::runtime::backend::{Failure, Job, Transfer, perform};
 use crate::runtime::lock::lock;
 use crate::runtime::{Error, Result};
 
@@ -15,6 +16,45 @@ pub(super) enum Task {
     Zero(Range<usize>),
     Copy(Transfer),
     Launch(Box<QueuedLaunch>),
+    Server(Server),
+}
+
+/// A launch that shares live memory with the host, and so runs in turns with it.
+pub(super) struct Server {
+    memory: Vec<Range<usize>>,
+    failure: Arc<Failure>,
+    /// It has one of these two.
+    unstarted: Option<Box<QueuedLaunch>>,
+    running: Option<Conversation>,
+}
+
+impl Server {
+    pub fn new(launch: Box<QueuedLaunch>) -> Self {
+        let (memory, failure) = (launch.job.memory.clone(), launch.job.failure.clone());
+        Self { memory, failure, unstarted: Some(launch), running: None }
+    }
+
+    /// Makes one step of the host's, and lets the launch run up to the next. Returns what a load has
+    /// found, and whether the launch has ended.
+    ///
+    /// # Safety
+    ///
+    /// The launch has not ended, its memory is still allocated, and a step's word lies in that.
+    pub unsafe fn step(&mut self, step: HostStep, counters: &mut Counters) -> (u64, bool) {
+        // SAFETY: the caller vouches for the memory, and `Simulator::retire` drops this in time.
+        match self.unstarted.take().map(|launch| unsafe { Conversation::start(launch) }) {
+            Some(Ok(conversation)) => self.running = Some(conversation),
+            Some(Err(error)) => *lock(&self.failure) = Some(error),
+            None => {}
+        }
+        // SAFETY: the caller vouches for the word.
+        let Some(running) = &mut self.running else { return (unsafe { perform(step) }, true) };
+        let (found, has_ended) = running.step(step);
+        if has_ended {
+            *lock(&self.failure) = running.finish(counters).err();
+        }
+        (found, has_ended)
+    }
 }
 
 /// A launch that borrows nothing from the call that queued it.
@@ -36,11 +76,16 @@ impl Task {
             Self::Zero(range) => std::slice::from_ref(range),
             &Self::Copy(Transfer { from, to, bytes }) => &[from..from + bytes, to..to + bytes],
             Self::Launch(launch) => &launch.job.memory,
+            Self::Server(server) => &server.memory,
         };
         ranges.iter().any(|range| range.start.max(addresses.start) < range.end.min(addresses.end))
     }
 
-    /// Runs it. If it fails, returns the place where it has left its error.
+    pub fn is_server(&self) -> bool {
+        matches!(self, Self::Server(_))
+    }
+
+    /// Runs it, unless it is a server, which has run by now. If it fails, returns the place where it has left its error.
     ///
     /// # Safety
     ///
@@ -59,10 +104,11 @@ impl Task {
             }
             Self::Launch(launch) => {
                 // SAFETY: the caller vouches for its memory.
-                let error = unsafe { launch.run(counters) }.err()?;
+                let error = unsafe { launch.run(counters, None) }.err()?;
                 *lock(&launch.job.failure) = Some(error);
                 Some(launch.job.failure)
             }
+            Self::Server(Server { failure, .. }) => Some(failure).filter(|it| lock(it).is_some()),
         }
     }
 }
@@ -87,7 +133,7 @@ impl QueuedLaunch {
     /// # Safety
     ///
     /// The memory of its arguments is still allocated.
-    unsafe fn run(&self, counters: &mut Counters) -> Result<()> {
+    pub unsafe fn run(&self, counters: &mut Counters, host: Option<&dyn Host>) -> Result<()> {
         let Job { body, memory, containers, reducer, .. } = &self.job;
         // A launch that ran after this one was queued may have broken one of them.
         if containers.iter().any(|container| container.is_broken.load(Relaxed)) {
@@ -101,6 +147,7 @@ impl QueuedLaunch {
             shared_bytes: self.shared_bytes,
             ordinal: self.ordinal,
             body,
+            host,
         };
         // SAFETY: the body copies its arguments to the stack, and the kernel can lend only those.
         let outcome = unsafe { interwarp_sim::run(&self.simulation, &grid, counters) };

@@ -1,0 +1,94 @@
+//! Words of pinned memory that the host uses while kernels do.
+
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use interwarp_gpu::AtomicView;
+use interwarp_sim::HostStep;
+
+use crate::runtime::backend::Place;
+use crate::runtime::buffer::bytes_of;
+use crate::runtime::lock::lock;
+use crate::runtime::memory::{Alarm, Allocation};
+use crate::runtime::{Device, Result};
+
+/// Every access of the host's is atomic, and none waits for queued work.
+pub(crate) struct LiveWords {
+    allocation: Allocation,
+    len: usize,
+}
+
+impl LiveWords {
+    pub fn zeroed(device: &Device, len: usize) -> Result<Self> {
+        device.leftovers.free_idle();
+        let (memory, bytes) = (device.stream.memory(), bytes_of::<u64>(len)?);
+        let words = Self { allocation: Allocation::of_host(memory, Place::Live, bytes)?, len };
+        // SAFETY: the memory is this long, and new.
+        unsafe { words.view().as_ptr().write_bytes(0, len) };
+        Ok(words)
+    }
+
+    pub fn view(&self) -> AtomicView<'_, u64> {
+        let start = std::ptr::with_exposed_provenance_mut(self.allocation.address);
+        // SAFETY: the words are only ever accessed atomically.
+        unsafe { AtomicView::from_raw_parts(start, self.len) }
+    }
+
+    fn address(&self, index: usize) -> usize {
+        assert!(index < self.len, "word {index} is out of bounds");
+        self.allocation.address + 8 * index
+    }
+
+    fn step(&self, step: HostStep) -> u64 {
+        // SAFETY: the memory is live, and `address` has checked the step's word.
+        unsafe { self.allocation.memory.backend.step_beside_kernels(self.allocation.address, step) }
+    }
+
+    pub fn load(&self, index: usize, acquire: bool) -> u64 {
+        self.step(HostStep::Load { address: self.address(index), acquire })
+    }
+
+    pub fn store(&self, index: usize, value: u64) {
+        self.step(HostStep::Store(self.address(index), value));
+    }
+
+    /// A release fence.
+    pub fn release(&self) {
+        self.step(HostStep::Release);
+    }
+
+    /// Lets the kernels go on, between two polls of a wait that has lasted for `waited`.
+    pub fn pause(&self, waited: Duration) {
+        self.step(HostStep::Wait);
+        // A sleep can take 60 µs longer than it should, so a short wait only spins.
+        if waited > Duration::from_millis(2)
+            && !self.allocation.memory.backend.properties().simulated
+        {
+            std::thread::sleep((waited / 32).min(Duration::from_millis(1)));
+        }
+    }
+
+    /// Whether no queued work can reach the words.
+    pub fn is_idle(&self) -> Result<bool> {
+        self.allocation.is_idle()
+    }
+}
+
+/// Live words whose owner is gone, each with its alarm, while a kernel still has them.
+///
+/// To drop them at once would wait for that kernel, which may in turn wait for something that the
+/// host drops next.
+#[derive(Default)]
+pub(crate) struct Leftovers(Mutex<Vec<(LiveWords, Arc<Alarm>)>>);
+
+impl Leftovers {
+    pub fn add(&self, words: LiveWords, alarm: Arc<Alarm>) {
+        lock(&self.0).push((words, alarm));
+        self.free_idle();
+    }
+
+    fn free_idle(&self) {
+        // The check fails only in a spoilt context, where nothing runs any more.
+        lock(&self.0).retain(|(words, _)| matches!(words.is_idle(), Ok(false)));
+    }
+}
