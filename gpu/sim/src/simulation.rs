@@ -94,7 +94,7 @@ impl Simulation {
     /// that is a multiple of four, work runs only when the host waits for it.
     ///
     /// A program that relies on an order which it has not asked for then gives wrong results.
-    /// Launches still run one at a time. A launch's fault comes from its completion's `wait`,
+    /// Launches still run one at a time, but for those that talk to the host. A launch's fault comes from its completion's `wait`,
     /// or, if that was dropped, from the device's next call that waits.
     ///
     /// ```

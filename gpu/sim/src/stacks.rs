@@ -22,20 +22,24 @@ static RETURNED: Condvar = Condvar::new();
 /// The stacks of one launch.
 pub(crate) struct Lease {
     pub stacks: Vec<DefaultStack>,
-    count: usize,
+    /// How many of them count against the limit.
+    counted: usize,
 }
 
 impl Lease {
-    pub fn new(count: usize) -> io::Result<Self> {
+    /// A launch that `waits_for_host` stands outside the turns, since it may last until one that
+    /// waits its turn has run.
+    pub fn new(count: usize, waits_for_host: bool) -> io::Result<Self> {
+        let counted = if waits_for_host { 0 } else { count };
         let pool = POOL.lock().unwrap_or_else(PoisonError::into_inner);
         let mut pool = RETURNED
-            .wait_while(pool, |pool| pool.leased + count > MAX_STACKS)
+            .wait_while(pool, |pool| pool.leased + counted > MAX_STACKS)
             .unwrap_or_else(PoisonError::into_inner);
-        pool.leased += count;
+        pool.leased += counted;
         let keep = pool.idle.len().saturating_sub(count);
         let stacks = pool.idle.split_off(keep);
         drop(pool);
-        let mut lease = Self { stacks, count };
+        let mut lease = Self { stacks, counted };
         while lease.stacks.len() < count {
             lease.stacks.push(DefaultStack::new(STACK_BYTES)?);
         }
@@ -46,7 +50,7 @@ impl Lease {
 impl Drop for Lease {
     fn drop(&mut self) {
         let mut pool = POOL.lock().unwrap_or_else(PoisonError::into_inner);
-        pool.leased -= self.count;
+        pool.leased -= self.counted;
         pool.idle.append(&mut self.stacks);
         RETURNED.notify_all();
     }

@@ -12,7 +12,7 @@ use crate::{AtomicView, KernelArg, Output, View, arch, block, grid};
 /// its batch less one.
 ///
 /// One word counts the places that are taken, where the two counters of an ordinary queue would need
-/// a fence between a pop and the next push. Whoever has a box is counted there.
+/// a fence between a pop and the next push.
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
 pub struct Boxes<'a> {
@@ -87,6 +87,12 @@ impl<'a> Boxes<'a> {
         self.words.as_ptr().wrapping_add(Self::FIRST_BOX).cast::<u8>().wrapping_add(offset)
     }
 
+    /// The number of boxes.
+    #[inline(always)]
+    fn count(self) -> u32 {
+        (self.flags.len() / Self::FLAG_SPACING) as u32
+    }
+
     #[inline(always)]
     fn flag(self, number: u32) -> Atomic<'a, u32> {
         self.flags.at(number as usize * Self::FLAG_SPACING)
@@ -98,52 +104,45 @@ impl<'a> Boxes<'a> {
         self.words.at(0)
     }
 
-    /// Takes a place in the queue, and a box for `len` items, unless every place is taken.
-    ///
-    /// Boxes come free in about the order of their pushes, so a cursor nearly always names a free
-    /// one. The cursor and the box are taken beside the place, which saves two trips to memory.
+    /// Takes a place in the queue, unless every place is taken. Returns a cursor for [`Self::claim`].
     #[inline(always)]
-    pub(super) fn admit(self, len: u32) -> Option<u32> {
-        /// 2^32 over the golden ratio, whose multiples spread evenly.
-        const GOLDEN: u32 = 0x9E37_79B9;
-        let (places, boxes) = (self.places(), (self.flags.len() / Self::FLAG_SPACING) as u32);
-        let capacity = u64::from(boxes / 2);
+    pub(super) fn admit(self) -> Option<u32> {
+        let (places, capacity) = (self.places(), u64::from(self.count() / 2));
         // Look before adding. Otherwise callers that retry could hold the count above the capacity
         // for ever.
-        let taken = places.load(Relaxed, Device);
-        let cursor = self.words.at(SPACING).fetch_add(1, Relaxed, Device) as u32;
-        if taken >= capacity {
+        if places.load(Relaxed, Device) >= capacity {
             return None;
         }
-        let (mut others, mut limit) = (places.fetch_add(1, Relaxed, Device), capacity);
-        let (mut number, mut guess) = (cursor % boxes, cursor.wrapping_mul(GOLDEN));
-        loop {
-            let flag = self.flag(number);
-            // Pairs with the swap in `free`.
-            let is_mine = flag.swap(1, Acquire, Device) == 0;
-            if arch::in_place(others) >= limit {
-                if is_mine {
-                    // As an update, it passes on the release of the box's last reader.
-                    flag.swap(0, Relaxed, Device);
-                }
-                places.add(u64::MAX);
-                return None;
-            } else if is_mine {
-                return Some(number << self.len_bits() | (len - 1));
-            }
-            arch::count("batch_queue.box_in_use");
-            // A box is free unless so many pushes are about to be turned away that they have them
-            // all. It must not wait for those.
-            (others, limit) = (places.load(Relaxed, Device) - 1, boxes.into());
-            guess = guess.wrapping_add(GOLDEN);
-            number = ((u64::from(guess) * u64::from(boxes)) >> 32) as u32;
+        let cursor = self.words.at(SPACING).fetch_add(1, Relaxed, Device) as u32;
+        if places.fetch_add(1, Relaxed, Device) >= capacity {
+            places.add(u64::MAX);
+            return None;
         }
+        Some(cursor)
+    }
+
+    /// Takes a box for the `len` items of an admitted push, and returns its label.
+    ///
+    /// Boxes come free in about the order of their pushes, so the cursor nearly always names a free
+    /// one. At most half are in use, since a pop frees its box before its place.
+    #[inline(always)]
+    pub(super) fn claim(self, cursor: u32, len: u32) -> u32 {
+        /// 2^32 over the golden ratio, whose multiples spread evenly.
+        const GOLDEN: u32 = 0x9E37_79B9;
+        let (mut number, mut guess) = (cursor % self.count(), cursor.wrapping_mul(GOLDEN));
+        // Pairs with the swap in `free`.
+        while self.flag(number).swap(1, Acquire, Device) != 0 {
+            arch::count("batch_queue.box_in_use");
+            guess = guess.wrapping_add(GOLDEN);
+            number = ((u64::from(guess) * u64::from(self.count())) >> 32) as u32;
+        }
+        number << self.len_bits() | (len - 1)
     }
 
     /// Frees a label's box and its place, once its items have been read.
     #[inline(always)]
     pub(super) fn free(self, label: u32) {
-        // Pairs with the swap in `admit`.
+        // Pairs with the swap in `claim`.
         self.flag(label >> self.len_bits()).swap(0, Release, Device);
         // It needs no release: a push that finds no free box yet asks again.
         self.places().add(u64::MAX);
@@ -160,7 +159,8 @@ impl<'a> Boxes<'a> {
         for batch in (grid::block_rank()..labels.len()).step_by(grid::blocks()) {
             let first = batch * self.batch_len as usize;
             let len = (count - first as u64).min(self.batch_len.into()) as u32;
-            let label = WholeBlock.lead(|| self.admit(len).expect("the host has seen room"));
+            let label =
+                WholeBlock.lead(|| self.claim(self.admit().expect("the host has seen room"), len));
             // SAFETY: the caller vouches for the items, and the box and the label are this block's.
             unsafe {
                 let from = items.as_ptr().add(first * self.item_bytes as usize);

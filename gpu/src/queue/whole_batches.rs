@@ -15,7 +15,7 @@ use crate::{Item, KernelArg, arch};
 
 /// A kernel's handle on the host's `BatchQueue`: a FIFO queue of whole batches.
 ///
-/// A [`Team`] pushes a batch, and one team pops all of it, in the same order. That is several times
+/// A [`Team`] pushes a batch, and one team pops all of it, in the same order. That is twice
 /// as fast as [`QueueView::try_push_batch`], whose items part ways.
 ///
 /// It gives the guarantees of [the module](super), with batches in the place of items, and is
@@ -63,6 +63,10 @@ impl<'a, T: Item> FromParts for BatchQueueView<'a, T> {
 #[repr(C, align(16))]
 struct Wide<T>(T);
 
+/// What the leader's last message of a call is. Members that wrongly make another call without it then
+/// find that they disagree, where they would have used the box again.
+const NO_LABEL: u128 = 0;
+
 /// What the members of a team must agree on. A counter's address leaves both ends of a word free.
 #[inline(always)]
 fn key<const N: usize>(counter: u64, len: u32) -> u64 {
@@ -107,10 +111,10 @@ impl<T: Item> BatchQueueView<'_, T> {
         assert!(len <= longest, "a batch is longer than the queue's, or than its team's items");
         let (ring, mut ticket) = (self.labels.ready(), 0);
         let label = team.lead_for_word(key::<N>(ring.tail.id(), len), || {
-            let label = if len == 0 { None } else { self.boxes.admit(len) }?;
-            // The ticket is under way while the team writes its items.
+            let cursor = if len == 0 { None } else { self.boxes.admit() }?;
+            // The ticket is under way while the team gets its box.
             ticket = ring.draw_alone();
-            Some(label)
+            Some(self.boxes.claim(cursor, len))
         });
         let Some(label) = label else { return if len == 0 { Ok(()) } else { Err(Full) } };
         let (at, count) = self.share::<N>(team, label);
@@ -131,6 +135,7 @@ impl<T: Item> BatchQueueView<'_, T> {
             // The host reads the queue's own counters, which kernels only keep up.
             self.labels.admission().admitted.add(1);
             ring.release_and_put_alone(ticket, label);
+            NO_LABEL
         });
         Ok(())
     }
@@ -164,6 +169,7 @@ impl<T: Item> BatchQueueView<'_, T> {
         team.lead(|| {
             self.boxes.free(label);
             self.labels.admission().give_back(1);
+            NO_LABEL
         });
         Some(items)
     }

@@ -165,7 +165,7 @@ impl<'a> Buckets<'a> {
         }
         self.raise_threshold(warps.min(chunks.div_ceil(claim)));
         let next = u64::from(end) << 32 | u64::from(chunks);
-        // It fails if a late claim has come between, and the caller's loop then tries again.
+        // It fails if a late claim has come between. The next warp that runs dry then tries again.
         let outcome = self.word(Word::Released).compare_exchange(last.0, next, Relaxed, Device);
         arch::count("scheduler.sweep");
         outcome.map_or(0, |_| chunks)
@@ -201,7 +201,10 @@ impl<'a> Buckets<'a> {
         } else if gap.is_finite() {
             width = width.max(gap * (1.0 / 64.0));
         }
-        self.set(Word::Width, width.min(f64::MAX).to_bits());
+        // With these floors the threshold rises without end while no task runs, even if a priority
+        // wavers, and so seems to lie below it.
+        let (lowest, width) = (lowest.max(f64::MIN), width.clamp(f64::MIN_POSITIVE, f64::MAX));
+        self.set(Word::Width, width.to_bits());
         self.set(Word::Due, now + LEAST_AIM * AIMS_BEFORE_CUT);
         self.set(Word::Threshold, (lowest + width).max_score());
         self.set(Word::Start, now);

@@ -44,8 +44,8 @@ impl<'a, T: Item> Context<'a, T> {
     /// Reserves room for this thread to spawn up to `count` tasks. Wait-free.
     ///
     /// Call it before the side effects that those tasks follow from, as often as
-    /// you like. On [`Full`], return a task that stands for the work not yet done. The
-    /// scheduler makes room before that runs, if need be by a pause.
+    /// you like. On [`Full`], return a task that stands for the work not yet done. It runs
+    /// again later, and the run pauses if the host must make room.
     ///
     /// Lanes that share a task call it together, each with its own `count`, and
     /// all get room or none does. So they reserve before a loop that they share:

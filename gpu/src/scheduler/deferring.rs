@@ -134,7 +134,7 @@ impl<'a, T: Item, C: Cut<T>, P: Priority<T>> Worker<'a, T, C, P> {
         Ok(Next::Work)
     }
 
-    /// Cuts a bucket that is overdue down to the lowest task at the front of the deque.
+    /// Cuts a bucket that is overdue down to the lowest of the oldest tasks in the deque.
     #[inline(always)]
     #[track_caller]
     pub fn cut_bucket(&self) {

@@ -46,6 +46,8 @@ pub trait Loop: Item {
     const PIECE: u32;
 
     /// The indices that are left. A loop with none is one piece.
+    ///
+    /// The scheduler calls this and [`Self::with_indices`] in any lanes, so they use no collective.
     fn indices(&self) -> Range<u64>;
 
     /// The same task for a part of its indices.

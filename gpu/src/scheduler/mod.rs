@@ -138,7 +138,8 @@ impl<T: Item> SchedulerView<'_, T> {
     ///
     /// # Panics
     ///
-    /// If it is called twice, or the threads pass different `workers`.
+    /// If it is called twice, if the lanes of a warp pass different `workers`, or if only some of
+    /// the threads have priorities.
     #[inline(always)]
     #[track_caller]
     pub fn run<S>(
@@ -153,8 +154,9 @@ impl<T: Item> SchedulerView<'_, T> {
     /// Does a [`Self::run`] in which tasks run roughly from the lowest `priority` to the highest.
     ///
     /// The spawner gives a task its priority by what it puts in the task. Any scale and sign will
-    /// do, and NaN runs at once. A task runs ahead of its turn only when warps would otherwise be
-    /// idle, or when its priority is close to the lowest; `workers` orders such tasks.
+    /// do, and NaN runs at once. The scheduler lets about as many tasks run as fill the device, in
+    /// the order of `workers`, so results must not depend on the order. It calls `priority` many
+    /// times for a task, in any lanes, so that uses no collective.
     ///
     /// The first such run of a scheduler launches the kernel one more time, as a pause does, and
     /// doubles the scheduler's storage.

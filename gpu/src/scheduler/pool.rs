@@ -7,7 +7,8 @@
 //! `load` counts one unit for each busy warp, each chunk in the ring, and each
 //! chunk that is reserved. A chunk's unit passes to the warp that takes it, and
 //! only a busy warp adds units. So zero means that no task is left or can appear,
-//! and warps that have not started count for nothing.
+//! and warps that have not started count for nothing. With priorities, tasks may also
+//! be deferred in a second pool, and the last warp then takes its unit back.
 //!
 //! No chunk is reserved past `load == slots`. So when a giver's slot is still in
 //! use, the chunk there has a taker already, and no user code delays either.
@@ -53,6 +54,8 @@ pub(super) enum Counter {
     Wanted,
     /// The tasks that warps have saved.
     Saved,
+    /// Bit 1 is set once a warp has run with priorities, and bit 0 once one has run without.
+    Kinds,
     /// The first copy of the [`Flag`]s.
     Flags = 4 * SPACING as isize,
 }
@@ -62,7 +65,7 @@ pub(super) enum Counter {
 pub(super) enum Flag {
     Paused = 1,
     Cancelled = 2,
-    /// `load` has reached zero, or a wait has failed.
+    /// The last warp has found no task left, or a wait has failed.
     Over = 4,
     /// The run has priorities, and cannot start without a pool for its deferred tasks.
     NeedsSecondPool = 8,
@@ -230,11 +233,14 @@ impl<'a> TaskPool<'a> {
         }
     }
 
-    /// Whether this is the first call of this warp in the launch.
+    /// Whether this is the first call of this warp in the launch, and no other warp differs in
+    /// having priorities. It would divide the block's shared memory in another way.
     #[inline(always)]
-    pub(super) fn enter(self) -> bool {
+    pub(super) fn enter(self, has_priorities: bool) -> bool {
+        let kind = 1 << u32::from(has_priorities);
+        let kinds = self.counter(Counter::Kinds).fetch_or(kind, Relaxed, Device);
         let (block, bit) = (grid::block_rank() % Self::MAX_BLOCKS, 1 << (block::rank() / 32));
-        self.at(ENTERED_START + block).fetch_or(bit, Relaxed, Device) & bit == 0
+        (self.at(ENTERED_START + block).fetch_or(bit, Relaxed, Device) & bit) | (kinds & !kind) == 0
     }
 
     /// Reserves `chunks` for a busy warp, if there is room. Wait-free.
@@ -303,6 +309,13 @@ impl<'a> TaskPool<'a> {
     pub(super) fn publish(self, ticket: u32, giver: u32, tasks: u32) {
         let (header, lap) = self.locate(ticket);
         header.store(Header::new(lap, giver, tasks).0, Relaxed, Device);
+    }
+
+    /// Hands a chunk of no tasks to its taker, with a number in place of the giver. As an update, it
+    /// needs no fence to pass on the release of the slot's last taker.
+    #[inline(always)]
+    pub(super) fn publish_empty(self, ticket: u32, number: u32) {
+        self.locate(ticket).0.fetch_or(Header::new(0, number, 0).0, Relaxed, Device);
     }
 
     /// Waits for the chunk of the taker that drew `ends`, or for the end of the run.

@@ -161,7 +161,7 @@ impl<T: Item, C: Cut<T>, P: Priority<T>> Worker<'_, T, C, P> {
         if self.is_overtaking() {
             chunks = len.div_ceil(CHUNK);
         } else if idle != 0 && len > kept {
-            // Equal parts for this warp and the idle ones, but none below half a round.
+            // Equal parts for this warp and the idle ones, but none far below a round.
             let parts = len.div_ceil(width).min(1 + idle);
             (chunks, size) = (parts - 1, (len / parts).min(CHUNK));
         }
@@ -259,7 +259,7 @@ impl<T: Item, C: Cut<T>, P: Priority<T>> Worker<'_, T, C, P> {
         {
             arch::count("scheduler.wake");
             let more = (warps - 1 - warp::lane()) / chunks;
-            self.pool.publish(ends.next_giver().wrapping_add(warp::lane()), more, 0);
+            self.pool.publish_empty(ends.next_giver().wrapping_add(warp::lane()), more);
         }
         Ok(())
     }

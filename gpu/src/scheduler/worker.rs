@@ -59,8 +59,12 @@ impl<'a, T: Item, C: Cut<T>, P: Priority<T>> Worker<'a, T, C, P> {
         // Either mistake would have lanes read tasks that nobody wrote.
         let kind = [workers.are_warps, workers.oldest_first, C::HAS_LOOPS, P::HAS_PRIORITIES];
         let mine = u32::from_le_bytes(kind.map(u8::from));
-        let leaders = local.lanes.lead(|| if pool.enter() { mine } else { u32::MAX });
-        assert!(mine == leaders, "each thread runs the scheduler once, with the same workers");
+        let leaders =
+            local.lanes.lead(|| if pool.enter(P::HAS_PRIORITIES) { mine } else { u32::MAX });
+        assert!(
+            mine == leaders,
+            "each thread runs the scheduler once, in the same way and with the same workers"
+        );
         arch::count("scheduler.lane");
         if warp::lane() == 0 {
             local.reset();
@@ -161,7 +165,7 @@ impl<'a, T: Item, C: Cut<T>, P: Priority<T>> Worker<'a, T, C, P> {
         let most = self.local.capacity / 2;
         let most = if self.backlog < 0 { most.min(self.most_unshared()) } else { most };
         let mine = if are_warps { 0 } else { warp::lane() };
-        // The first round runs in any case, so that a priority which wavers cannot stall the warp.
+        // The first round runs in any case, so that this and a sift cannot take turns for ever.
         let mut is_first = true;
         loop {
             let task = self.next_task(mine);

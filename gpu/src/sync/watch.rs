@@ -41,6 +41,9 @@ waits! {
 /// return. If a collective or a barrier lies ahead, its threads must agree first,
 /// as with `block::any(result.is_err())`, and return together.
 ///
+/// One that was converted from [`ChannelError::Closed`](super::ChannelError::Closed) poisons
+/// nothing, and is no error for the host.
+///
 /// ```
 /// use interwarp_gpu::sync::{LatchView, WaitError};
 /// fn after_both(a: LatchView<'_>, b: LatchView<'_>) -> Result<(), WaitError> {

@@ -34,7 +34,7 @@ pub struct BatchQueue<T> {
 
 impl<T: Item> BatchQueue<T> {
     /// An empty queue that holds exactly `capacity` batches, of up to `batch_len` items each, or
-    /// one if that is zero. It takes twice the memory of those items.
+    /// one if that is zero. Each place takes twice a batch's size, and about 100 bytes.
     ///
     /// A batch has at most 2^15 items. The queue has at most 2^30, with `batch_len` rounded up to a
     /// power of two.
@@ -109,16 +109,20 @@ impl<T: Item> BatchQueue<T> {
         // SAFETY: the kernel writes every label.
         let mut labels = unsafe { Buffer::uninit(&device, accepted.div_ceil(self.batch_len))? };
         // Loading a kernel can fail, so it comes before any box is taken.
+        device.grid_for(LaunchOptions::new(), queue_pack)?;
         device.grid_for(LaunchOptions::new(), queue_push)?;
         items.slice(0..accepted).on(&device, |items| {
-            // SAFETY: it is the same memory, and the kernel copies padding without reading it.
-            let bytes =
-                unsafe { View::from_raw_parts(items.as_ptr().cast(), accepted * size_of::<T>()) };
-            let options = block_for_each(&device, labels.len());
-            let args = (self.boxes(), bytes, accepted as u64, labels.output());
-            device.stream.run(options, queue_pack, args)?.wait()
+            self.in_two_steps(|queue| {
+                // SAFETY: it is the same memory, and the kernel copies padding without reading it.
+                let bytes = unsafe {
+                    View::from_raw_parts(items.as_ptr().cast(), accepted * size_of::<T>())
+                };
+                let options = block_for_each(&device, labels.len());
+                let args = (queue.boxes(), bytes, accepted as u64, labels.output());
+                device.stream.run(options, queue_pack, args)?.wait()?;
+                queue.labels.push(&labels)
+            })
         })?;
-        self.labels.push(&labels)?;
         if accepted < offered { Err(Error::QueueFull { accepted, offered }) } else { Ok(()) }
     }
 
@@ -136,8 +140,17 @@ impl<T: Item> BatchQueue<T> {
         let mut starts = Buffer::zeroed(&device, batches)?;
         device.grid_for(LaunchOptions::new(), queue_unpack)?;
         let labels = self.labels.pop_on_device(batches)?;
+        self.in_two_steps(|queue| queue.unpack(&labels, &mut starts, &mut items)).map(|()| items)
+    }
 
-        let (boxes, mut len) = (self.boxes(), 0);
+    /// Moves the batches of `labels` to `items`, end to end, and cuts that to their length.
+    fn unpack(
+        &self,
+        labels: &Buffer<u32>,
+        starts: &mut Buffer<u64>,
+        items: &mut Buffer<T>,
+    ) -> Result<()> {
+        let (device, boxes, mut len) = (self.flags.device(), self.boxes(), 0);
         let start_of = |label| {
             let start = len;
             len += u64::from(boxes.len_of(label));
@@ -151,8 +164,12 @@ impl<T: Item> BatchQueue<T> {
             Output::from_raw_parts(output.as_ptr().cast(), output.len() * size_of::<T>())
         };
         let args = (boxes, labels.view(), starts.view(), bytes);
-        device.stream.run(block_for_each(&device, batches), queue_unpack, args)?.wait()?;
-        Ok(items)
+        device.stream.run(block_for_each(device, labels.len()), queue_unpack, args)?.wait()
+    }
+
+    /// The boxes and the labels change one after the other. If `steps` fails, they may disagree.
+    fn in_two_steps(&mut self, steps: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
+        steps(self).inspect_err(|_| self.labels.poison())
     }
 }
 

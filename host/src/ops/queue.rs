@@ -67,6 +67,11 @@ impl<T: Item> Queue<T> {
         unsafe { QueueView::from_parts((self.words.shared_atomic_view(), self.layout)) }
     }
 
+    /// Refuses every use until [`Self::clear`].
+    pub(super) fn poison(&self) {
+        self.words.poison();
+    }
+
     fn bulk(&self) -> BulkQueue<'_> {
         self.view().into()
     }

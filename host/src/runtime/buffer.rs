@@ -160,6 +160,11 @@ impl<T: Item> Buffer<T> {
         self.len = self.len.min(len);
     }
 
+    /// Refuses the work that uses it, until it is overwritten.
+    pub(crate) fn poison(&self) {
+        self.allocation.poison();
+    }
+
     fn wrap(device: &Device, allocation: Allocation, len: usize) -> Self {
         Self { allocation, len, device: device.clone(), _elements: PhantomData }
     }

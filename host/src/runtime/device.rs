@@ -12,7 +12,6 @@ use interwarp_sim::Simulation;
 use crate::runtime::backend::sim::Simulator;
 use crate::runtime::backend::{Properties, StreamId};
 use crate::runtime::budget::Usage;
-use crate::runtime::live::Leftovers;
 use crate::runtime::memory::DeviceMemory;
 use crate::runtime::stream::Role;
 use crate::runtime::tuning::{BulkPath, Card, Tuning};
@@ -33,7 +32,6 @@ pub struct Device {
     pub(crate) stream: Stream,
     scratch: Arc<Scratch>,
     tuning: Arc<Tuning>,
-    pub(crate) leftovers: Arc<Leftovers>,
 }
 
 impl Device {
@@ -90,7 +88,7 @@ impl Device {
         };
         let tuning = if properties.simulated { Tuning::small(card) } else { Tuning::of(card) };
         let (scratch, tuning) = (Scratch::new(stream.memory()), Arc::new(tuning));
-        Self { stream, scratch, tuning, leftovers: Arc::default() }
+        Self { stream, scratch, tuning }
     }
 
     /// A handle on the same device that runs the sm_75 code, even on a newer

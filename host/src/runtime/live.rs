@@ -1,6 +1,6 @@
 //! Words of pinned memory that the host uses while kernels do.
 
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
 
 use interwarp_gpu::AtomicView;
@@ -20,7 +20,7 @@ pub(crate) struct LiveWords {
 
 impl LiveWords {
     pub fn zeroed(device: &Device, len: usize) -> Result<Self> {
-        device.leftovers.free_idle();
+        device.stream.leftovers().free_idle();
         let (memory, bytes) = (device.stream.memory(), bytes_of::<u64>(len)?);
         let words = Self { allocation: Allocation::of_host(memory, Place::Live, bytes)?, len };
         // SAFETY: the memory is this long, and new.
@@ -77,11 +77,20 @@ impl LiveWords {
 /// Live words whose owner is gone, each with its alarm, while a kernel still has them.
 ///
 /// To drop them at once would wait for that kernel, which may in turn wait for something that the
-/// host drops next.
+/// host drops next. They are freed when a later channel comes or goes, or else with the device's last
+/// stream.
 #[derive(Default)]
 pub(crate) struct Leftovers(Mutex<Vec<(LiveWords, Arc<Alarm>)>>);
 
 impl Leftovers {
+    /// The ones that `shared` names, which are new if no stream holds them any more.
+    pub fn of(shared: &Mutex<Weak<Self>>) -> Arc<Self> {
+        let mut shared = lock(shared);
+        let leftovers = shared.upgrade().unwrap_or_default();
+        *shared = Arc::downgrade(&leftovers);
+        leftovers
+    }
+
     pub fn add(&self, words: LiveWords, alarm: Arc<Alarm>) {
         lock(&self.0).push((words, alarm));
         self.free_idle();

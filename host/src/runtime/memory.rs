@@ -22,6 +22,7 @@ use interwarp_gpu::__private::{Access, Region};
 
 use crate::runtime::backend::{Backend, ContainerUse, Place, StreamId};
 use crate::runtime::budget::Memory;
+use crate::runtime::live::Leftovers;
 pub(crate) use crate::runtime::lock::lock;
 use crate::runtime::ranges::{RangeId, Ranges};
 use crate::runtime::removable::removable;
@@ -118,6 +119,8 @@ pub(crate) struct DeviceMemory {
     pub budget: Memory,
     /// The kinds of bulk call whose kernels have been compiled side by side.
     pub compiled: Mutex<HashSet<CallKind>>,
+    /// The streams hold it, since it holds allocations.
+    pub leftovers: Mutex<Weak<Leftovers>>,
     records: Mutex<Ranges<SharedRecord>>,
 }
 
@@ -130,6 +133,7 @@ impl DeviceMemory {
             tails,
             budget,
             compiled: Mutex::default(),
+            leftovers: Mutex::default(),
             records: Mutex::default(),
         })
     }

@@ -15,6 +15,7 @@ use crate::runtime::backend::{
     Backend, Entry, Failure, Job, Launch, Properties, StreamId, Transfer,
 };
 use crate::runtime::echo::Echo;
+use crate::runtime::live::Leftovers;
 use crate::runtime::memory::DeviceMemory;
 use crate::runtime::removable::removable;
 use crate::runtime::work::{Origin, Work};
@@ -27,7 +28,7 @@ use crate::runtime::{Grid, LaunchOptions, Result};
 /// Work that uses a buffer or a container follows any conflicting work on other
 /// streams by itself. Launches that only read it, or only use it atomically,
 /// can overlap. On the simulator, work runs as it is queued, unless the
-/// simulation is [deferred](crate::Simulation::deferred).
+/// simulation is [deferred](crate::Simulation::deferred), or the stream has a kernel that talks to the host.
 ///
 /// ```
 /// use interwarp::{Buffer, Device, Stream};
@@ -51,6 +52,7 @@ struct StreamState {
     raw: RawStream,
     workspace: Workspace,
     echo: Echo,
+    leftovers: Arc<Leftovers>,
     role: Role,
     /// Held while a call that takes scratch memory is being queued.
     scratch_turn: Mutex<()>,
@@ -120,7 +122,8 @@ impl Stream {
         let raw = RawStream { id, memory, owned: role != Role::Foreign };
         let workspace = Workspace::new(&raw.memory, id)?;
         let (echo, scratch_turn) = (Echo::new(&raw.memory), Mutex::default());
-        let shared = Arc::new(StreamState { raw, workspace, echo, role, scratch_turn });
+        let leftovers = Leftovers::of(&raw.memory.leftovers);
+        let shared = Arc::new(StreamState { raw, workspace, echo, leftovers, role, scratch_turn });
         Ok(Self { shared, baseline })
     }
 
@@ -295,6 +298,10 @@ impl Stream {
 
     pub(crate) fn echo(&self) -> &Echo {
         &self.shared.echo
+    }
+
+    pub(crate) fn leftovers(&self) -> &Leftovers {
+        &self.shared.leftovers
     }
 
     pub(super) fn workspace(&self) -> &Workspace {

@@ -144,7 +144,7 @@ fn a_long_handler_sees_the_cancellation(case: &Case) -> Result<()> {
 fn mistakes_in_a_kernel_are_reported(case: &Case) -> Result<()> {
     for (act, shape) in [(Act::RunAgain, [4, 0]), (Act::Nothing, [4, 2])] {
         let outcome = play(case, &mut seeded(case, &[&[act]])?, shape);
-        assert_error!(outcome, Error::Simulator { .. }, "once, with the same workers");
+        assert_error!(outcome, Error::Simulator { .. }, "with the same workers");
     }
     let outcome = play(case, &mut seeded(case, &[&[Act::SyncWholeWarp]])?, [4, 32]);
     assert_error!(outcome, Error::Simulator { fault, .. } if fault.kind != FaultKind::Panic);

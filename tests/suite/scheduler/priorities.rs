@@ -1,8 +1,12 @@
 //! Priorities: every task still runs exactly once, and roughly in its turn.
 
+use std::cell::Cell;
+
 use anyhow::Result;
 use fastrand::Rng;
-use interwarp::{Error, LaunchOptions, Scheduler};
+use interwarp::gpu::scheduler::{SchedulerView, Workers};
+use interwarp::gpu::{grid, kernel};
+use interwarp::{Error, FaultKind, LaunchOptions, Scheduler};
 use interwarp_test_kernels::scheduler::forest::Manner;
 use interwarp_test_kernels::scheduler::knapsack::{Branch, Knapsack, pack_knapsack};
 use interwarp_test_kernels::scheduler::spans::{Call, Span};
@@ -27,7 +31,12 @@ pub fn register(suite: &mut Suite) {
     );
     suite.simulator(
         1,
-        tests![a_bucket_that_is_far_too_wide_is_cut, a_second_pool_that_fails_keeps_the_tasks],
+        tests![
+            a_bucket_that_is_far_too_wide_is_cut,
+            a_priority_that_wavers_stalls_nothing,
+            warps_must_agree_on_having_priorities,
+            a_second_pool_that_fails_keeps_the_tasks
+        ],
     );
 }
 
@@ -149,6 +158,50 @@ fn a_second_pool_that_fails_keeps_the_tasks(case: &Case) -> Result<()> {
     memory.set_limit(usize::MAX)?;
     tasks.resume_as_spans(&mut scheduler, usual(case), how, &[1.0; 51])?;
     tasks.assert_all_ran(PLAIN)
+}
+
+/// The priority is too high whenever the task might run, and `low` whenever it is put aside.
+#[kernel]
+fn waver(scheduler: SchedulerView<'_, u32>, low: f64) {
+    let is_high = Cell::new(false);
+    let priority = |_: &u32| if is_high.replace(!is_high.get()) { low } else { 1.0 };
+    let _ = scheduler.run_by_priority(Workers::threads(), priority, (), |_, _, _| None);
+}
+
+fn a_priority_that_wavers_stalls_nothing(case: &Case) -> Result<()> {
+    for low in [0.0, f64::NAN, f64::NEG_INFINITY] {
+        let mut scheduler = Scheduler::new(&case.device)?;
+        scheduler.seed(&[0])?;
+        let options = LaunchOptions::new().blocks(1).block_threads(1);
+        assert_eq!(scheduler.run_with(options, waver, low)?.tasks(), 1);
+    }
+    Ok(())
+}
+
+#[kernel]
+fn rank_in_some_warps(scheduler: SchedulerView<'_, u32>, threads: usize) {
+    let _ = match grid::rank() < threads {
+        true => {
+            scheduler.run_by_priority(Workers::threads(), |_| 1.0, (), |n, _, _| n.checked_sub(1))
+        }
+        false => scheduler.run(Workers::threads(), (), |n, _, _| n.checked_sub(1)),
+    };
+}
+
+fn warps_must_agree_on_having_priorities(case: &Case) -> Result<()> {
+    for [blocks, threads] in [[1, 64], [2, 32]] {
+        let (mut scheduler, options) = (
+            Scheduler::new(&case.device)?,
+            LaunchOptions::new().blocks(blocks).block_threads(threads),
+        );
+        // This gives the scheduler its second pool.
+        scheduler.seed(&[3])?;
+        scheduler.run_with(options, rank_in_some_warps, 64)?;
+        scheduler.seed(&[3])?;
+        let outcome = scheduler.run_with(options, rank_in_some_warps, 32);
+        assert_error!(outcome, Error::Simulator { fault, .. } if fault.kind == FaultKind::Panic, "in the same way");
+    }
+    Ok(())
 }
 
 /// The value of the best packing of `items`, which are weights with their values.

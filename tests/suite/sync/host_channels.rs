@@ -8,7 +8,7 @@ use interwarp::gpu::atomic::{Relaxed, Scope};
 use interwarp::gpu::sync::ChannelView;
 use interwarp::gpu::{AtomicView, KernelArg, kernel};
 use interwarp::{
-    Completion, Device, Error, FaultKind, Grid, HostReceiver, HostSender, LaunchOptions,
+    Channel, Completion, Device, Error, FaultKind, Grid, HostReceiver, HostSender, LaunchOptions,
     Simulation, Stream,
 };
 use interwarp_test_kernels::sync::channels::{
@@ -40,6 +40,10 @@ pub fn register(suite: &mut Suite) {
         each_side_has_its_deadline,
         ends_drop_in_any_order
     ]);
+    suite.simulator(
+        1,
+        tests![a_server_outlasts_idling_and_much_other_work, two_servers_make_a_pipeline],
+    );
     suite.checked(4, tests![the_checker_sees_a_race_with_the_host]);
     suite.host(tests![a_simulator_that_defers_nothing_serves_too]);
 }
@@ -239,6 +243,44 @@ fn ends_drop_in_any_order(case: &Case) -> Result<()> {
     assert!(!server.launch.is_ready()?);
     drop(server.requests);
     server.launch.wait()?;
+    Ok(())
+}
+
+fn a_server_outlasts_idling_and_much_other_work(case: &Case) -> Result<()> {
+    let (stream, mut numbers) = (Stream::new(&case.device)?, case.zeroed::<u32>(1)?);
+    let (mut sender, mut outcome) = (HostSender::new(&case.device, 1)?, case.zeroed(2)?);
+    sender.set_deadline(None);
+    let launch = stream.launch_with(
+        one_thread(),
+        until_it_fails,
+        (sender.view(), 0, outcome.atomic_view()),
+    )?;
+    (0..2500).for_each(|_| assert!(!launch.is_ready().unwrap()));
+    let (other, source) = (Stream::new(&case.device)?, case.upload(&[1])?);
+    (0..300).try_for_each(|_| other.copy_async(source.view(), numbers.output()).map(drop))?;
+    sender.send(0)?;
+    drop(sender);
+    launch.wait()?;
+    assert_eq!(outcome.to_vec()?, [1, 1]);
+    Ok(())
+}
+
+/// Requests pass from one kernel to the next through device memory.
+fn two_servers_make_a_pipeline(case: &Case) -> Result<()> {
+    let (streams, mut middle) =
+        ([Stream::new(&case.device)?, Stream::new(&case.device)?], Channel::new(&case.device, 1)?);
+    let (mut requests, mut replies) =
+        (HostSender::new(&case.device, 1)?, HostReceiver::new(&case.device, 1)?);
+    let middle = middle.view();
+    let first = streams[0].launch_with(one_thread(), reverse, (requests.view(), middle, 9))?;
+    let second = streams[1].launch_with(one_thread(), reverse, (middle, replies.view(), 9))?;
+    for number in 0..4 {
+        requests.send(message(number))?;
+        assert_eq!(replies.receive()?, message(number));
+    }
+    requests.close();
+    second.wait()?;
+    first.wait()?;
     Ok(())
 }
 

@@ -54,7 +54,6 @@ impl Machine<'_> {
                 }
                 HostStep::Store(address, value) => {
                     self.host_access(address, AtomicOp::Store(value.into()), how(false, false))?;
-                    self.idle_reads = 0;
                 }
                 HostStep::Release => {
                     if let Some(checker) = self.checker {
@@ -63,6 +62,8 @@ impl Machine<'_> {
                 }
                 HostStep::Wait => self.host_turn = self.steps + STEPS_OF_A_WAIT,
             }
+            // A grid that only polls is not deadlocked while the host may yet write.
+            self.idle_reads = 0;
             // From several steps of the host's in a row to several of the grid's between each two.
             let most = 1 << self.rng.u32(..5);
             self.host_turn = self.host_turn.max(self.steps + self.rng.u64(..most));

@@ -78,7 +78,7 @@ pub unsafe fn run(
         grid,
         counters,
         checker: checker.as_ref(),
-        lease: Lease::new(resident * block_size as usize)?,
+        lease: Lease::new(resident * block_size as usize, grid.host.is_some())?,
         switch_one_in: 1 << rng.u32(..5),
         nap_one_in: [0, 0, 64, 1024][rng.usize(..4)],
         rng,

@@ -27,6 +27,7 @@ impl RunReport {
     }
 
     /// How often a warp took tasks that another had spawned or held, up to 32 at a time.
+    /// Tasks that come back from waiting for their priority do not count.
     pub fn steals(self) -> u64 {
         self.steals
     }

@@ -23,7 +23,9 @@ const QUICK_WAIT: Duration = Duration::from_micros(200);
 /// Dropping this closes the channel, and does not wait for the kernel.
 ///
 /// Launch the kernel on a [`Stream`](crate::Stream). Until it has ended, any call that needs its
-/// other arguments waits for it, as does dropping them: close the channel first.
+/// other arguments waits for it, as does dropping them or the stream. So make those before the
+/// channel, which is then dropped first. The driver may also wait for the kernel when it loads another,
+/// or frees a channel of over 16 MB.
 ///
 /// ```
 /// use interwarp::gpu::sync::{ChannelView, WaitError};
@@ -42,8 +44,8 @@ const QUICK_WAIT: Duration = Duration::from_micros(200);
 ///
 /// # fn main() -> interwarp::Result<()> {
 /// let device = Device::simulated();
-/// let (mut requests, mut replies) = (HostSender::new(&device, 8)?, HostReceiver::new(&device, 8)?);
 /// let server = Stream::new(&device)?;
+/// let (mut requests, mut replies) = (HostSender::new(&device, 8)?, HostReceiver::new(&device, 8)?);
 /// let serving = server.launch(squares, (requests.view(), replies.view()))?;
 /// requests.send(12)?;
 /// assert_eq!(replies.receive()?, 144);
@@ -72,6 +74,7 @@ impl<T: Pod> HostSender<T> {
     ///
     /// [`Error::ChannelClosed`] if either end is closed, or if the channel is full and no queued
     /// kernel has it. [`Error::ChannelDeadline`] if no room comes in time.
+    /// [`Error::KernelFailed`] if a kernel has trapped.
     pub fn send(&mut self, message: T) -> Result<()> {
         self.0.repeat(|end| Ok(end.try_send(&message)?.then_some(())))
     }
@@ -120,6 +123,7 @@ impl<T: Pod> HostReceiver<T> {
     ///
     /// [`Error::ChannelClosed`] after the last message, once the sender is dropped or no queued
     /// kernel has the channel. [`Error::ChannelDeadline`] if no message comes in time.
+    /// [`Error::KernelFailed`] if a kernel has trapped.
     pub fn receive(&mut self) -> Result<T> {
         self.0.repeat(HostEnd::try_receive)
     }

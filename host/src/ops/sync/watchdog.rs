@@ -71,10 +71,10 @@ impl Watchdog {
         self.deadline
     }
 
-    /// Leaves its word and `words` to the device, which frees them once their kernels have ended.
+    /// Leaves its word and `words` to the device, which frees them after their kernels have ended.
     /// Dropping this then does not wait.
     pub(super) fn outlast_kernels_with(&self, words: LiveWords) {
-        self.device.leftovers.add(words, self.alarm.clone());
+        self.device.stream.leftovers().add(words, self.alarm.clone());
     }
 
     /// Makes `completion` fail if a wait under this watchdog has given up.

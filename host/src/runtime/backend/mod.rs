@@ -20,7 +20,7 @@ use crate::runtime::{Error, Result};
 pub(crate) struct StreamId(pub usize);
 
 /// A backend's name for a point in a stream's work.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct MarkId(pub usize);
 
 /// Where memory lies. Kernels can reach all of it.

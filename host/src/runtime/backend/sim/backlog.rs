@@ -91,12 +91,19 @@ impl<T> QueuedWork<T> {
         if self.rng.u64(..4) >= self.eagerness {
             return None;
         }
-        let is_ready = |step: &Step<T>| {
-            step.follows.iter().all(|&mark| self.is_reached(mark))
-                && !step.task.as_ref().is_some_and(&is_patient)
-        };
-        let ready = Vec::from_iter(self.steps.iter().filter(|it| is_ready(it.1)).map(|it| *it.0));
-        self.rng.choice(ready).map(MarkId)
+        self.rng.choice(self.ready_steps(|task| !task.is_some_and(&is_patient)))
+    }
+
+    /// The steps that follow nothing that has yet to run, and whose task `is_wanted`.
+    pub fn ready(&self, is_wanted: impl Fn(&T) -> bool) -> Vec<MarkId> {
+        self.ready_steps(|task| task.is_some_and(&is_wanted))
+    }
+
+    fn ready_steps(&self, is_wanted: impl Fn(Option<&T>) -> bool) -> Vec<MarkId> {
+        let is_ready = |step: &Step<T>| step.follows.iter().all(|&mark| self.is_reached(mark));
+        let ready =
+            self.steps.iter().filter(|(_, step)| is_ready(step) && is_wanted(step.task.as_ref()));
+        ready.map(|(&number, _)| MarkId(number)).collect()
     }
 
     /// A step that can run now, and must before `mark` is reached.

@@ -1,7 +1,7 @@
 //! A launch that runs in turns with the host, because the two share a channel.
 //!
 //! It runs on a thread of its own, so that it can stand still between the host's calls. Only one of
-//! the two threads runs at a time, and so the seed still decides the whole run.
+//! the two threads runs at a time, and so the seed still decides how their steps interleave.
 
 use std::cell::Cell;
 use std::sync::mpsc::{self, Receiver, Sender};

@@ -63,7 +63,21 @@ impl SimulatorState {
         let Some(next) = self.backlog.next_before(mark, Task::is_server) else { return false };
         // SAFETY: the step has no address.
         unsafe { self.run(next, HostStep::Wait) };
+        self.run_servers_beside(next);
         true
+    }
+
+    /// If `waited_for` is a server that has yet to end, runs the other ones for a while, since it may
+    /// be waiting for them.
+    fn run_servers_beside(&mut self, waited_for: MarkId) {
+        if self.backlog.is_reached(waited_for) {
+            return;
+        }
+        for server in self.backlog.ready(Task::is_server).into_iter().filter(|it| *it != waited_for)
+        {
+            // SAFETY: the step has no address.
+            unsafe { self.run(server, HostStep::Wait) };
+        }
     }
 
     /// Runs the task `next`, or if it is a server, up to the turn after the host's `step`. Returns
@@ -153,7 +167,10 @@ impl Simulator {
             return failure.and_then(|failure| lock(&failure).take()).map_or(Ok(()), Err);
         }
         state.backlog.push(stream, task);
-        while let Some(oldest) = state.backlog.overflow(MAX_BACKLOG) {
+        // The oldest may be a server, which cannot end before the host goes on.
+        while let Some(oldest) =
+            state.backlog.overflow(MAX_BACKLOG).filter(|_| state.live.is_empty())
+        {
             while state.advance(oldest) {}
         }
         Ok(())
@@ -261,7 +278,10 @@ impl Backend for Simulator {
         // SAFETY: the caller vouches for the word, which is the server's too. No other kernel runs.
         unsafe {
             while let Some(next) = server.and_then(|server| state.backlog.ready_for(server)) {
-                if server.is_some_and(|server| server.0 == next.0) {
+                if server == Some(next) {
+                    if let HostStep::Wait = step {
+                        state.run_servers_beside(next);
+                    }
                     return state.run(next, step);
                 }
                 state.run(next, HostStep::Wait);
