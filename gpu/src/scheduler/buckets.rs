@@ -5,7 +5,7 @@
 //! the threshold by the bucket's width, and releases all deferred chunks to be sorted out again.
 //!
 //! The width follows the clock and the load, and so needs no knowledge of the priorities' scale. A
-//! bucket should fill the device, and last a few times as long as a sweep. The width doubles after
+//! bucket should fill the device, and last several times as long as a sweep. The width doubles after
 //! one that falls short, and halves after one that lasts much longer. A bucket that keeps every warp
 //! busy for far too long is cut while it runs.
 //!
@@ -22,7 +22,7 @@ use crate::number::Ranked;
 const SPREADING: u64 = 20_000;
 const LEAST_AIM: u64 = 60_000;
 /// A bucket should last as long as so many sweeps, and is cut after so many times that.
-const SWEEPS_PER_AIM: f32 = 4.0;
+const SWEEPS_PER_AIM: f32 = 8.0;
 const AIMS_BEFORE_CUT: u64 = 3;
 
 /// Whether so many warps are idle that the next bucket should start. The caller is a busy one.

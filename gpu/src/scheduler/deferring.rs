@@ -6,6 +6,7 @@ use bytemuck::Pod;
 use super::buckets::{Buckets, is_hungry};
 use super::loops::Cut;
 use super::pool::{CHUNK, Counter, Flag};
+use super::priority::Ranking;
 use super::sharing::Parcel;
 use super::worker::{Next, Worker};
 use crate::atomic::{Acquire, Relaxed, Scope::Device, fence};
@@ -14,33 +15,6 @@ use crate::queue::team::{Members, steps};
 use crate::sync::WaitError;
 use crate::warp::Lanes;
 use crate::{Item, arch, warp};
-
-/// How a run orders its tasks: as [`Unranked`], or by a function.
-pub(super) trait Priority<T> {
-    const HAS_PRIORITIES: bool;
-
-    fn of(&self, task: &T) -> f64;
-}
-
-pub(super) struct Unranked;
-
-impl<T> Priority<T> for Unranked {
-    const HAS_PRIORITIES: bool = false;
-
-    #[inline(always)]
-    fn of(&self, _: &T) -> f64 {
-        0.0
-    }
-}
-
-impl<T, F: Fn(&T) -> f64> Priority<T> for F {
-    const HAS_PRIORITIES: bool = true;
-
-    #[inline(always)]
-    fn of(&self, task: &T) -> f64 {
-        self(task)
-    }
-}
 
 /// The least or the greatest of the values, in the first lane. `Lanes::reduce` would keep a dozen
 /// registers all through the run, for what it works out ahead of the loop.
@@ -52,7 +26,7 @@ fn extreme<V: Pod>(lanes: Lanes, value: V, pick: impl Fn(V, V) -> V) -> V {
     })
 }
 
-impl<'a, T: Item, C: Cut<T>, P: Priority<T>> Worker<'a, T, C, P> {
+impl<'a, T: Item, C: Cut<T>, P: Ranking<T>> Worker<'a, T, C, P> {
     #[inline(always)]
     pub fn buckets(&self) -> Buckets<'a> {
         Buckets { pool: self.pool, deferred: self.deferred }
@@ -80,9 +54,10 @@ impl<'a, T: Item, C: Cut<T>, P: Priority<T>> Worker<'a, T, C, P> {
     }
 
     /// Moves the deque's tasks that lie past the threshold to the shelf. The rest keep their order.
+    /// A sweep drops the needless ones among the former, since it would meet them again and again.
     #[inline(always)]
     #[track_caller]
-    pub fn sift(&mut self) -> Result<Next, WaitError> {
+    pub fn sift(&mut self, is_sweep: bool) -> Result<Next, WaitError> {
         let (lanes, lane) = (self.local.lanes, warp::lane());
         let (mut next, mut kept) = (Next::Work, 0);
         for first in steps(0, self.local.len, lanes.count()) {
@@ -94,14 +69,16 @@ impl<'a, T: Item, C: Cut<T>, P: Priority<T>> Worker<'a, T, C, P> {
             // SAFETY: the offset is below the length, and a sync followed the last write.
             let task = unsafe { self.local.read(if is_task { first + lane } else { first }) };
             let is_early = is_task & (next == Next::Work) && self.is_early(&task);
-            let (early, due) = (lanes.ballot(is_early), lanes.ballot(is_task & !is_early));
+            let is_due = is_task & !is_early;
+            let is_early = is_early && !(is_sweep && self.priority.is_needless(&task));
+            let (early, due) = (lanes.ballot(is_early), lanes.ballot(is_due));
             lanes.sync();
             // SAFETY: the ballots give each lane its own place: a free one of the shelf, or one of
             // the deque whose task has been read.
             unsafe {
                 if is_early {
                     self.local.write_shelf(self.local.shelved + early.below_me().count(), task);
-                } else if is_task {
+                } else if is_due {
                     self.local.write(kept + due.below_me().count(), task);
                 }
             }
@@ -167,7 +144,7 @@ impl<'a, T: Item, C: Cut<T>, P: Priority<T>> Worker<'a, T, C, P> {
             });
             self.collect(first, chunks)?;
             self.adopt(bytemuck::cast([low, high]));
-            if flags != 0 || self.sift()? == Next::Stop {
+            if flags != 0 || self.sift(chunks != 0)? == Next::Stop {
                 return Ok(Some(Next::Stop));
             }
             has_more = chunks != 0;

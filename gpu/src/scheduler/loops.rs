@@ -210,7 +210,12 @@ impl Front {
         let pieces = lanes.broadcast(C::pieces(&task));
         let most = helpers.min(lanes.count() - 1).min(deque.capacity - deque.len) + 1;
         // Whole rounds, and a power of two, which saves a 64-bit division.
-        let shift = ((pieces - 1) >> most.ilog2()).max((least - 1).into()).ilog2() + 1;
+        let each = ((pieces - 1) >> most.ilog2()).max((least - 1).into());
+        // In halves, since NVVM gets the logarithm of 64 bits wrong.
+        let shift = match (each >> 32) as u32 {
+            0 => (each as u32).ilog2() + 1,
+            high => high.ilog2() + 33,
+        };
         let parts = (pieces - 1).checked_shr(shift).unwrap_or(0) as u32 + 1;
         lanes.sync();
         if (lane < parts) & (parts > 1) {

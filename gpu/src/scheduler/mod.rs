@@ -32,16 +32,18 @@ mod local;
 mod loops;
 mod overflow;
 pub(crate) mod pool;
+mod priority;
 pub(crate) mod rest;
 mod sharing;
 mod worker;
 
 pub use self::context::{Context, Room};
-use self::deferring::{Priority, Unranked};
 pub use self::deque::{DequesView, Owner, Thief};
 pub use self::loops::Loop;
 use self::loops::{Cut, InPieces, Whole};
 use self::pool::TaskPool;
+pub use self::priority::Priority;
+use self::priority::{ByPriority, Ranking, Unranked};
 use self::worker::Worker;
 use crate::__private::FromParts;
 use crate::kernel::Region;
@@ -153,10 +155,9 @@ impl<T: Item> SchedulerView<'_, T> {
 
     /// Does a [`Self::run`] in which tasks run roughly from the lowest `priority` to the highest.
     ///
-    /// The spawner gives a task its priority by what it puts in the task. Any scale and sign will
-    /// do, and NaN runs at once. The scheduler lets about as many tasks run as fill the device, in
-    /// the order of `workers`, so results must not depend on the order. It calls `priority` many
-    /// times for a task, in any lanes, so that uses no collective.
+    /// The spawner gives a task its priority by what it puts in the task, and `priority`, a closure
+    /// or another [`Priority`], reads it from there. The scheduler lets about as many tasks run as
+    /// fill the device, in the order of `workers`, so results must not depend on the order.
     ///
     /// The first such run of a scheduler launches the kernel one more time, as a pause does, and
     /// doubles the scheduler's storage.
@@ -166,7 +167,8 @@ impl<T: Item> SchedulerView<'_, T> {
     ///
     /// /// Each task is a time, and schedules another event until the time is up.
     /// fn simulate(scheduler: SchedulerView<'_, f64>, end: f64) {
-    ///     let _ = scheduler.run_by_priority(Workers::threads(), |&time| time, (), |time, _, _| {
+    ///     let earliest = |time: &f64| *time;
+    ///     let _ = scheduler.run_by_priority(Workers::threads(), earliest, (), |time, _, _| {
     ///         (time < end).then_some(time + 0.5)
     ///     });
     /// }
@@ -176,11 +178,11 @@ impl<T: Item> SchedulerView<'_, T> {
     pub fn run_by_priority<S>(
         self,
         workers: Workers,
-        priority: impl Fn(&T) -> f64,
+        priority: impl Priority<T>,
         state: S,
         handle: impl FnMut(T, &mut S, &mut Context<'_, T>) -> Option<T>,
     ) -> Result<S, WaitError> {
-        self.run_as::<Whole, S>(workers, priority, state, handle)
+        self.run_as::<Whole, S>(workers, ByPriority(priority), state, handle)
     }
 
     #[inline(always)]
@@ -188,7 +190,7 @@ impl<T: Item> SchedulerView<'_, T> {
     fn run_as<C: Cut<T>, S>(
         self,
         workers: Workers,
-        priority: impl Priority<T>,
+        priority: impl Ranking<T>,
         mut state: S,
         mut handle: impl FnMut(T, &mut S, &mut Context<'_, T>) -> Option<T>,
     ) -> Result<S, WaitError> {
@@ -220,10 +222,10 @@ impl<T: Loop> SchedulerView<'_, T> {
     pub fn run_loops_by_priority<S>(
         self,
         workers: Workers,
-        priority: impl Fn(&T) -> f64,
+        priority: impl Priority<T>,
         state: S,
         handle: impl FnMut(T, &mut S, &mut Context<'_, T>) -> Option<T>,
     ) -> Result<S, WaitError> {
-        self.run_as::<InPieces, S>(workers, priority, state, handle)
+        self.run_as::<InPieces, S>(workers, ByPriority(priority), state, handle)
     }
 }

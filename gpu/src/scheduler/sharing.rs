@@ -1,8 +1,8 @@
 //! How a warp shares its tasks through the pool: what it takes, when it gives, and how much.
 
-use super::deferring::Priority;
 use super::loops::Cut;
 use super::pool::{CHUNK, Counter, Flag, Header, RingEnds, TaskPool};
+use super::priority::Ranking;
 use super::worker::{Next, Worker};
 use crate::atomic::{Relaxed, Release, Scope::Device, fence};
 use crate::queue::team::Members;
@@ -29,7 +29,7 @@ pub(super) fn name() -> u32 {
     arch::in_place(grid::block_rank() as u32 * 32 + block::rank() / 32) + 1
 }
 
-impl<T: Item, C: Cut<T>, P: Priority<T>> Worker<'_, T, C, P> {
+impl<T: Item, C: Cut<T>, P: Ranking<T>> Worker<'_, T, C, P> {
     /// The most tasks that it keeps while other warps are idle, if `width` make a round. Where the
     /// order is free, a small surplus is sooner run than given away.
     #[inline(always)]
@@ -143,7 +143,7 @@ impl<T: Item, C: Cut<T>, P: Priority<T>> Worker<'_, T, C, P> {
             return Ok(Next::Stop);
         }
         if P::HAS_PRIORITIES {
-            let next = self.sift()?;
+            let next = self.sift(false)?;
             if next == Next::Stop || self.local.len == 0 {
                 return Ok(next);
             } else if is_overdue & (self.backlog >= 0) {

@@ -3,11 +3,11 @@
 use core::marker::PhantomData;
 
 use super::context::Context;
-use super::deferring::Priority;
 use super::local::WarpDeque;
 use super::loops::{Cut, Deal, Front};
 use super::overflow::Overflow;
 use super::pool::{Counter, Flag, TaskPool};
+use super::priority::Ranking;
 use super::sharing::name;
 use super::{SchedulerView, Workers};
 use crate::atomic::{Relaxed, Scope::Device};
@@ -41,7 +41,7 @@ pub(super) enum Next {
     Stop,
 }
 
-impl<'a, T: Item, C: Cut<T>, P: Priority<T>> Worker<'a, T, C, P> {
+impl<'a, T: Item, C: Cut<T>, P: Ranking<T>> Worker<'a, T, C, P> {
     #[inline(always)]
     #[track_caller]
     pub fn new(scheduler: SchedulerView<'a, T>, workers: Workers, priority: P) -> Option<Self> {

@@ -9,6 +9,7 @@ use interwarp::gpu::{grid, kernel};
 use interwarp::{Error, FaultKind, LaunchOptions, Scheduler};
 use interwarp_test_kernels::scheduler::forest::Manner;
 use interwarp_test_kernels::scheduler::knapsack::{Branch, Knapsack, pack_knapsack};
+use interwarp_test_kernels::scheduler::needless::run_even_numbers;
 use interwarp_test_kernels::scheduler::spans::{Call, Span};
 
 use super::forest::{PLAIN, Tasks, all_workers, usual};
@@ -25,6 +26,7 @@ pub fn register(suite: &mut Suite) {
             tasks_run_roughly_in_order_on_any_scale,
             deferred_tasks_outlive_a_pause,
             cancelling_drops_the_deferred_tasks,
+            only_needless_tasks_are_dropped,
             a_knapsack_reaches_its_known_optimum,
             random_knapsacks_agree_with_dynamic_programming,
         ],
@@ -160,6 +162,19 @@ fn a_second_pool_that_fails_keeps_the_tasks(case: &Case) -> Result<()> {
     tasks.assert_all_ran(PLAIN)
 }
 
+fn only_needless_tasks_are_dropped(case: &Case) -> Result<()> {
+    let mut numbers = Vec::from_iter(0..case.size(1000, 1_000_000) as u32);
+    case.rng().shuffle(&mut numbers);
+    let (mut runs, mut scheduler) = (case.zeroed(numbers.len())?, Scheduler::new(&case.device)?);
+    scheduler.seed(&numbers)?;
+    let report = scheduler.run_with(usual(case), run_even_numbers, runs.atomic_view())?;
+    let runs = runs.to_vec()?;
+    assert!(runs.chunks(2).all(|pair| pair[0] == 1 && pair[1] <= 1));
+    assert_eq!(report.tasks(), u64::from(runs.iter().sum::<u32>()));
+    assert!(runs.contains(&0), "no needless task was dropped");
+    Ok(())
+}
+
 /// The priority is too high whenever the task might run, and `low` whenever it is put aside.
 #[kernel]
 fn waver(scheduler: SchedulerView<'_, u32>, low: f64) {
@@ -181,9 +196,12 @@ fn a_priority_that_wavers_stalls_nothing(case: &Case) -> Result<()> {
 #[kernel]
 fn rank_in_some_warps(scheduler: SchedulerView<'_, u32>, threads: usize) {
     let _ = match grid::rank() < threads {
-        true => {
-            scheduler.run_by_priority(Workers::threads(), |_| 1.0, (), |n, _, _| n.checked_sub(1))
-        }
+        true => scheduler.run_by_priority(
+            Workers::threads(),
+            |_: &u32| 1.0,
+            (),
+            |n, _, _| n.checked_sub(1),
+        ),
         false => scheduler.run(Workers::threads(), (), |n, _, _| n.checked_sub(1)),
     };
 }

@@ -6,7 +6,7 @@
 use core::ops::Range;
 
 use interwarp_gpu::atomic::{Relaxed, Scope::Device};
-use interwarp_gpu::scheduler::{Loop, SchedulerView, Workers};
+use interwarp_gpu::scheduler::{Loop, Priority, SchedulerView, Workers};
 use interwarp_gpu::{AtomicView, Item, KernelArg, View, kernel};
 
 interwarp_gpu::kernel_module!(env!("OUT_DIR"));
@@ -51,15 +51,24 @@ impl Loop for Visit {
     }
 }
 
+/// The nearest vertex comes first, and a visit is needless once a shorter path has turned up.
+impl Priority<Visit> for Graph<'_> {
+    fn of(&self, visit: &Visit) -> f64 {
+        visit.distance
+    }
+
+    fn is_needless(&self, visit: &Visit) -> bool {
+        self.distances.at(visit.vertex as usize).load(Relaxed, Device) < visit.distance.to_bits()
+    }
+}
+
 #[kernel]
 pub fn relax(scheduler: SchedulerView<'_, Visit>, graph: Graph<'_>) {
-    let known = |vertex: u32| graph.distances.at(vertex as usize);
-    let (workers, nearest_first) =
-        (Workers::threads().oldest_first(), |visit: &Visit| visit.distance);
+    let workers = Workers::threads().oldest_first();
     // Each task leads to one more at most, which it returns as its continuation.
-    let _ = scheduler.run_loops_by_priority(workers, nearest_first, (), |visit, _, _| {
+    let _ = scheduler.run_loops_by_priority(workers, graph, (), |visit, _, _| {
         let Visit { vertex, distance, .. } = visit;
-        if known(vertex).load(Relaxed, Device) < distance.to_bits() {
+        if graph.is_needless(&visit) {
             return None;
         }
         let Some(edge) = visit.indices().next().map(|edge| edge as usize) else {
@@ -69,7 +78,8 @@ pub fn relax(scheduler: SchedulerView<'_, Visit>, graph: Graph<'_>) {
         let further =
             distance + if graph.weights.is_empty() { 1.0 } else { graph.weights.get(edge) };
         let target = graph.targets.get(edge);
-        let before = known(target).fetch_min(further.to_bits(), Relaxed, Device);
+        let before =
+            graph.distances.at(target as usize).fetch_min(further.to_bits(), Relaxed, Device);
         (further.to_bits() < before).then(|| Visit::of(target, further))
     });
 }

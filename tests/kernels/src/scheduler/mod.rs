@@ -3,5 +3,6 @@
 pub mod deques;
 pub mod forest;
 pub mod knapsack;
+pub mod needless;
 pub mod queens;
 pub mod spans;

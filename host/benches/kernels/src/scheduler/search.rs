@@ -1,6 +1,4 @@
 //! Breadth-first search and shortest paths with no levels: a vertex is visited again if a shorter path turns up.
-//!
-//! Each kernel has all loads of one kind under way before it uses any.
 
 use core::array;
 use core::ops::Range;
@@ -141,12 +139,15 @@ fn follow_edges<const WEIGHTED: bool>(
     let edge = |n| (targets.get(n), visit.distance + if WEIGHTED { weights.get(n) } else { 1 });
     let ends: [_; DEPTH] =
         array::from_fn(|n| if n < targets.len() { edge(n) } else { (0, u32::MAX) });
-    let (cells, len) =
-        (ends.map(|end| search.known(end.0)), if is_current { targets.len() } else { 0 });
-    let known: [_; DEPTH] =
-        array::from_fn(|n| if n < len { cells[n].load(Relaxed, Device) } else { visit.distance });
+    if !is_current {
+        return None;
+    }
     // Bit `n` is set if edge `n` may lead somewhere new.
-    let mut hopeful = (0..DEPTH).fold(0u32, |bits, n| bits | u32::from(ends[n].1 < known[n]) << n);
+    let mut hopeful = (0..DEPTH).fold(0u32, |bits, n| {
+        let (vertex, distance) = ends[n];
+        let is_nearer = n < targets.len() && distance < search.known(vertex).load(Relaxed, Device);
+        bits | u32::from(is_nearer) << n
+    });
     let Ok(mut room) = context.reserve(hopeful.count_ones()) else { return Some(visit) };
     while hopeful != 0 {
         let (vertex, distance) = edge(hopeful.trailing_zeros() as usize);
