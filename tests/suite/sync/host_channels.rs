@@ -17,6 +17,7 @@ use interwarp_test_kernels::sync::channels::{
 
 use crate::harness::{Case, Suite};
 use crate::support::assert_error;
+use crate::workload;
 
 pub fn register(suite: &mut Suite) {
     suite.simulator(8, tests![a_kernel_serves_requests, either_end_can_close]);
@@ -101,7 +102,11 @@ fn a_kernel_serves_requests(case: &Case) -> Result<()> {
             assert_eq!(early.map_or_else(|| server.replies.receive(), Ok)?, answer(round ^ number));
         }
     }
-    assert_eq!((case.device.sum(&[1u32, 2])?, server.replies.try_receive()?), (3, None));
+    // compute-sanitizer runs one kernel at a time.
+    if !workload::is_on() {
+        assert_eq!(case.device.sum(&[1u32, 2])?, 3);
+    }
+    assert_eq!(server.replies.try_receive()?, None);
     server.ask(7)?;
     server.requests.close();
     assert_error!(server.replies.receive(), Error::ChannelClosed);
