@@ -26,6 +26,7 @@ use bytemuck::{Pod, cast};
 
 pub use crate::arch::Scope;
 use crate::arch::{self, Order, Qualifiers, Reduction, Space, Word};
+use crate::item::{from_bits, to_bits};
 
 mod sealed {
     pub trait Ordering: Copy {
@@ -36,6 +37,8 @@ mod sealed {
         type Word: crate::arch::Word;
         const SIGNED: bool;
         const FLOAT: bool;
+
+        fn holds_nan(value: Self) -> bool;
     }
 }
 
@@ -87,6 +90,11 @@ macro_rules! scalars {
             type Word = $word;
             const SIGNED: bool = $signed;
             const FLOAT: bool = $float;
+
+            #[inline(always)]
+            fn holds_nan(value: Self) -> bool {
+                value.partial_cmp(&value).is_none()
+            }
         }
         impl Addable for $type {}
         $(impl $integer for $type {})?
@@ -195,11 +203,9 @@ impl<T: Addable> Atomic<'_, T> {
             if T::FLOAT { Word::add_float(at, value, how) } else { Word::add(at, value, how) }
         })
     }
-}
 
-impl<T: Integer> Atomic<'_, T> {
     /// Writes `new` if the value is `expected`. Returns the old value, as `Ok`
-    /// if it wrote. It never fails spuriously.
+    /// if it wrote. It never fails spuriously. Floats are compared by their bits.
     #[inline(always)]
     #[track_caller]
     pub fn compare_exchange<O: UpdateOrdering>(
@@ -211,16 +217,60 @@ impl<T: Integer> Atomic<'_, T> {
     ) -> Result<T, T> {
         let how = self.qualifiers(order, scope);
         // SAFETY: `new` vouches for the address.
-        let old = cast(unsafe { Word::cas(self.word(), cast(expected), cast(new), how) });
-        if old == expected { Ok(old) } else { Err(old) }
+        let old: T = cast(unsafe { Word::cas(self.word(), cast(expected), cast(new), how) });
+        if to_bits(old) == to_bits(expected) { Ok(old) } else { Err(old) }
     }
 
+    /// Keeps the smaller value, and returns the old one.
+    ///
+    /// Floats are ordered as by `total_cmp`, so -0.0 is below 0.0, and a NaN in memory lies beyond
+    /// the infinity of its sign. A `value` that is NaN changes nothing.
+    #[inline(always)]
+    #[track_caller]
+    pub fn fetch_min<O: UpdateOrdering>(self, value: T, order: O, scope: Scope) -> T {
+        self.keep_extreme(true, value, self.qualifiers(order, scope))
+    }
+
+    /// Keeps the larger value, and returns the old one. It treats floats as [`Self::fetch_min`] does.
+    #[inline(always)]
+    #[track_caller]
+    pub fn fetch_max<O: UpdateOrdering>(self, value: T, order: O, scope: Scope) -> T {
+        self.keep_extreme(false, value, self.qualifiers(order, scope))
+    }
+
+    /// Against a float without a sign, the bits of any float compare as signed integers. Against one
+    /// with a sign, they compare as unsigned ones, in reverse. So either takes one instruction.
+    #[inline(always)]
+    #[track_caller]
+    fn keep_extreme(self, is_least: bool, value: T, how: Qualifiers) -> T {
+        let (bits, sign) = (to_bits(value), 1 << (size_of::<T>() * 8 - 1));
+        let (is_least, is_signed, value) = if T::holds_nan(value) {
+            (false, false, T::zeroed())
+        } else if T::FLOAT && bits & sign != 0 {
+            (!is_least, false, value)
+        } else {
+            (is_least, T::SIGNED, value)
+        };
+        let (at, value) = (self.word(), cast(value));
+        // SAFETY: `new` vouches for the address.
+        cast(unsafe {
+            match (is_least, is_signed) {
+                (true, true) => Word::min_signed(at, value, how),
+                (true, false) => Word::min_unsigned(at, value, how),
+                (false, true) => Word::max_signed(at, value, how),
+                (false, false) => Word::max_unsigned(at, value, how),
+            }
+        })
+    }
+}
+
+impl<T: Integer> Atomic<'_, T> {
     /// Subtracts, wrapping, and returns the old value.
     #[inline(always)]
     #[track_caller]
     pub fn fetch_sub<O: UpdateOrdering>(self, value: T, order: O, scope: Scope) -> T {
-        let negated = crate::item::to_bits(value).wrapping_neg();
-        self.fetch_add(crate::item::from_bits(negated), order, scope)
+        let negated = to_bits(value).wrapping_neg();
+        self.fetch_add(from_bits(negated), order, scope)
     }
 
     /// Bitwise and. Returns the old value.
@@ -245,36 +295,6 @@ impl<T: Integer> Atomic<'_, T> {
     pub fn fetch_xor<O: UpdateOrdering>(self, value: T, order: O, scope: Scope) -> T {
         // SAFETY: `new` vouches for the address.
         cast(unsafe { Word::xor(self.word(), cast(value), self.qualifiers(order, scope)) })
-    }
-
-    /// Keeps the smaller value, and returns the old one.
-    #[inline(always)]
-    #[track_caller]
-    pub fn fetch_min<O: UpdateOrdering>(self, value: T, order: O, scope: Scope) -> T {
-        let (at, value, how) = (self.word(), cast(value), self.qualifiers(order, scope));
-        // SAFETY: `new` vouches for the address.
-        cast(unsafe {
-            if T::SIGNED {
-                Word::min_signed(at, value, how)
-            } else {
-                Word::min_unsigned(at, value, how)
-            }
-        })
-    }
-
-    /// Keeps the larger value, and returns the old one.
-    #[inline(always)]
-    #[track_caller]
-    pub fn fetch_max<O: UpdateOrdering>(self, value: T, order: O, scope: Scope) -> T {
-        let (at, value, how) = (self.word(), cast(value), self.qualifiers(order, scope));
-        // SAFETY: `new` vouches for the address.
-        cast(unsafe {
-            if T::SIGNED {
-                Word::max_signed(at, value, how)
-            } else {
-                Word::max_unsigned(at, value, how)
-            }
-        })
     }
 }
 

@@ -17,7 +17,7 @@
 //! }
 //! ```
 //!
-//! Each layer uses only those before it: [`atomic`] and the views, [`warp`],
+//! Each layer uses only those before it: [`math`], [`atomic`] and the views, [`warp`],
 //! [`block`], [`grid`], [`sync`], [`queue`] and [`map`], then [`pool`], [`group`]
 //! and [`scheduler`].
 //!
@@ -50,6 +50,7 @@ pub mod group;
 mod item;
 mod kernel;
 pub mod map;
+pub mod math;
 mod number;
 mod partition;
 pub mod pool;

@@ -217,6 +217,45 @@ impl Lanes {
         theirs
     }
 
+    /// The `value` of the lane whose number is this one's with the `bits` flipped. If that lane is
+    /// no member, it is this lane's own `value`.
+    ///
+    /// ```
+    /// use interwarp_gpu::warp::Lanes;
+    /// /// Gives each of a warp's four groups of 8 lanes its sum.
+    /// fn sum_of_eight(value: f32) -> f32 {
+    ///     (0..3).fold(value, |sum, step| sum + Lanes::FULL.shuffle_xor(sum, 1 << step))
+    /// }
+    /// ```
+    #[inline(always)]
+    #[track_caller]
+    pub fn shuffle_xor<T: Pod>(self, value: T, bits: u32) -> T {
+        self.shuffle_or_keep(value, lane() ^ bits)
+    }
+
+    /// The `value` of the lane whose number is lower by `distance`, or else this lane's own, as in
+    /// [`Self::shuffle_xor`].
+    #[inline(always)]
+    #[track_caller]
+    pub fn shuffle_up<T: Pod>(self, value: T, distance: u32) -> T {
+        self.shuffle_or_keep(value, lane().wrapping_sub(distance.min(32)))
+    }
+
+    /// The `value` of the lane whose number is higher by `distance`, or else this lane's own, as in
+    /// [`Self::shuffle_xor`].
+    #[inline(always)]
+    #[track_caller]
+    pub fn shuffle_down<T: Pod>(self, value: T, distance: u32) -> T {
+        self.shuffle_or_keep(value, lane() + distance.min(32))
+    }
+
+    #[inline(always)]
+    #[track_caller]
+    fn shuffle_or_keep<T: Pod>(self, value: T, source: u32) -> T {
+        let is_member = (source < 32) & (self.mask >> (source % 32) & 1 != 0);
+        self.shuffle(value, if is_member { source } else { lane() })
+    }
+
     /// The `value` of the lowest member.
     #[inline(always)]
     #[track_caller]

@@ -9,7 +9,7 @@ use interwarp::gpu::Kernel;
 use interwarp::gpu::atomic::Addable;
 use interwarp_test_kernels::atomics::{
     Contest, Handshake, Op, Place, contest_f32, contest_f64, contest_i32, contest_i64, contest_u32,
-    contest_u64, exchange_messages,
+    contest_u64, exchange_messages, update_own_floats,
 };
 
 use crate::harness::{Case, Suite};
@@ -22,6 +22,7 @@ pub fn register(suite: &mut Suite) {
             each_operation_is_atomic_in_each_place<u32, i32, u64, i64, f32, f64>,
             adds_at_full_occupancy_give_distinct_tickets,
             flags_publish_their_payloads,
+            floats_keep_their_order_at_zeros_infinities_and_nan,
             only_f32_adds_in_global_memory_flush_subnormals,
         ],
     );
@@ -81,7 +82,9 @@ macro_rules! integers {
 macro_rules! floats {
     ($($type:ident: $kernel:ident),*) => {$(
         impl Contested for $type {
-            const OPS: &[Op] = OPS.split_at(4).0;
+            const OPS: &[Op] = {
+ use Op::{Add, CompareExchange, Load, Max, Min, Store, Swap};
+ &[Load, Store, Swap, Add, Min, Max, CompareExchange] };
 
             fn kernel() -> impl for<'a> Kernel<(Contest<'a, Self>,)> + Copy {
                 $kernel
@@ -95,6 +98,8 @@ macro_rules! floats {
                 match op {
                     Op::Load => self,
                     Op::Add => self + operand,
+                    Op::Min => self.min(operand),
+                    Op::Max => self.max(operand),
                     _ => operand,
                 }
             }
@@ -144,6 +149,31 @@ fn is_atomic<T: Contested>(
         changes.push((old.bits(), if failed { old } else { old.after(op, operand) }.bits()));
     }
     form_one_chain(first.bits(), &changes, last.bits())
+}
+
+fn floats_keep_their_order_at_zeros_infinities_and_nan(case: &Case) -> Result<()> {
+    let edges = [0.0, f32::from_bits(1), 1.0, f32::MAX, f32::INFINITY, f32::NAN];
+    let edges = Vec::from_iter(edges.into_iter().flat_map(|edge| [edge, -edge]));
+    let (before, operands): (Vec<_>, Vec<_>) =
+        edges.iter().flat_map(|&a| edges.iter().map(move |&b| (a, b))).unzip();
+    for op in [Op::Min, Op::Max, Op::CompareExchange] {
+        let (mut cells, given) = (case.upload(&before)?, case.upload(&operands)?);
+        let mut wrote = case.zeroed(before.len())?;
+        let args = (op, cells.atomic_view(), given.view(), wrote.output());
+        case.device.launch(update_own_floats, args)?;
+        let (after, wrote) = (cells.to_vec()?, wrote.to_vec()?);
+        for (index, (&old, &operand)) in before.iter().zip(&operands).enumerate() {
+            let order = operand.total_cmp(&old);
+            let wins = (op == Op::Min && order.is_lt()) || (op == Op::Max && order.is_gt());
+            let new = if wins && !operand.is_nan() { operand } else { old };
+            assert_eq!(
+                (after[index].to_bits(), wrote[index] == 1),
+                (new.to_bits(), op == Op::CompareExchange && order.is_eq()),
+                "{op:?} of {old} and {operand}"
+            );
+        }
+    }
+    Ok(())
 }
 
 fn each_operation_is_atomic_in_each_place<T: Contested>(case: &Case) -> Result<()> {

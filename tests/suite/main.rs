@@ -32,6 +32,7 @@ mod launches;
 mod lifetimes;
 mod limits;
 mod map;
+mod math;
 mod memory;
 mod numbers;
 mod operators;
@@ -79,6 +80,7 @@ fn main() -> ExitCode {
     scheduler::register(&mut suite);
     reduce::register(&mut suite);
     operators::register(&mut suite);
+    math::register(&mut suite);
     signatures::register(&mut suite);
     properties::register(&mut suite);
     launches::register(&mut suite);

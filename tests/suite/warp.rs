@@ -4,7 +4,8 @@ use anyhow::Result;
 use fastrand::Rng;
 use interwarp::Grid;
 use interwarp_test_kernels::collectives::{
-    LaneInput, LaneOutput, full_warp_sums, rotate_in_warp, take_tickets, warp_operations,
+    LaneInput, LaneOutput, full_warp_sums, rotate_in_warp, shuffle_by, take_tickets,
+    warp_operations,
 };
 
 use crate::block::folds;
@@ -18,6 +19,7 @@ pub fn register(suite: &mut Suite) {
             whole_warps_match_the_reference,
             lane_subsets_match_the_reference,
             the_full_group_is_the_whole_warp,
+            shuffles_by_a_step_keep_to_the_members,
             sync_orders_shared_memory,
             converged_lanes_share_tickets,
         ],
@@ -107,6 +109,27 @@ fn the_full_group_is_the_whole_warp(case: &Case) -> Result<()> {
     case.device.launch(full_warp_sums, (buffer.output(),))?;
     let sums = |warp: &[u32]| [warp.iter().copied().fold(0, u32::wrapping_add); 32];
     assert_same(&buffer.to_vec()?, &Vec::from_iter(values.chunks(32).flat_map(sums)), "the sums");
+    Ok(())
+}
+
+fn shuffles_by_a_step_keep_to_the_members(case: &Case) -> Result<()> {
+    let (mut rng, grid) = (case.rng(), case.grid(shuffle_by, 2, 77)?);
+    for (step, in_halves) in
+        [0, 1, 5, 16, 31, 32, u32::MAX].into_iter().flat_map(|it| [(it, false), (it, true)])
+    {
+        let votes =
+            Vec::from_iter((0..grid.threads()).map(|_| [u32::from(in_halves && rng.bool()); 3]));
+        let mut buffer = case.upload(&votes)?;
+        case.device.launch_with(exactly(grid), shuffle_by, (step, buffer.output()))?;
+        let heard = |warp: &[[u32; 3]]| {
+            Vec::from_iter((0..warp.len() as u32).map(|me| {
+                let is_member = |&lane: &u32| warp.get(lane as usize) == warp.get(me as usize);
+                [Some(me ^ step), me.checked_sub(step), me.checked_add(step)]
+                    .map(|lane| lane.filter(is_member).unwrap_or(me))
+            }))
+        };
+        assert_same(&buffer.to_vec()?, &Vec::from_iter(warps(grid, &votes).flat_map(heard)), grid);
+    }
     Ok(())
 }
 

@@ -63,6 +63,42 @@ pub enum Reduction {
     Max,
 }
 
+/// A function of one float that an instruction gives with correct rounding.
+#[derive(Clone, Copy)]
+pub enum Exact {
+    Sqrt,
+    Floor,
+    Ceil,
+    Trunc,
+    RoundTiesEven,
+}
+
+/// A function of one `f32` that an instruction approximates.
+#[derive(Clone, Copy)]
+pub enum Approximation {
+    Recip,
+    Sqrt,
+    Rsqrt,
+    Exp2,
+    Log2,
+    Sin,
+    Cos,
+    Tanh,
+}
+
+/// The correctly rounded instructions on one type of float.
+pub trait FloatInstructions: Copy {
+    fn exact(self, function: Exact) -> Self;
+    /// `self * factor + addend`, rounded once.
+    fn fused(self, factor: Self, addend: Self) -> Self;
+}
+
+/// `a * b + c`, rounded once.
+#[inline(always)]
+pub fn multiply_add(a: f64, b: f64, c: f64) -> f64 {
+    a.fused(b, c)
+}
+
 /// The qualifiers of an atomic instruction. Always constants once inlined.
 #[derive(Clone, Copy)]
 pub struct Qualifiers(pub Order, pub Scope, pub Space);

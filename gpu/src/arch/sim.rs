@@ -315,10 +315,9 @@ pub fn lane() -> u32 {
     (x + width * (y + height * z)) % 32
 }
 
-pub fn multiply_add(a: f64, b: f64, c: f64) -> f64 {
-    extern crate std;
-    a.mul_add(b, c)
-}
+#[path = "sim_floats.rs"]
+mod floats;
+pub use floats::approximate;
 
 pub fn rolled(index: u32) -> u32 {
     index

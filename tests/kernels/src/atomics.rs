@@ -4,9 +4,11 @@ use interwarp_gpu::atomic::{
     AcqRel, Acquire, Addable, Atomic, Integer, LoadOrdering, Relaxed, Release, Scope, SeqCst,
     StoreOrdering, UpdateOrdering, fence,
 };
-use interwarp_gpu::{AtomicView, Item, KernelArg, Output, Shared, block, grid, kernel, shared};
+use interwarp_gpu::{
+    AtomicView, Item, KernelArg, Output, Shared, View, block, grid, kernel, shared,
+};
 
-/// An atomic operation. Floats have only the first four.
+/// An atomic operation. Floats lack those from `Sub` to `Xor`.
 #[derive(Clone, Copy, Debug, PartialEq, Item)]
 #[repr(u32)]
 #[allow(missing_docs, reason = "the variants are named after the library's calls")]
@@ -54,7 +56,7 @@ pub struct Contest<'a, T: Addable> {
 }
 
 #[inline(always)]
-fn on_number<T: Addable>(
+fn on_number<T: Addable + PartialEq>(
     op: Op,
     cell: Atomic<'_, T>,
     [value, expected]: [T; 2],
@@ -65,6 +67,14 @@ fn on_number<T: Addable>(
         Op::Load => cell.load(load, scope),
         Op::Swap => cell.swap(value, update, scope),
         Op::Add => cell.fetch_add(value, update, scope),
+        Op::Min => cell.fetch_min(value, update, scope),
+        Op::Max => cell.fetch_max(value, update, scope),
+        Op::CompareExchange => {
+            let result = cell.compare_exchange(expected, value, update, scope);
+            let (Ok(old) | Err(old)) = result;
+            let is_truthful = result.is_ok() == (old == expected);
+            return [old, if is_truthful { expected } else { value }];
+        }
         _ => {
             cell.store(value, store, scope);
             value
@@ -86,14 +96,6 @@ fn on_integer<T: Integer>(
         Op::And => cell.fetch_and(value, update, scope),
         Op::Or => cell.fetch_or(value, update, scope),
         Op::Xor => cell.fetch_xor(value, update, scope),
-        Op::Min => cell.fetch_min(value, update, scope),
-        Op::Max => cell.fetch_max(value, update, scope),
-        Op::CompareExchange => {
-            let result = cell.compare_exchange(expected, value, update, scope);
-            let (Ok(old) | Err(old)) = result;
-            let is_truthful = result.is_ok() == (old == expected);
-            return [old, if is_truthful { expected } else { value }];
-        }
         _ => return on_number(op, cell, [value, expected], orders, scope),
     };
     [old, expected]
@@ -143,6 +145,28 @@ contests! {
     contest_i64, cell_i64: i64, on_integer, (Relaxed, Release, Release);
     contest_f32, cell_f32: f32, on_number, (Relaxed, Relaxed, Relaxed);
     contest_f64, cell_f64: f64, on_number, (Acquire, Release, AcqRel);
+}
+
+/// Each thread applies an operation to a cell of its own, with its operand as both the new and the
+/// expected value. Says whether an exchange wrote.
+#[kernel]
+pub fn update_own_floats(
+    op: Op,
+    cells: AtomicView<'_, f32>,
+    operands: View<'_, f32>,
+    wrote: Output<'_, u32>,
+) {
+    for element in wrote.mine() {
+        let (cell, value) = (cells.at(element.index()), operands.get(element.index()));
+        match op {
+            Op::Min => _ = cell.fetch_min(value, Relaxed, Scope::Device),
+            Op::Max => _ = cell.fetch_max(value, Relaxed, Scope::Device),
+            _ => {
+                let outcome = cell.compare_exchange(value, value, Relaxed, Scope::Device);
+                element.set(outcome.is_ok().into());
+            }
+        }
+    }
 }
 
 /// How a flag publishes a payload.

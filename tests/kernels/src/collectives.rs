@@ -171,6 +171,17 @@ pub fn rotate_in_warp(values: Output<'_, u32>) {
     }
 }
 
+/// The lanes split in two by their votes. Each then replaces its vote with the numbers of the lanes
+/// that it hears from: in an xor, an up and a down shuffle by `step`.
+#[kernel]
+pub fn shuffle_by(step: u32, lanes: Output<'_, [u32; 3]>) {
+    for element in lanes.mine() {
+        let (half, me) = (Lanes::warp().split(element.get()[0] != 0), warp::lane());
+        let (up, down) = (half.shuffle_up(me, step), half.shuffle_down(me, step));
+        element.set([half.shuffle_xor(me, step), up, down]);
+    }
+}
+
 /// No barrier of the kernel's own comes between one collective and the next.
 #[inline(always)]
 fn block_folds<T: Digit>(values: View<'_, [T; 3]>, out: Output<'_, Folds<T>>) {

@@ -17,6 +17,7 @@ pub mod launches;
 pub mod limits;
 pub mod litmus;
 pub mod map;
+pub mod math;
 pub mod operators;
 pub mod queue;
 pub mod scheduler;

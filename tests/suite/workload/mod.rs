@@ -23,6 +23,7 @@ const WORKLOAD: &str = "INTERWARP_WORKLOAD";
 const TESTS: &[&str] = &[
     "workload::bulk",
     "atomics::",
+    "math::",
     "warp::",
     "block::ones_sum_to_the_block_size",
     "block::votes_count_partial_warps",
@@ -50,6 +51,7 @@ const TESTS: &[&str] = &[
     "queue::batches::batches_and_single_calls",
     "queue::relaxed::random_calls",
     "queue::whole_batches::random_calls",
+    "queue::whole_batches::the_host_keeps",
     "sync::channels::every_message",
     "sync::channels::an_end_is_taken_once",
     "sync::channels::a_later_launch",
@@ -60,6 +62,7 @@ const TESTS: &[&str] = &[
     "scheduler::loops::indices_pass",
     "scheduler::priorities::deferred_tasks_outlive",
     "scheduler::priorities::a_knapsack",
+    "scheduler::priorities::only_needless",
     "map::contention::few_threads_race",
     "map::custom::equal_rows_are_one_key",
     "map::local::each_blocks_history",

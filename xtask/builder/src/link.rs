@@ -74,7 +74,7 @@ fn explain(output: &str) -> String {
         output.split_once("on function '@").and_then(|(_, rest)| rest.split('\'').next());
     format!(
         "{} uses an operation that the GPU has no code for:\n{}\n\
-         For a function of floats such as `exp`, call the `libm` crate instead.",
+         For a function of floats such as `exp`, use `interwarp_gpu::math` instead.",
         function.map_or("the crate".to_owned(), |name| format!("`{name}`")),
         Vec::from_iter(cause).join("\n"),
     )

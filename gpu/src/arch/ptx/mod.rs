@@ -1,6 +1,7 @@
 //! The GPU twin.
 
 mod atomic;
+mod floats;
 mod macros;
 mod memory;
 mod threads;
@@ -9,6 +10,7 @@ pub use atomic::{
     cas_wide, fence, load_128, load_pair, load_wide, reduce, reduce_and, store_128,
     store_exclusive, store_pair,
 };
+pub use floats::approximate;
 pub use memory::{
     block_word, copy, dynamic_shared, out_of_bounds, prefetch, read, read_constant, read_shared,
     set_block_word, shared_anchor, store_for_host, write, write_shared,
@@ -36,16 +38,3 @@ pub fn is_unwinding() -> bool {
 /// Counts an event on the simulator, and costs nothing here.
 #[inline(always)]
 pub fn count(_event: &'static str) {}
-
-/// `a * b + c`, rounded once.
-#[inline(always)]
-pub fn multiply_add(a: f64, b: f64, c: f64) -> f64 {
-    let result: u64;
-    // SAFETY: it touches only registers.
-    unsafe {
-        core::arch::asm!("fma.rn.f64 {}, {}, {}, {};", out(reg64) result,
-            in(reg64) a.to_bits(), in(reg64) b.to_bits(), in(reg64) c.to_bits(),
-            options(pure, nomem, nostack));
-    }
-    f64::from_bits(result)
-}
