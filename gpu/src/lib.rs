@@ -103,4 +103,4 @@ pub use item::Item;
 pub use kernel::{Kernel, KernelArg, KernelArgs, KernelInstance};
 pub use number::Number;
 pub use shared::Shared;
-pub use view::{AtomicView, Element, Output, View};
+pub use view::{AtomicView, Element, Output, ScatterView, View};

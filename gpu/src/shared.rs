@@ -14,7 +14,6 @@ use crate::view::Span;
 /// Call it at module level. The elements are [`Pod`], aligned to 16 bytes at most.
 ///
 /// ```
-/// use interwarp_gpu::atomic::{Relaxed, Scope};
 /// use interwarp_gpu::{block, shared};
 ///
 /// shared! {
@@ -23,9 +22,9 @@ use crate::view::Span;
 ///
 /// fn from_my_neighbour(value: u32) -> u32 {
 ///     let (me, threads) = (block::rank() as usize, block::threads() as usize);
-///     tile().at(me).store(value, Relaxed, Scope::Block);
+///     tile().set(me, value);
 ///     block::sync();
-///     tile().at((me + 1) % threads).load(Relaxed, Scope::Block)
+///     tile().get((me + 1) % threads)
 /// }
 /// # fn main() {}
 /// ```
@@ -52,6 +51,9 @@ macro_rules! shared {
 
 /// One block's copy of an array that [`shared!`] declared, which has an example.
 /// It starts as garbage.
+///
+/// A barrier must lie between one thread's [`Self::set`] of an element and another's use of it. The
+/// checker reports one that is missing. On a GPU that gives a wrong value, but does no other harm.
 #[derive(Clone, Copy, Debug)]
 pub struct Shared<T: 'static> {
     span: Span<'static, T>,
@@ -124,6 +126,54 @@ impl<T: Pod> Shared<T> {
 
     /// Reads one element.
     ///
+    /// # Panics
+    ///
+    /// If the index is out of bounds.
+    #[inline(always)]
+    #[track_caller]
+    pub fn get(self, index: usize) -> T {
+        // SAFETY: the index is in bounds, and the array lies in shared memory.
+        unsafe { arch::read_racy(self.span.at(index), Space::Shared) }
+    }
+
+    /// Writes one element.
+    ///
+    /// # Panics
+    ///
+    /// If the index is out of bounds.
+    #[inline(always)]
+    #[track_caller]
+    pub fn set(self, index: usize, value: T) {
+        // SAFETY: the index is in bounds, and the array lies in shared memory.
+        unsafe { arch::write_racy(self.span.at(index), value, Space::Shared) }
+    }
+
+    /// Does a [`Self::get`] whose index only the simulator checks.
+    ///
+    /// # Safety
+    ///
+    /// The index is in bounds.
+    #[inline(always)]
+    #[track_caller]
+    pub unsafe fn get_unchecked(self, index: usize) -> T {
+        // SAFETY: the caller vouches for the index, and the array lies in shared memory.
+        unsafe { arch::read_racy(self.span.at_unchecked(index), Space::Shared) }
+    }
+
+    /// Does a [`Self::set`] whose index only the simulator checks.
+    ///
+    /// # Safety
+    ///
+    /// The index is in bounds.
+    #[inline(always)]
+    #[track_caller]
+    pub unsafe fn set_unchecked(self, index: usize, value: T) {
+        // SAFETY: the caller vouches for the index, and the array lies in shared memory.
+        unsafe { arch::write_racy(self.span.at_unchecked(index), value, Space::Shared) }
+    }
+
+    /// Does a [`Self::get`] with a plain load.
+    ///
     /// # Safety
     ///
     /// No other thread writes the element, unless a barrier orders the two accesses.
@@ -134,7 +184,7 @@ impl<T: Pod> Shared<T> {
         unsafe { arch::read_shared(self.span.at(index)) }
     }
 
-    /// Writes one element.
+    /// Does a [`Self::set`] with a plain store.
     ///
     /// # Safety
     ///

@@ -14,6 +14,7 @@
 #[macro_use]
 mod harness;
 
+mod accessors;
 mod api;
 mod atomics;
 mod block;
@@ -66,6 +67,7 @@ fn main() -> ExitCode {
     }
     let mut suite = harness::Suite::default();
     atomics::register(&mut suite);
+    suite.also_checked(accessors::register);
     warp::register(&mut suite);
     suite.also_checked(block::register);
     suite.also_checked(grid::register);

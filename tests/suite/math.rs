@@ -127,7 +127,10 @@ macro_rules! methods_keep_their_errors {
                         }
                         _ => {
                             let (expected, ulps) = reference(name, x.into(), y.into());
-                            let error = (f64::from(result) - expected).abs();
+                            // Infinity counts as the float after the largest.
+                            let finite = result.clamp($float::MIN, $float::MAX);
+                            let ulps = if result.is_infinite() { ulps - 1.0 } else { ulps };
+                            let error = (f64::from(finite) - expected).abs();
                             return is_same(result.into(), (expected as $float).into())
                                 || (expected != 0.0 && error <= ulps * ulp!($float, expected));
                         }

@@ -231,6 +231,21 @@ pub unsafe fn reduce_and(at: *mut u64, mask: u64) {
     unsafe { Word::and(at, mask, RELAXED) };
 }
 
+/// The checker takes it for a plain read, and so reports any write that races with it.
+#[track_caller]
+pub unsafe fn read_racy<T: Pod>(at: *const T, _: Space) -> T {
+    // SAFETY: the caller vouches for the address. Simulated threads take turns, so no race is real.
+    unsafe { read(at) }
+}
+
+#[track_caller]
+pub unsafe fn write_racy<T: Pod>(at: *mut T, value: T, _: Space) {
+    // SAFETY: as above.
+    unsafe { write(at, value) }
+}
+
+pub const CHECKS_ALL_INDICES: bool = true;
+
 pub use self::{read as read_shared, write as write_shared};
 
 /// The checker takes it for a plain write, and so reports any access that races with it.

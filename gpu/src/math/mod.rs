@@ -20,7 +20,8 @@
 //! ```
 //!
 //! Errors are given in ulps: units in the last place of the exact result. A function that is not
-//! exact may differ by its error between the two compilers and the simulator.
+//! exact may differ by its error between the two compilers and the simulator. Infinity counts as the
+//! float after the largest.
 
 mod fast;
 mod float;

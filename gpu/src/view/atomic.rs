@@ -72,6 +72,18 @@ impl<'a, T: Addable> AtomicView<'a, T> {
         unsafe { Atomic::new(self.0.at(index), Space::Global) }
     }
 
+    /// Does an [`Self::at`] whose index only the simulator checks.
+    ///
+    /// # Safety
+    ///
+    /// The index is in bounds.
+    #[inline(always)]
+    #[track_caller]
+    pub unsafe fn at_unchecked(self, index: usize) -> Atomic<'a, T> {
+        // SAFETY: the caller vouches for the index, and the view lies in global memory.
+        unsafe { Atomic::new(self.0.at_unchecked(index), Space::Global) }
+    }
+
     /// A part of the view. The host may call it too.
     ///
     /// # Panics

@@ -1,4 +1,4 @@
-//! A kernel's three ways to reach a buffer.
+//! A kernel's four ways to reach a buffer.
 //!
 //! An index out of bounds traps on the GPU, and is reported with its source
 //! line on the simulator.
@@ -6,6 +6,7 @@
 mod atomic;
 mod output;
 mod read;
+mod scatter;
 
 use core::marker::PhantomData;
 use core::ops::{Bound, RangeBounds};
@@ -13,6 +14,7 @@ use core::ops::{Bound, RangeBounds};
 pub use self::atomic::AtomicView;
 pub use self::output::{Element, Output};
 pub use self::read::{Packet, View};
+pub use self::scatter::ScatterView;
 use crate::kernel::{Access, Region};
 use crate::{Item, arch};
 
@@ -48,6 +50,13 @@ impl<T> Span<'_, T> {
             arch::out_of_bounds(index, self.len);
         }
         self.start.wrapping_add(index)
+    }
+
+    /// Only the simulator checks the index.
+    #[inline(always)]
+    #[track_caller]
+    pub(crate) fn at_unchecked(self, index: usize) -> *mut T {
+        if arch::CHECKS_ALL_INDICES { self.at(index) } else { self.start.wrapping_add(index) }
     }
 
     #[inline(always)]

@@ -72,7 +72,7 @@ impl<'a, T: Item> Output<'a, T> {
         })
     }
 
-    /// Writes any element.
+    /// Writes any element. A [`ScatterView`](super::ScatterView) does so in safe code.
     ///
     /// # Safety
     ///

@@ -69,6 +69,18 @@ impl<T: Item> View<'_, T> {
         unsafe { arch::read_constant(self.0.at(index)) }
     }
 
+    /// Does a [`Self::get`] whose index only the simulator checks.
+    ///
+    /// # Safety
+    ///
+    /// The index is in bounds.
+    #[inline(always)]
+    #[track_caller]
+    pub unsafe fn get_unchecked(self, index: usize) -> T {
+        // SAFETY: the caller vouches for the index, and nobody writes this memory.
+        unsafe { arch::read_constant(self.0.at_unchecked(index)) }
+    }
+
     /// A part of the view. The host may call it too.
     ///
     /// # Panics

@@ -124,7 +124,10 @@ fn requests(
     let timing = bench.call(
         RUNS,
         || (0..RALLIES).try_fold([0; 4], |ball, _| ask(ball)),
-        |ball| Ok(ensure!(ball == [RALLIES; 4], "an answer was wrong")),
+        |ball| {
+            ensure!(ball == [RALLIES; 4], "an answer was wrong");
+            Ok(())
+        },
     )?;
     let note = format!("{method}: {:.2} µs there and back", 1e3 * timing.ms / f64::from(RALLIES));
     Ok(timing.noting(note))

@@ -5,9 +5,9 @@ use std::marker::PhantomData;
 use std::mem::MaybeUninit;
 use std::ops::RangeBounds;
 
-use bytemuck::Zeroable;
+use bytemuck::{Pod, Zeroable};
 use interwarp_gpu::atomic::Addable;
-use interwarp_gpu::{AtomicView, Item, Output, View};
+use interwarp_gpu::{AtomicView, Item, Output, ScatterView, View};
 
 use crate::runtime::backend::Transfer;
 use crate::runtime::error::check_len;
@@ -339,6 +339,15 @@ impl<T: Item> Buffer<T> {
     pub(crate) unsafe fn shared_atomic_view(&self) -> AtomicView<'_, T> {
         // SAFETY: the buffer is this long, and the caller vouches for its other views.
         unsafe { AtomicView::from_raw_parts(self.start(), self.len) }
+    }
+
+    /// A view of which any thread may write any element. [`ScatterView`] has an example.
+    pub fn scatter_view(&mut self) -> ScatterView<'_, T>
+    where
+        T: Pod,
+    {
+        // SAFETY: the unique borrow rules out any other view.
+        unsafe { ScatterView::from_raw_parts(self.start(), self.len) }
     }
 
     /// A view of which each thread writes its own part.

@@ -5,6 +5,7 @@
 
 #![no_std]
 
+pub mod accessors;
 pub mod api;
 pub mod atomics;
 pub mod batch_queue;

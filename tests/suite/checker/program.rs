@@ -4,7 +4,7 @@
 use anyhow::Result;
 use interwarp::{Buffer, Device, Error, FaultKind, LaunchOptions, Simulation};
 use interwarp_gpu::{AtomicView, Output, View, block, grid, kernel, shared};
-use interwarp_test_kernels::litmus::{Layout, Memory, Op, WORDS};
+use interwarp_test_kernels::litmus::{Layout, Op, WORDS};
 
 /// Enough for the rarest weak outcome that the tests expect.
 const RUNS: usize = 150;

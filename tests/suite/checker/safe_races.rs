@@ -4,7 +4,7 @@
 use anyhow::Result;
 use interwarp::gpu::atomic::{Relaxed, Scope};
 use interwarp::gpu::map::MapView;
-use interwarp::gpu::{AtomicView, block, kernel, shared};
+use interwarp::gpu::{AtomicView, ScatterView, View, block, grid, kernel, shared};
 use interwarp::{Error, FaultKind, Grid, HashMap, LaunchOptions};
 
 use crate::harness::{Case, Suite};
@@ -13,7 +13,13 @@ use crate::support::assert_error;
 pub fn register(suite: &mut Suite) {
     suite.checked(
         8,
-        tests![block_scope_across_blocks, two_sizes_through_a_cast, a_clear_beside_another_call],
+        tests![
+            block_scope_across_blocks,
+            two_sizes_through_a_cast,
+            a_forgotten_barrier,
+            a_scatter_to_one_place,
+            a_clear_beside_another_call
+        ],
     );
 }
 
@@ -47,6 +53,41 @@ fn block_scope_across_blocks(case: &Case) -> Result<()> {
 
 shared! {
     fn word() -> [u64; 1];
+}
+
+#[kernel]
+fn pass_a_word_on(has_barrier: u32) {
+    if block::rank() == 0 {
+        word().set(0, 7);
+    }
+    block::sync();
+    if block::rank() == 0 {
+        word().set(0, 8);
+    }
+    if has_barrier != 0 {
+        block::sync();
+    }
+    assert!([7, 8].contains(&word().get(0)));
+}
+
+fn a_forgotten_barrier(case: &Case) -> Result<()> {
+    case.device.launch_with(shape(1, 2), pass_a_word_on, (1,))?;
+    assert_race(case.device.launch_with(shape(1, 2), pass_a_word_on, (0,)), "a barrier");
+    Ok(())
+}
+
+#[kernel]
+fn scatter_ranks(places: View<'_, u32>, out: ScatterView<'_, u32>) {
+    out.set(places.get(grid::rank()) as usize, grid::rank() as u32);
+}
+
+fn a_scatter_to_one_place(case: &Case) -> Result<()> {
+    let (places, mut out) = (case.upload(&[1, 0, 0])?, case.zeroed(2)?);
+    let mut scatter =
+        |shape| case.device.launch_with(shape, scatter_ranks, (places.view(), out.scatter_view()));
+    scatter(shape(2, 1))?;
+    assert_race(scatter(shape(3, 1)), "plain write");
+    Ok(())
 }
 
 #[kernel]

@@ -22,6 +22,7 @@ const WORKLOAD: &str = "INTERWARP_WORKLOAD";
 /// The start of each test's name, after its variant.
 const TESTS: &[&str] = &[
     "workload::bulk",
+    "accessors::",
     "atomics::",
     "math::",
     "warp::",

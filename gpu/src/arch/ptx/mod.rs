@@ -4,6 +4,7 @@ mod atomic;
 mod floats;
 mod macros;
 mod memory;
+mod racy;
 mod threads;
 
 pub use atomic::{
@@ -15,7 +16,11 @@ pub use memory::{
     block_word, copy, dynamic_shared, out_of_bounds, prefetch, read, read_constant, read_shared,
     set_block_word, shared_anchor, store_for_host, write, write_shared,
 };
+pub use racy::{read_racy, write_racy};
 pub use threads::*;
+
+/// Whether even the unchecked accessors check their indices.
+pub const CHECKS_ALL_INDICES: bool = false;
 
 /// Whether `redux` and 128-bit atomics exist.
 #[inline(always)]
