@@ -53,7 +53,8 @@ macro_rules! shared {
 /// It starts as garbage.
 ///
 /// A barrier must lie between one thread's [`Self::set`] of an element and another's use of it. The
-/// checker reports one that is missing. On a GPU that gives a wrong value, but does no other harm.
+/// checker reports one that is missing. On a GPU that gives a wrong value, but does no other harm,
+/// unless the threads use different types through [`Self::cast`].
 #[derive(Clone, Copy, Debug)]
 pub struct Shared<T: 'static> {
     span: Span<'static, T>,
@@ -198,9 +199,9 @@ impl<T: Pod> Shared<T> {
 
     /// Views the array as elements of another type, as many as fit.
     ///
-    /// A barrier must lie between two threads' accesses of different sizes to one place,
-    /// even atomic ones. Otherwise they race: the results are undefined, and the checker
-    /// reports it.
+    /// A barrier must lie between two threads' accesses of different sizes or alignments to one
+    /// place, even atomic ones. Otherwise they race: the results are undefined, and the
+    /// checker reports it.
     ///
     /// # Panics
     ///

@@ -60,7 +60,7 @@ float! {
         fn trunc(self) -> Self {
             self.exact(Exact::Trunc)
         }
-        /// The part after the point, with the same sign.
+        /// `self - self.trunc()`: the part after the point.
         fn fract(self) -> Self {
             self - Float::trunc(self)
         }
@@ -84,7 +84,7 @@ float! {
             if remainder < 0.0 { remainder + divisor.abs() } else { remainder }
         }
         /// A whole power by repeated squaring, within `|exponent| + 1` ulps. A negative power is 1
-        /// over the positive one, and so zero if that overflows.
+        /// over the positive one, and so less exact if that is subnormal, and zero if it overflows.
         fn powi(self, exponent: i32) -> Self {
             let (mut power, mut square, mut bits) = (1.0, self, exponent.unsigned_abs());
             while bits != 0 {
