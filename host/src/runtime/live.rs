@@ -1,6 +1,6 @@
 //! Words of pinned memory that the host uses while kernels do.
 
-use std::sync::{Arc, Mutex, Weak};
+use std::sync::Arc;
 use std::time::Duration;
 
 use interwarp_gpu::AtomicView;
@@ -8,7 +8,6 @@ use interwarp_sim::HostStep;
 
 use crate::runtime::backend::Place;
 use crate::runtime::buffer::bytes_of;
-use crate::runtime::lock::lock;
 use crate::runtime::memory::{Alarm, Allocation};
 use crate::runtime::{Device, Result};
 
@@ -72,32 +71,9 @@ impl LiveWords {
     pub fn is_idle(&self) -> Result<bool> {
         self.allocation.is_idle()
     }
-}
 
-/// Live words whose owner is gone, each with its alarm, while a kernel still has them.
-///
-/// To drop them at once would wait for that kernel, which may in turn wait for something that the
-/// host drops next. They are freed when a later channel comes or goes, or else with the device's last
-/// stream.
-#[derive(Default)]
-pub(crate) struct Leftovers(Mutex<Vec<(LiveWords, Arc<Alarm>)>>);
-
-impl Leftovers {
-    /// The ones that `shared` names, which are new if no stream holds them any more.
-    pub fn of(shared: &Mutex<Weak<Self>>) -> Arc<Self> {
-        let mut shared = lock(shared);
-        let leftovers = shared.upgrade().unwrap_or_default();
-        *shared = Arc::downgrade(&leftovers);
-        leftovers
-    }
-
-    pub fn add(&self, words: LiveWords, alarm: Arc<Alarm>) {
-        lock(&self.0).push((words, alarm));
-        self.free_idle();
-    }
-
-    fn free_idle(&self) {
-        // The check fails only in a spoilt context, where nothing runs any more.
-        lock(&self.0).retain(|(words, _)| matches!(words.is_idle(), Ok(false)));
+    /// Gives the words up without waiting for the kernels that still have them.
+    pub fn leave(self, device: &Device, alarm: Arc<Alarm>) {
+        device.stream.leftovers().add(self.allocation, alarm);
     }
 }

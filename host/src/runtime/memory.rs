@@ -22,7 +22,6 @@ use interwarp_gpu::__private::{Access, Region};
 
 use crate::runtime::backend::{Backend, ContainerUse, Place, StreamId};
 use crate::runtime::budget::Memory;
-use crate::runtime::live::Leftovers;
 pub(crate) use crate::runtime::lock::lock;
 use crate::runtime::ranges::{RangeId, Ranges};
 use crate::runtime::removable::removable;
@@ -386,5 +385,33 @@ impl Drop for Allocation {
                 None => {}
             }
         }
+    }
+}
+
+/// Live words whose owner is gone, each with its alarm, while a kernel still has them.
+///
+/// To drop them at once would wait for that kernel, which may in turn wait for something that the
+/// host drops next. They are freed when a later channel comes or goes, or else with the device's last
+/// stream.
+#[derive(Default)]
+pub(crate) struct Leftovers(Mutex<Vec<(Allocation, Arc<Alarm>)>>);
+
+impl Leftovers {
+    /// The ones that `shared` names, which are new if no stream holds them any more.
+    pub fn of(shared: &Mutex<Weak<Self>>) -> Arc<Self> {
+        let mut shared = lock(shared);
+        let leftovers = shared.upgrade().unwrap_or_default();
+        *shared = Arc::downgrade(&leftovers);
+        leftovers
+    }
+
+    pub fn add(&self, words: Allocation, alarm: Arc<Alarm>) {
+        lock(&self.0).push((words, alarm));
+        self.free_idle();
+    }
+
+    pub fn free_idle(&self) {
+        // The check fails only in a spoilt context, where nothing runs any more.
+        lock(&self.0).retain(|(words, _)| matches!(words.is_idle(), Ok(false)));
     }
 }

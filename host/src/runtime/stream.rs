@@ -15,8 +15,7 @@ use crate::runtime::backend::{
     Backend, Entry, Failure, Job, Launch, Properties, StreamId, Transfer,
 };
 use crate::runtime::echo::Echo;
-use crate::runtime::live::Leftovers;
-use crate::runtime::memory::DeviceMemory;
+use crate::runtime::memory::{DeviceMemory, Leftovers};
 use crate::runtime::removable::removable;
 use crate::runtime::work::{Origin, Work};
 use crate::runtime::workspace::Workspace;

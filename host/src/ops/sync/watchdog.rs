@@ -74,7 +74,7 @@ impl Watchdog {
     /// Leaves its word and `words` to the device, which frees them after their kernels have ended.
     /// Dropping this then does not wait.
     pub(super) fn outlast_kernels_with(&self, words: LiveWords) {
-        self.device.stream.leftovers().add(words, self.alarm.clone());
+        words.leave(&self.device, self.alarm.clone());
     }
 
     /// Makes `completion` fail if a wait under this watchdog has given up.
