@@ -33,7 +33,7 @@ const QUICK_WAIT: Duration = Duration::from_micros(200);
 /// # interwarp_gpu::kernel_module!();
 ///
 /// #[interwarp_gpu::kernel]
-/// fn squares(numbers: ChannelView<'_, u32>, squares: ChannelView<'_, u64>) -> Result<(), WaitError> {
+/// fn square(numbers: ChannelView<'_, u32>, squares: ChannelView<'_, u64>) -> Result<(), WaitError> {
 ///     // Of all the kernel's threads, one gets the receiver.
 ///     let Some(mut numbers) = numbers.receiver() else { return Ok(()) };
 ///     let mut squares = squares.sender().expect("no other thread asks for it");
@@ -46,7 +46,7 @@ const QUICK_WAIT: Duration = Duration::from_micros(200);
 /// let device = Device::simulated();
 /// let server = Stream::new(&device)?;
 /// let (mut requests, mut replies) = (HostSender::new(&device, 8)?, HostReceiver::new(&device, 8)?);
-/// let serving = server.launch(squares, (requests.view(), replies.view()))?;
+/// let serving = server.launch(square, (requests.view(), replies.view()))?;
 /// requests.send(12)?;
 /// assert_eq!(replies.receive()?, 144);
 /// drop(requests);

@@ -9,7 +9,6 @@ use std::thread::{self, JoinHandle};
 
 use interwarp_sim::{Counters, Host, HostStep};
 
-use super::tasks::QueuedLaunch;
 use crate::runtime::{Error, Result};
 
 pub(super) struct Conversation {
@@ -40,17 +39,14 @@ impl Host for Partner {
 
 impl Conversation {
     /// Starts `launch`, up to the host's first turn.
-    ///
-    /// # Safety
-    ///
-    /// The memory of its arguments stays allocated until this is dropped.
-    pub unsafe fn start(launch: Box<QueuedLaunch>) -> Result<Self> {
+    pub fn start(
+        launch: impl FnOnce(&mut Counters, &dyn Host) -> Result<()> + Send + 'static,
+    ) -> Result<Self> {
         let ((steps, their_steps), (their_answers, answers)) = (mpsc::channel(), mpsc::channel());
         let thread = thread::Builder::new().spawn(move || {
             let host = Partner { steps: their_steps, answers: their_answers, found: Cell::new(0) };
             let mut counters = Counters::new();
-            // SAFETY: the caller vouches for the memory.
-            let outcome = unsafe { launch.run(&mut counters, Some(&host)) };
+            let outcome = launch(&mut counters, &host);
             let _ = host.answers.send((host.found.get(), true));
             (outcome, counters)
         });

@@ -41,8 +41,11 @@ impl Server {
     ///
     /// The launch has not ended, its memory is still allocated, and a step's word lies in that.
     pub unsafe fn step(&mut self, step: HostStep, counters: &mut Counters) -> (u64, bool) {
-        // SAFETY: the caller vouches for the memory, and `Simulator::retire` drops this in time.
-        match self.unstarted.take().map(|launch| unsafe { Conversation::start(launch) }) {
+        let start = |launch: Box<QueuedLaunch>| {
+            // SAFETY: the caller vouches for the memory, and `Simulator::retire` drops this in time.
+            Conversation::start(move |counters, host| unsafe { launch.run(counters, Some(host)) })
+        };
+        match self.unstarted.take().map(start) {
             Some(Ok(conversation)) => self.running = Some(conversation),
             Some(Err(error)) => *lock(&self.failure) = Some(error),
             None => {}
