@@ -8,8 +8,8 @@ use bytemuck::{NoUninit, Pod};
 ///
 /// Every [`Pod`] type is one, as are `bool`, `char` and all else that is [`NoUninit`].
 /// Derive it for enums and for structs with padding; their fields may be other items
-/// and arrays of those. `Option` and tuples have no fixed layout, so write an enum
-/// or a struct in their place.
+/// and arrays of those. `Option` and tuples have no fixed layout, so write
+/// [`Optional`](crate::Optional) or a struct in their place.
 ///
 /// ```
 /// use interwarp_gpu::Item;
@@ -28,7 +28,7 @@ use bytemuck::{NoUninit, Pod};
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot live in device memory",
     note = "give it `#[repr(C)]`, and derive `Item` or `bytemuck::Pod`",
-    note = "`Option` and tuples have no fixed layout: write an enum or a struct in their place"
+    note = "`Option` and tuples have no fixed layout: write `Optional` or a struct in their place"
 )]
 pub unsafe trait Item: Copy + 'static {
     /// Whether every byte is initialised, so that the value can travel in an integer.

@@ -18,7 +18,7 @@
 //! ```
 //!
 //! Each layer uses only those before it: [`math`], [`atomic`] and the views, [`warp`],
-//! [`block`], [`grid`], [`sync`], [`queue`] and [`map`], then [`pool`], [`group`]
+//! [`block`], [`grid`], [`scan`], [`sync`], [`queue`] and [`map`], then [`pool`], [`group`]
 //! and [`scheduler`].
 //!
 //! # Errors
@@ -52,13 +52,19 @@ mod kernel;
 pub mod map;
 pub mod math;
 mod number;
+mod optional;
 mod partition;
 pub mod pool;
 mod position;
+mod print;
 pub mod queue;
+pub mod scan;
 pub mod scheduler;
 mod shared;
+mod sort;
+mod sort_key;
 pub mod sync;
+mod unroll;
 mod view;
 pub mod warp;
 
@@ -102,5 +108,7 @@ pub use interwarp_macros::kernel;
 pub use item::Item;
 pub use kernel::{Kernel, KernelArg, KernelArgs, KernelInstance};
 pub use number::Number;
+pub use optional::Optional;
 pub use shared::Shared;
+pub use sort_key::SortKey;
 pub use view::{AtomicView, Element, Output, ScatterView, View};

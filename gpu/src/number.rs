@@ -19,11 +19,15 @@ pub trait Number: Pod + PartialOrd + Default + core::fmt::Debug + Send + Sync + 
 pub trait Ranked: Pod + PartialOrd + Default + core::fmt::Debug {
     /// Tells the six types apart.
     const KIND: usize;
+    /// Whether it is `f32` or `f64`.
+    const IS_FLOAT: bool = Self::KIND % 3 == 2;
     /// The least and the greatest value. The ranks beyond theirs are NaNs.
     const ENDS: [Self; 2];
     /// The bits that a rank has.
     const RANKS: u64 = u64::MAX >> (64 - 8 * size_of::<Self>());
 
+    /// The sum, which wraps for an integer.
+    fn wrapping_plus(self, other: Self) -> Self;
     /// Grows with the value. Negative zero ranks below zero.
     fn rank(self) -> u64;
     /// The inverse of `rank`, on as many bits as the type has.
@@ -65,7 +69,7 @@ pub trait Wide: Addable {
 }
 
 macro_rules! numbers {
-    ($($kind:literal $type:ty => $sum:ty, $bits:ty, $least:ident..$greatest:ident, $flip:expr, $unflip:expr;)*) => {$(
+    ($($kind:literal $type:ty => $sum:ty, $bits:ty, $plus:path, $least:ident..$greatest:ident, $flip:expr, $unflip:expr;)*) => {$(
         impl Number for $type {
             type Sum = $sum;
         }
@@ -73,6 +77,11 @@ macro_rules! numbers {
         impl Ranked for $type {
             const KIND: usize = $kind;
             const ENDS: [Self; 2] = [Self::$least, Self::$greatest];
+
+            #[inline(always)]
+            fn wrapping_plus(self, other: Self) -> Self {
+                $plus(self, other)
+            }
 
             #[inline(always)]
             fn rank(self) -> u64 {
@@ -92,13 +101,13 @@ macro_rules! numbers {
 
 // Signed integers flip the sign bit. So do floats, and negative ones all other bits too.
 numbers! {
-    0 u32 => u64, u32, MIN..MAX, |_| 0, |_| 0;
-    1 i32 => i64, u32, MIN..MAX, |_| 1 << 31, |_| 1 << 31;
-    2 f32 => f64, u32, NEG_INFINITY..INFINITY,
+    0 u32 => u64, u32, u32::wrapping_add, MIN..MAX, |_| 0, |_| 0;
+    1 i32 => i64, u32, i32::wrapping_add, MIN..MAX, |_| 1 << 31, |_| 1 << 31;
+    2 f32 => f64, u32, core::ops::Add::add, NEG_INFINITY..INFINITY,
         |x| 1 << 31 | (x >> 31).wrapping_neg(), |x| 1 << 31 | (!x >> 31).wrapping_neg();
-    3 u64 => u64, u64, MIN..MAX, |_| 0, |_| 0;
-    4 i64 => i64, u64, MIN..MAX, |_| 1 << 63, |_| 1 << 63;
-    5 f64 => f64, u64, NEG_INFINITY..INFINITY,
+    3 u64 => u64, u64, u64::wrapping_add, MIN..MAX, |_| 0, |_| 0;
+    4 i64 => i64, u64, i64::wrapping_add, MIN..MAX, |_| 1 << 63, |_| 1 << 63;
+    5 f64 => f64, u64, core::ops::Add::add, NEG_INFINITY..INFINITY,
         |x| 1 << 63 | (x >> 63).wrapping_neg(), |x| 1 << 63 | (!x >> 63).wrapping_neg();
 }
 

@@ -3,7 +3,7 @@
 
 pub use interwarp_macros::HostItem;
 
-pub use crate::arch::{Reduction, shared_anchor, store_for_host};
+pub use crate::arch::{Reduction, copy, on_panic, print_line, shared_anchor, store_for_host};
 pub use crate::item::Item;
 pub use crate::kernel::{
     Access, LaunchBounds, Module, Region, SafeKernel, UnsafeLaunch, check_version, entry_of_class,
@@ -17,6 +17,7 @@ pub use crate::scheduler::rest::{Chunks, Summary};
 pub use crate::shared::shared_array;
 pub use crate::sync::site::{Primitive, Sited, many};
 pub use crate::sync::watch::wait_of;
+pub use crate::unroll::{MOST_TURNS, unrolled};
 pub use crate::view::Packet;
 
 /// What the host's ends of a channel share with a kernel's.
@@ -37,6 +38,18 @@ pub mod map {
 /// Sorts rows by their hashes.
 pub mod partition {
     pub use crate::partition::*;
+}
+
+/// The bulk scans and selections.
+pub mod scan {
+    pub use crate::scan::partition::*;
+    pub use crate::scan::sum::*;
+}
+
+/// The radix sort.
+pub mod sort {
+    pub use crate::sort::*;
+    pub use crate::sort_key::{Coded, Coding, KeyBits};
 }
 
 /// A view that its owner puts together.

@@ -11,13 +11,15 @@ use crate::view::Span;
 /// Declares arrays in shared memory. Each becomes a function that returns this
 /// block's copy as a [`Shared`].
 ///
-/// Call it at module level. The elements are [`Pod`], aligned to 16 bytes at most.
+/// Call it at module level. The elements are [`Pod`], aligned to 16 bytes at most. An array may
+/// have const parameters, and each choice of them is then an array of its own.
 ///
 /// ```
 /// use interwarp_gpu::{block, shared};
 ///
 /// shared! {
 ///     fn tile() -> [u32; 1024];
+///     fn padded_square<const SIDE: usize>() -> [f32; SIDE * (SIDE + 1)];
 /// }
 ///
 /// fn from_my_neighbour(value: u32) -> u32 {
@@ -30,8 +32,11 @@ use crate::view::Span;
 /// ```
 #[macro_export]
 macro_rules! shared {
-    ($($(#[$doc:meta])* $vis:vis fn $name:ident() -> [$type:ty; $len:expr];)*) => {$(
-        $crate::shared!(@one $(#[$doc])* $vis $name, $type, $len, ::core::concat!(
+    ($(
+        $(#[$doc:meta])*
+        $vis:vis fn $name:ident $(<$(const $parameter:ident: $kind:ty),+>)?() -> [$type:ty; $len:expr];
+    )*) => {$(
+        $crate::shared!(@one $(#[$doc])* $vis $name $(<$($parameter: $kind),+>)?, $type, $len, ::core::concat!(
             ::core::env!("CARGO_CRATE_NAME"), "_", ::core::stringify!($name), "_", ::core::line!()
         ));
     )*};
@@ -45,6 +50,18 @@ macro_rules! shared {
             let start = $crate::__shared_address!($symbol, ::core::mem::size_of::<[$type; LEN]>());
             // SAFETY: the array has this size, and is aligned to 16 bytes.
             unsafe { $crate::__private::shared_array(start.cast(), LEN) }
+        }
+    };
+    (@one $(#[$doc:meta])* $vis:vis $name:ident <$($parameter:ident: $kind:ty),+>, $type:ty, $len:expr, $symbol:expr) => {
+        $(#[$doc])*
+        #[inline(always)]
+        $vis fn $name<$(const $parameter: $kind),+>() -> $crate::Shared<$type> {
+            #[inline(never)]
+            fn start<$(const $parameter: $kind),+>() -> *mut u8 {
+                $crate::__shared_generic_address!($symbol, ::core::mem::size_of::<$type>() * $len, $($parameter),+)
+            }
+            // SAFETY: the array has this size, and is aligned to 16 bytes.
+            unsafe { $crate::__private::shared_array(start::<$($parameter),+>().cast(), $len) }
         }
     };
 }

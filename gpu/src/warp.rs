@@ -249,6 +249,21 @@ impl Lanes {
         self.shuffle_or_keep(value, lane() + distance.min(32))
     }
 
+    /// Does a [`Self::shuffle_up`] with no arithmetic, for a group of the lanes from 0 up.
+    #[inline(always)]
+    #[track_caller]
+    pub(crate) fn shuffle_up_with_no_gaps<T: Pod>(self, value: T, distance: u32) -> T {
+        let mut theirs = value;
+        for index in words::<T>() {
+            set_word(
+                &mut theirs,
+                index,
+                arch::shuffle_up(self.mask, word(&value, index), distance),
+            );
+        }
+        theirs
+    }
+
     #[inline(always)]
     #[track_caller]
     fn shuffle_or_keep<T: Pod>(self, value: T, source: u32) -> T {

@@ -81,14 +81,17 @@ pub use ops::pool::Pool;
 pub use ops::queue::Queue;
 pub use ops::reduce::Predicate;
 pub use ops::reducer::Reducer;
+pub use ops::rows::RowNumber;
+pub use ops::scan::{Scanner, Selector};
 pub use ops::scheduler::{Deques, RunReport, Scheduler};
+pub use ops::sort::SortOrder;
 pub use ops::sync::{
     Cell, Channel, GridBarrier, GroupBarrier, HostReceiver, HostSender, Latch, Mailbox, Mutex,
     OnceCell, Semaphore, Watchdog,
 };
 pub use runtime::{
-    Buffer, Compilation, Completion, Device, Error, Grid, LaunchOptions, Memory, PinnedBuffer,
-    Result, Scratch, Stream, for_each_seed,
+    Buffer, Compilation, Completion, Device, Error, Grid, KernelPanic, LaunchOptions, Memory,
+    PinnedBuffer, Result, Scratch, Stream, for_each_seed,
 };
 
 /// What the project's own tests need. It is no part of the API, and may change in any release.

@@ -3,9 +3,9 @@
 use std::fmt::Debug;
 
 use anyhow::Result;
-use interwarp::gpu::{Kernel, Pod, ScatterView, View};
+use interwarp::gpu::{Kernel, Optional, Pod, ScatterView, View};
 use interwarp::{Error, FaultKind, LaunchOptions};
-use interwarp_test_kernels::accessors::{pass_on_unchecked, scatter};
+use interwarp_test_kernels::accessors::{fill_generic_arrays, halve, pass_on_unchecked, scatter};
 
 use crate::harness::{Case, Suite};
 use crate::support::{assert_error, assert_same, random_bits};
@@ -15,6 +15,8 @@ pub fn register(suite: &mut Suite) {
         2,
         tests![values_of_each_alignment_arrive_whole, unchecked_accessors_reach_their_elements],
     );
+    suite
+        .everywhere(1, tests![const_parameters_tell_arrays_apart, optional_values_cross_both_ways]);
     suite.simulator(1, tests![the_simulator_checks_unchecked_indices]);
 }
 
@@ -80,5 +82,19 @@ fn the_simulator_checks_unchecked_indices(case: &Case) -> Result<()> {
             "accessors.rs"
         );
     }
+    Ok(())
+}
+
+fn const_parameters_tell_arrays_apart(case: &Case) -> Result<()> {
+    let mut out = case.zeroed(100)?;
+    case.device.launch(fill_generic_arrays, (out.output(),))?;
+    assert_same(&out.to_vec()?, &[[32, 33, 2882]; 100], "the arrays");
+    Ok(())
+}
+
+fn optional_values_cross_both_ways(case: &Case) -> Result<()> {
+    let mut numbers = case.upload(&[Some(1 << 40), None, Some(3), Some(0)].map(Optional::from))?;
+    case.device.launch(halve, (numbers.output(),))?;
+    assert_eq!(numbers.to_vec()?, [Some(1 << 39), None, None, Some(0)].map(Optional::from));
     Ok(())
 }

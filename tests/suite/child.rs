@@ -4,10 +4,9 @@ use std::env;
 use std::process::{Command, ExitCode};
 
 use anyhow::{Result, bail, ensure};
-use interwarp_test_kernels::faults::Bug;
 
 use crate::harness::{REQUIRE_GPU, SEED};
-use crate::{contexts, driver, errors, streams};
+use crate::{contexts, diagnostics, driver, streams};
 
 const ROLE: &str = "INTERWARP_SUITE_ROLE";
 
@@ -35,11 +34,11 @@ pub fn play_role() -> Option<ExitCode> {
         "unfinished" => streams::unfinished::leave_nothing_unfinished(),
         "copies" => streams::unfinished::copy_there_and_back(),
         "blocked" => streams::unfinished::launch_beside_a_blocked_launch(),
-        "panic" => errors::trap(Bug::Panic, false),
-        "panic_baseline" => errors::trap(Bug::Panic, true),
-        "overrun" => errors::trap(Bug::GlobalOverrun, false),
-        "overrun_baseline" => errors::trap(Bug::GlobalOverrun, true),
-        _ => bail!("{ROLE}={role} is no role"),
+        _ => match role.split_once(" on ") {
+            Some(("print", variant)) => diagnostics::print(variant),
+            Some((bug, variant)) => diagnostics::trap(bug, variant),
+            None => bail!("{ROLE}={role} is no role"),
+        },
     };
     let result = play(&env::var(ROLE).ok()?).inspect_err(|error| eprintln!("{error:#}"));
     Some(result.map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS))

@@ -6,11 +6,9 @@ use anyhow::Result;
 use interwarp::{
     Buffer, Device, Error, GridBarrier, HashMap, Latch, LaunchOptions, Predicate, Queue, Stream,
 };
-use interwarp_test_kernels::faults::{Bug, misbehave};
 use interwarp_test_kernels::launches::{Census, Graph, in_degrees, scramble};
 use interwarp_test_kernels::sync::deadlines::leave_at_a_latch;
 
-use crate::child;
 use crate::harness::{Case, Suite};
 use crate::support::assert_error;
 use crate::sync::barriers::rotate;
@@ -28,7 +26,7 @@ pub fn register(suite: &mut Suite) {
             pending_completions_have_a_limit,
         ],
     );
-    suite.gpu(tests![a_trap_is_an_error, a_missing_ordinal_is_named]);
+    suite.gpu(tests![a_missing_ordinal_is_named]);
 }
 
 fn running_out_of_memory_leaves_the_device_usable(case: &Case) -> Result<()> {
@@ -176,28 +174,6 @@ fn pending_completions_have_a_limit(case: &Case) -> Result<()> {
     // The first report is intact, and its place starts afresh.
     assert_eq!(pending.swap_remove(0).wait()?.new_keys(), 1);
     assert_eq!(insert(&stream)?.wait()?.new_keys(), 0);
-    Ok(())
-}
-
-/// The child's part: a trap ends its process's use of the GPU.
-pub fn trap(bug: Bug, baseline: bool) -> Result<()> {
-    let device = Device::open(0)?;
-    let device = if baseline { device.baseline() } else { device };
-    let mut words = Buffer::zeroed(&device, 1)?;
-    let alone = LaunchOptions::new().blocks(1).block_threads(1);
-    let launch = device.launch_with(alone, misbehave, (bug, 0, 0, words.atomic_view()));
-    assert_error!(launch, Error::KernelFailed { .. }, "simulator");
-    assert_error!(words.to_vec(), Error::KernelFailed { .. });
-    drop((words, device));
-    println!("survived");
-    Ok(())
-}
-
-fn a_trap_is_an_error(case: &Case) -> Result<()> {
-    let roles = [["panic", "overrun"], ["panic_baseline", "overrun_baseline"]];
-    for role in roles[usize::from(case.baseline)] {
-        assert_eq!(child::output_of(&mut child::suite()?, role)?.trim(), "survived");
-    }
     Ok(())
 }
 

@@ -15,6 +15,7 @@
 mod harness;
 
 mod accessors;
+mod algorithms;
 mod api;
 mod atomics;
 mod block;
@@ -23,6 +24,7 @@ mod child;
 mod columns;
 mod compiling;
 mod contexts;
+mod diagnostics;
 mod driver;
 mod errors;
 mod freeze;
@@ -80,6 +82,7 @@ fn main() -> ExitCode {
     suite.also_checked(group::register);
     columns::register(&mut suite);
     scheduler::register(&mut suite);
+    suite.also_checked(algorithms::register);
     reduce::register(&mut suite);
     operators::register(&mut suite);
     math::register(&mut suite);
@@ -91,6 +94,7 @@ fn main() -> ExitCode {
     streams::register(&mut suite);
     lifetimes::register(&mut suite);
     memory::register(&mut suite);
+    diagnostics::register(&mut suite);
     errors::register(&mut suite);
     limits::register(&mut suite);
     wraps::register(&mut suite);

@@ -6,7 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { OUT_OF_MEMORY = 2, INVALID_CONTEXT = 201, NOT_READY = 600 };
+enum { OUT_OF_MEMORY = 2, INVALID_CONTEXT = 201, NOT_FOUND = 500, NOT_READY = 600 };
 
 static int setting(const char *name, int otherwise) {
     const char *text = getenv(name);
@@ -121,6 +121,7 @@ MAKES_HANDLE(cuModuleLoadDataEx)
 MAKES_HANDLE(cuModuleGetFunction)
 DOES_NOTHING(cuFuncSetAttribute)
 DOES_NOTHING(cuModuleUnload)
+int cuModuleGetGlobal_v2(void) { return NOT_FOUND; }
 DOES_NOTHING(cuMemFree_v2)
 DOES_NOTHING(cuMemFreeAsync)
 DOES_NOTHING(cuMemPoolSetAttribute)

@@ -50,6 +50,8 @@ step_examples() {
     local counts
     counts=$(timeout 120 bin/kmers <(printf '>a\nACGTACGT\n>b\nacgNacg\n') -k 3) || return
     [[ $counts == $'total,distinct,max\n8,4,4' ]] || { echo "kmers printed $counts"; return 1; }
+    awk 'BEGIN { for (n = 0; n < 300000; n++) print rand(), rand(), rand() }' |
+        timeout 120 bin/point-cloud - --voxel 0.01 --radius 0.03 --check >/dev/null || return
     if [[ -d data ]]; then
         timeout 300 bin/check-data bin/group_by bin/shortest-paths data
     else

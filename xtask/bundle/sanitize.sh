@@ -25,6 +25,7 @@ done
 awk 'BEGIN { for (n = 0; n < 3000; n++) print n % 300, n * n % 301, n % 7 }' >"$work/graph.txt"
 awk 'BEGIN { print ">a"; for (n = 0; n < 3000; n++) printf "%s", substr("ACGT", n * n % 97 % 4 + 1, 1) }' \
     >"$work/genome.fa"
+awk 'BEGIN { for (n = 0; n < 3000; n++) print rand(), rand(), rand() }' >"$work/cloud.xyz"
 
 # under NAME PROGRAM...: runs it under $tool, as a part of the run on $target.
 under() {
@@ -54,6 +55,7 @@ for tool in "${tools[@]}"; do
             export INTERWARP_PTX_DIR=$work/$target
             under kmers bin/kmers "$work/genome.fa" -k 5
             under paths bin/shortest-paths "$work/graph.txt" --source 0 --weighted
+            under cloud bin/point-cloud "$work/cloud.xyz" --voxel 0.1 --radius 0.2
             under collatz bin/collatz
         } &
     done

@@ -90,7 +90,7 @@ fn write_ptx(workspace: &Workspace, folder: &Path) -> Result<()> {
 /// Builds the programs and tests that use a device, each with its place in the bundle.
 fn executables() -> Result<Vec<(PathBuf, PathBuf)>> {
     let common = ["--workspace", "--release", "--message-format=json-render-diagnostics"];
-    let programs = "--example=tour --example=group_by --bin=shortest-paths --bin=kmers --bin=collatz --bench=cases";
+    let programs = "--example=tour --example=group_by --bin=shortest-paths --bin=kmers --bin=point-cloud --bin=collatz --bench=cases";
     let tests = "--no-run --test=suite --example=group_by --bin=shortest-paths";
     let mut found = Vec::new();
     for (verb, targets, folder) in [("build", programs, "bin"), ("test", tests, "tests")] {

@@ -5,7 +5,7 @@ use std::process::{Command, Stdio};
 use std::thread;
 
 use anyhow::{Context, Result, ensure};
-use interwarp_build::__private::{Builder, Target};
+use interwarp_build::__private::{Builder, Diagnostics, Target, chosen_diagnostics};
 use serde_json::Value;
 
 pub struct Workspace {
@@ -61,7 +61,9 @@ impl Workspace {
     }
 
     pub fn builder(&self, kernels: &KernelCrate) -> Builder {
-        Builder::new(&kernels.folder, self.target_dir.join("device"))
+        let diagnostics =
+            if kernels.committed.is_some() { Diagnostics::None } else { chosen_diagnostics() };
+        Builder::new(&kernels.folder, self.target_dir.join("device")).diagnostics(diagnostics)
     }
 }
 

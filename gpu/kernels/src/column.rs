@@ -160,7 +160,15 @@ impl<'a> InputColumn<'a> {
     }
 }
 
-impl OutputColumn<'_> {
+impl<'a> OutputColumn<'a> {
+    /// Views the column as elements of `T`, for which it has the size and the alignment.
+    pub fn typed<T: Pod>(self) -> Output<'a, T> {
+        let start = self.bytes.as_ptr().cast::<T>();
+        assert!(size_of::<T>() == self.size() && start.is_aligned());
+        // SAFETY: they are the same bytes, and aligned.
+        unsafe { Output::from_raw_parts(start, self.rows) }
+    }
+
     /// The part of the column that has these rows. A column with no bytes stays without.
     #[must_use]
     pub fn slice(self, rows: Range<usize>) -> Self {

@@ -23,8 +23,14 @@ pub mod partition;
 pub mod queue;
 #[cfg(feature = "reduce")]
 pub mod reduce;
+#[cfg(feature = "rows")]
+pub mod rows;
+#[cfg(feature = "scan")]
+pub mod scan;
 #[cfg(feature = "scheduler")]
 pub mod scheduler;
+#[cfg(feature = "sort")]
+pub mod sort;
 #[cfg(feature = "table")]
 pub mod table;
 pub mod test;

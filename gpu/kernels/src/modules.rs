@@ -18,7 +18,19 @@ macro_rules! modules {
     };
 }
 
-modules!("group", "map", "partition", "queue", "reduce", "scheduler", "table", "vote");
+modules!(
+    "group",
+    "map",
+    "partition",
+    "queue",
+    "reduce",
+    "rows",
+    "scan",
+    "scheduler",
+    "sort",
+    "table",
+    "vote"
+);
 
 /// The PTX of the kernels in the Rust module `path`, which lies under that of a feature.
 /// `#[kernel]` calls it at compile time.

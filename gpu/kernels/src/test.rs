@@ -73,6 +73,15 @@ impl Test {
         self.distance(value).min(distance)
     }
 
+    /// Whether `value` passes, in arithmetic as narrow as `T`.
+    #[inline(always)]
+    pub(crate) fn accepts<T: Number>(self, value: T) -> bool {
+        if size_of::<T>() == 4 {
+            return (self.is_live != 0) & (self.nearer(u64::MAX, value) as u32 <= self.span as u32);
+        }
+        self.passes(self.distance(value))
+    }
+
     /// Whether the value at `distance` passes.
     #[inline(always)]
     pub(crate) fn passes(self, distance: u64) -> bool {

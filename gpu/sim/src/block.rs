@@ -60,7 +60,7 @@ impl Block {
                 "it waits at {site}, while thread {} waits at {}",
                 barrier.first, barrier.site
             );
-            return Err(FaultKind::DivergentBarrier.by(thread, detail));
+            return Err(FaultKind::DivergentBarrier.by(thread, detail).at(site));
         }
         barrier.arrived += 1;
         if barrier.arrived == self.size {
@@ -81,7 +81,7 @@ impl Block {
             return Ok(());
         };
         let detail = format!("it returned, while thread {first} waits at {site}");
-        Err(FaultKind::DivergentBarrier.by(exited, detail))
+        Err(FaultKind::DivergentBarrier.by(exited, detail).at(site))
     }
 
     /// The address of the shared array `id`, filled with garbage on first use.
@@ -107,7 +107,7 @@ impl Block {
                 "only {} of {} threads reach the barrier at {}",
                 barrier.arrived, self.size, barrier.site
             );
-            Some(FaultKind::Deadlock.by(barrier.first, detail))
+            Some(FaultKind::Deadlock.by(barrier.first, detail).at(barrier.site))
         })
     }
 }

@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use crate::request::CallSite;
+
 /// A bug that the simulator found in a kernel.
 ///
 /// ```
@@ -24,6 +26,15 @@ pub struct Fault {
     pub seed: u64,
     /// What the thread was doing, and where in the source.
     pub detail: String,
+    /// The source file in which it went wrong, if that is known.
+    pub file: Option<String>,
+    /// The line in that file.
+    pub line: Option<u32>,
+}
+
+/// What follows a failure's message, if the checker has handed out these stale values.
+pub fn stale_note(loads: &[String]) -> String {
+    loads.iter().flat_map(|load| ["\n  note: ", load]).collect()
 }
 
 /// The class of a [`Fault`].
@@ -77,10 +88,17 @@ pub(crate) struct Mistake {
     pub kind: FaultKind,
     pub thread: u32,
     pub detail: String,
+    pub site: Option<(String, u32)>,
+}
+
+impl Mistake {
+    pub fn at(self, site: CallSite) -> Self {
+        Self { site: Some((site.file().to_owned(), site.line())), ..self }
+    }
 }
 
 impl FaultKind {
     pub(crate) fn by(self, thread: u32, detail: String) -> Mistake {
-        Mistake { kind: self, thread, detail }
+        Mistake { kind: self, thread, detail, site: None }
     }
 }

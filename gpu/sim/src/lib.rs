@@ -12,6 +12,7 @@ mod block;
 mod check;
 mod fault;
 mod machine;
+mod panics;
 mod request;
 mod simulation;
 mod stacks;
@@ -20,6 +21,8 @@ pub mod thread;
 mod unstarted;
 mod warp;
 
+#[doc(hidden)]
+pub use fault::stale_note;
 pub use fault::{Fault, FaultKind};
 #[doc(hidden)]
 pub use machine::{Counters, Host, HostStep, SimulatedGrid, run};

@@ -95,6 +95,17 @@ pub fn is_unwinding() -> bool {
     })
 }
 
+pub(crate) fn is_running() -> bool {
+    !RUNNING.get().is_null()
+}
+
+/// Prints `text` and a line break.
+pub fn print_line(text: std::fmt::Arguments<'_>) {
+    // Formatting may let other threads run, which must not happen while the output is locked.
+    let line = text.to_string();
+    println!("{line}");
+}
+
 /// Where this thread is in its grid.
 #[track_caller]
 pub fn place() -> ThreadPlace {
@@ -162,7 +173,7 @@ pub fn changed() {
 #[track_caller]
 pub fn out_of_bounds(index: u64, len: u64) -> ! {
     let site = Location::caller();
-    if RUNNING.get().is_null() {
+    if !is_running() {
         panic!("index {index} is out of bounds for a view of {len} elements");
     }
     ask(Request::OutOfBounds { index, len, site });

@@ -42,7 +42,7 @@ impl Warp {
         let named = 1 << lane | if op == WarpOp::Shuffle { 1 << call.from } else { 0 };
         if let Some(outside) = lanes(named & !mask).next() {
             let detail = format!("{op:?} at {site} uses lane {outside}, outside {mask:#010x}");
-            return Err(FaultKind::WarpMisuse.by(self.first + lane, detail));
+            return Err(FaultKind::WarpMisuse.by(self.first + lane, detail).at(site));
         }
         self.calls[lane as usize] = Some(call);
         self.calling |= 1 << lane;
@@ -112,6 +112,6 @@ impl Warp {
         };
         let missing: Vec<_> = lanes(mask).filter(|other| !joined(other)).collect();
         let detail = format!("{op:?} at {site} waits for lanes {missing:?}, which never join it");
-        Some(FaultKind::Deadlock.by(self.first + lane, detail))
+        Some(FaultKind::Deadlock.by(self.first + lane, detail).at(site))
     }
 }

@@ -255,6 +255,11 @@ pub unsafe fn store_exclusive(at: *mut u64, value: u64) {
     unsafe { write(at, value) }
 }
 
+/// Copies bytes that may include padding.
+///
+/// # Safety
+///
+/// Both ranges are this long and lie apart, and no other thread uses them meanwhile, except to read the first.
 #[track_caller]
 pub unsafe fn copy(from: *const u8, to: *mut u8, bytes: usize) {
     thread::access(from.addr(), bytes, 1, false);
@@ -271,10 +276,17 @@ pub fn out_of_bounds(index: usize, len: usize) -> ! {
     thread::out_of_bounds(index as u64, len as u64)
 }
 
-/// This block's copy of the shared array that the static `anchor` stands for.
+/// This block's copy of the shared array that the static `anchor` stands for, with these const parameters.
 #[track_caller]
-pub fn shared_anchor(anchor: &'static core::sync::atomic::AtomicU8, bytes: usize) -> *mut u8 {
-    let id = core::ptr::from_ref(anchor).addr();
+pub fn shared_anchor(
+    anchor: &'static core::sync::atomic::AtomicU8,
+    bytes: usize,
+    parameters: &[u64],
+) -> *mut u8 {
+    let mix = |id: usize, &parameter| {
+        id.wrapping_mul(0x9E37_79B9_7F4A_7C15).rotate_left(29) ^ parameter as usize
+    };
+    let id = parameters.iter().fold(core::ptr::from_ref(anchor).addr(), mix);
     core::ptr::with_exposed_provenance_mut(thread::shared(id, bytes))
 }
 
@@ -307,7 +319,7 @@ pub fn sm90() -> bool {
     thread::place().sm90
 }
 
-pub use thread::{count, is_unwinding, trap};
+pub use thread::{count, is_unwinding, print_line, trap};
 
 pub fn thread_index() -> [u32; 3] {
     thread::place().thread
@@ -369,6 +381,16 @@ pub fn shuffle(mask: u32, value: u32, lane: u32) -> u32 {
 }
 
 #[track_caller]
+pub fn shuffle_up(mask: u32, value: u32, distance: u32) -> u32 {
+    shuffle(mask, value, lane().checked_sub(distance).unwrap_or(lane()))
+}
+
+#[track_caller]
+pub fn match_byte(byte: u32) -> u32 {
+    match_any(u32::MAX, byte.into())
+}
+
+#[track_caller]
 pub fn warp_sum(mask: u32, value: u32) -> u32 {
     assert!(sm90(), "redux needs sm_90");
     thread::warp(WarpOp::Sum, mask, value.into(), 0)
@@ -405,12 +427,23 @@ macro_rules! __shared_declare {
 #[doc(hidden)]
 #[macro_export]
 macro_rules! __shared_address {
-    ($symbol:expr, $bytes:expr) => {{
+    ($symbol:expr, $bytes:expr $(, $parameter:ident)*) => {{
         // Interior mutability keeps the linker from merging two anchors.
         static ANCHOR: ::core::sync::atomic::AtomicU8 = ::core::sync::atomic::AtomicU8::new(0);
-        $crate::__private::shared_anchor(&ANCHOR, $bytes)
+        $crate::__private::shared_anchor(&ANCHOR, $bytes, &[$($parameter as u64),*])
     }};
 }
+
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __shared_generic_address {
+    ($($array:tt)*) => {
+        $crate::__shared_address!($($array)*)
+    };
+}
+
+/// Stands for the GPU's panic handler. Here a panic unwinds.
+pub fn on_panic() {}
 
 /// A hint to the cache, which the simulator does not have.
 pub fn prefetch(_at: *const u64) {}
@@ -423,4 +456,12 @@ pub fn prefetch(_at: *const u64) {}
 pub unsafe fn store_for_host(at: *mut u64, value: u64) {
     // SAFETY: the caller vouches for the word.
     unsafe { at.write(value) };
+}
+
+/// Calls `turn` with each number below `count`, which is a constant of at most 32.
+/// Mark the closure `#[inline(always)]`.
+#[inline(always)]
+pub fn unrolled(count: usize, turn: impl FnMut(usize)) {
+    // Unrolled in a debug build, it would overflow a simulated thread's stack.
+    (0..count).for_each(turn);
 }

@@ -6,11 +6,15 @@
 //!
 //! Every head given to a function here was read with an acquire fence after it.
 
+use bytemuck::Pod;
+
+use super::keys::{filling, word_of};
 use super::memory::{Memory, Place};
+use super::update::Backoff;
 use super::{InsertError, Mode};
 use crate::atomic::{AcqRel, Acquire, Release};
-use crate::sync::WatchdogView;
 use crate::sync::watch::WaitKind;
+use crate::sync::{WaitError, WatchdogView};
 
 pub(super) const LOCKED: u64 = 1;
 /// The value is there. This bit equals the code of a key in the side line, so a split slot there
@@ -78,7 +82,8 @@ impl<M: Memory> Guarded<M> {
     }
 
     /// Writes the value as `mode` says, and returns whether it was absent. It waits
-    /// for a writer that holds the lock.
+    /// for a writer that holds the lock. An assignment that has lost a race asks whether it
+    /// `must_retry`.
     #[inline(always)]
     #[track_caller]
     pub fn put(
@@ -87,6 +92,7 @@ impl<M: Memory> Guarded<M> {
         mode: Mode,
         value: impl Fn(usize) -> u64,
         old: &mut impl FnMut(usize, u64),
+        must_retry: impl Fn() -> bool,
         watchdog: WatchdogView<'_>,
     ) -> Result<bool, InsertError> {
         let mut wait = watchdog.begin(WaitKind::Entry);
@@ -107,7 +113,8 @@ impl<M: Memory> Guarded<M> {
                 if seen == head {
                     break;
                 }
-                is_overtaken = mode == Mode::Assign && !seen & (LOCKED | PRESENT) == 0;
+                is_overtaken =
+                    mode == Mode::Assign && !seen & (LOCKED | PRESENT) == 0 && !must_retry();
             }
             head = self.look();
         }
@@ -115,6 +122,40 @@ impl<M: Memory> Guarded<M> {
         self.memory.fence(AcqRel);
         self.publish(head | LOCKED, 0, value);
         Ok(head & PRESENT == 0)
+    }
+
+    /// If the value is there, replaces it with `change` of it, and returns the old one. It waits for
+    /// a writer that holds the lock.
+    #[inline(always)]
+    #[track_caller]
+    pub fn update<V: Pod>(
+        self,
+        mut head: u64,
+        change: impl Fn(V) -> V,
+        watchdog: WatchdogView<'_>,
+    ) -> Result<Option<V>, WaitError> {
+        let (mut wait, mut backoff) = (watchdog.begin(WaitKind::Entry), Backoff::default());
+        loop {
+            if head & PRESENT == 0 {
+                return Ok(None);
+            } else if head & LOCKED != 0 {
+                wait.pause(head & VERSION)?;
+            } else if self.memory.cas(self.head, head, head | LOCKED) == head {
+                break;
+            } else {
+                backoff.after_loss();
+            }
+            head = self.memory.load(self.head);
+        }
+        // Acquires from the last `publish`, and releases the lock to `read`.
+        self.memory.fence(AcqRel);
+        let mut old = V::zeroed();
+        for word in 0..size_of::<V>().div_ceil(8) {
+            filling(&mut old)(word, self.memory.load(self.copy(head) + word));
+        }
+        let new = change(old);
+        self.publish(head | LOCKED, 0, |word| word_of(&new, word));
+        Ok(Some(old))
     }
 
     /// Writes the value, sets `flags` and unlocks. `held` is the head as this thread locked it.

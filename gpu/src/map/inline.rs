@@ -1,7 +1,8 @@
 //! Entries that lie in their slot: a key and a value of at most one word each.
 //!
 //! A removal erases the code. An assignment that loses its CAS, or that lands after
-//! a removal, counts as having come just before the winner, so it never retries.
+//! a removal, counts as having come just before the winner, unless that may be an
+//! [update](super::update).
 //!
 //! The baseline splits a wide slot. The insert that claims the code then writes the
 //! value, which is complemented so that zero means "not yet". The one value that is
@@ -13,9 +14,11 @@ use super::memory::Memory;
 use super::raw::RawMap;
 use super::slot::{Format, Slot};
 use super::table::Tally;
+use super::update::Backoff;
 use super::{InsertError, Mode};
 use crate::arch;
 use crate::atomic::{Acquire, Relaxed, Release, Scope::Device};
+use crate::sync::WaitError;
 use crate::sync::watch::WaitKind;
 
 impl<M: Memory> RawMap<'_, M> {
@@ -47,7 +50,7 @@ impl<M: Memory> RawMap<'_, M> {
             return Some(seen);
         }
         let words = self.table.words;
-        // Each of these pairs with one of the two releases in `assign`.
+        // Each of these pairs with one of the two releases in `prepare_for`.
         words.fence(Acquire);
         if words.load(self.table.extra_start() + index / 64) >> (index % 64) & 1 == 0 {
             return None;
@@ -56,25 +59,100 @@ impl<M: Memory> RawMap<'_, M> {
         Some(words.load(self.table.word(format, index) + 1))
     }
 
-    /// Replaces the value of a slot that held `old`.
+    /// Comes before a write of `value` over the value of the slot `index`.
     #[inline(always)]
     #[track_caller]
-    fn assign(self, format: Format, index: usize, old: Slot, value: u64) {
+    fn prepare_for(self, format: Format, index: usize, value: u64) {
+        if format.needs_extra_bit(value) {
+            // Whoever sees the bit sees a written word, and whoever sees zero sees the bit.
+            self.table.words.fence(Release);
+            self.allow_zero(index);
+            self.table.words.fence(Release);
+        }
+    }
+
+    /// Replaces the value of a slot that held `old`. If it loses a race, it asks whether it `must_retry`.
+    #[inline(always)]
+    #[track_caller]
+    fn assign(
+        self,
+        format: Format,
+        index: usize,
+        old: Slot,
+        value: u64,
+        must_retry: impl Fn() -> bool,
+    ) {
         let (words, word) = (self.table.words, self.table.word(format, index));
         if value == old.value {
             return;
         }
-        if format.needs_extra_bit(value) {
-            // Whoever sees the bit sees a written word, and whoever sees zero sees the bit.
-            words.fence(Release);
-            self.allow_zero(index);
-            words.fence(Release);
-        }
+        self.prepare_for(format, index, value);
         if format.is_split::<M>() {
-            words.store(word + 1, value);
-        } else {
-            format.replace(words, word, old, Slot { value, ..old });
+            return words.store(word + 1, value);
         }
+        let seen = format.replace(words, word, old, Slot { value, ..old });
+        if seen != old && must_retry() {
+            // After a removal, it counts as having come just before that.
+            self.change_slot(format, index, old.code, seen, |_| value);
+        }
+    }
+
+    /// Replaces the value word of the slot `index` with `change` of it, and returns the old one,
+    /// unless the slot loses the key with `code`. It has just been `seen`, with a settled value.
+    #[inline(always)]
+    #[track_caller]
+    fn change_slot(
+        self,
+        format: Format,
+        index: usize,
+        code: u64,
+        mut seen: Slot,
+        change: impl Fn(u64) -> u64,
+    ) -> Option<u64> {
+        let (words, word) = (self.table.words, self.table.word(format, index));
+        let mut backoff = Backoff::default();
+        while seen.holds(code) {
+            let (old, new) = (seen, Slot { code, value: change(seen.value) });
+            self.prepare_for(format, index, new.value);
+            seen = if format.is_split::<M>() {
+                Slot { code, value: words.cas(word + 1, old.value, new.value) }
+            } else {
+                format.replace(words, word, old, new)
+            };
+            if seen == old {
+                return Some(old.value);
+            } else if backoff.after_loss() {
+                let pair = format.load(words, word / 2);
+                seen = if word % 2 == 0 { pair[0] } else { pair[1] };
+            }
+        }
+        None
+    }
+
+    /// If `key` is there, replaces its value with `change` of it, and returns the old one.
+    #[inline(always)]
+    #[track_caller]
+    pub(super) fn update_inline(
+        self,
+        format: Format,
+        key: u64,
+        change: impl Fn(u64) -> u64,
+    ) -> Result<Option<u64>, WaitError> {
+        let change = |stored| format.flip_value(change(format.flip_value(stored)));
+        let old = if let Some(guarded) = self.side_value_of(format, key) {
+            guarded.update(guarded.look(), change, self.watchdog)?
+        } else {
+            let probe = self.table.probe(format, key);
+            self.table.find_if(format, probe, |_, _| true).and_then(
+                #[inline(always)]
+                |(index, value)| {
+                    let seen =
+                        Slot { code: probe.code, value: self.settled(format, index, value)? };
+                    self.change_slot(format, index, probe.code, seen, change)
+                },
+            )
+        };
+        Ok(old.map(|stored| format.flip_value(stored)))
     }
 
     /// Returns the value that the key had. Under [`Mode::Fetch`] alone, it is exact.
@@ -88,12 +166,13 @@ impl<M: Memory> RawMap<'_, M> {
         key: u64,
         value: u64,
         may_reuse: bool,
+        must_retry: impl Fn() -> bool,
     ) -> Result<Option<u64>, InsertError> {
         let value = format.flip_value(value);
         if let Some(guarded) = self.side_value_of(format, key) {
             let mut old = 0;
             let keep = &mut |_, word| old = word;
-            if !guarded.put(guarded.look(), mode, |_| value, keep, self.watchdog)? {
+            if !guarded.put(guarded.look(), mode, |_| value, keep, must_retry, self.watchdog)? {
                 return Ok(Some(format.flip_value(old)));
             }
             self.table.add(Tally::Balance, 1);
@@ -125,7 +204,7 @@ impl<M: Memory> RawMap<'_, M> {
             };
         }
         if mode == Mode::Assign {
-            self.assign(format, index, old, value);
+            self.assign(format, index, old, value, must_retry);
         }
         Ok(Some(format.flip_value(old.value)))
     }

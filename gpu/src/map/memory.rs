@@ -46,6 +46,12 @@ pub trait Memory: Copy {
     }
 }
 
+/// The words of a table that may change.
+pub trait Writable: Memory {}
+
+impl Writable for AtomicView<'_, u64> {}
+impl Writable for Shared<u64> {}
+
 impl Memory for AtomicView<'_, u64> {
     const PLACE: Place = Place::Global;
 

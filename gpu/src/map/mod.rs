@@ -31,6 +31,7 @@ pub(crate) mod slot;
 pub(crate) mod survey;
 pub(crate) mod table;
 mod typed;
+mod update;
 mod window;
 
 use core::fmt;
@@ -41,16 +42,16 @@ use bytemuck::Pod;
 pub use self::keys::{Bitwise, KeyOps};
 pub use self::local::BlockMap;
 use self::raw::Mode;
-pub use self::set::{BlockSet, Set, SetView};
+pub use self::set::{BlockSet, ReadOnlySetView, Set, SetView};
 pub(crate) use self::shape::Shape;
-pub use self::typed::{Map, MapView};
+pub use self::typed::{Map, MapView, ReadOnlyMapView};
 use crate::sync::WaitError;
 
 /// What the bulk calls need.
 pub(crate) mod bulk {
     pub use super::backlog::Backlog;
     pub use super::first_slots::Answers;
-    pub use super::memory::{Memory, Place};
+    pub use super::memory::{Memory, Place, Writable};
     pub use super::order::SlotOrder;
     pub use super::probe::hide;
     pub use super::raw::{Layout, Mode, RawMap};

@@ -42,6 +42,8 @@ pub struct Layout {
     pub key_words: usize,
     /// The words of a value.
     pub value_words: usize,
+    /// Whether the launch may also update values, as a user's may.
+    pub meets_updates: bool,
 }
 
 impl Layout {
@@ -54,7 +56,8 @@ impl Layout {
             (true, 4 | 8, 4 | 8) if !matches!(place, Place::Block) => Format::Wide,
             _ => Format::Tagged,
         };
-        Self { format, key_words: key_bytes.div_ceil(8), value_words: value_bytes.div_ceil(8) }
+        let (key_words, value_words) = (key_bytes.div_ceil(8), value_bytes.div_ceil(8));
+        Self { format, key_words, value_words, meets_updates: false }
     }
 
     /// The words that each slot has outside the lines.
@@ -158,7 +161,7 @@ impl<'a, M: Memory> RawMap<'a, M> {
     /// The value of `key`, and its head. A key that is still being written is not in yet.
     #[inline(always)]
     #[track_caller]
-    fn find(self, layout: Layout, key: impl Sought) -> Option<(Guarded<M>, u64)> {
+    pub(super) fn find(self, layout: Layout, key: impl Sought) -> Option<(Guarded<M>, u64)> {
         let confirm = |index, head| head & KEYED != 0 && self.holds(layout, index, key);
         let (index, head) = self.table.find_if(Format::Tagged, self.probe(layout, key), confirm)?;
         Some((self.entry(layout, index).1, head))
@@ -193,9 +196,11 @@ impl<'a, M: Memory> RawMap<'a, M> {
         mut old: impl FnMut(usize, u64),
         may_reuse: bool,
     ) -> Result<bool, InsertError> {
+        let must_retry = || layout.meets_updates && self.may_have_seen_update(layout.format);
         if layout.format != Format::Tagged {
             let value = if layout.format == Format::Key { 0 } else { value(0) };
-            let found = self.put_inline(layout.format, mode, key.word(0), value, may_reuse)?;
+            let found =
+                self.put_inline(layout.format, mode, key.word(0), value, may_reuse, must_retry)?;
             if let (Some(found), Mode::Fetch) = (found, mode) {
                 old(0, found);
             }
@@ -220,7 +225,7 @@ impl<'a, M: Memory> RawMap<'a, M> {
             guarded.publish(claim.code << 32 | LOCKED, KEYED, value);
             return Ok(true);
         }
-        let is_back = guarded.put(claim.value, mode, value, &mut old, self.watchdog)?;
+        let is_back = guarded.put(claim.value, mode, value, &mut old, must_retry, self.watchdog)?;
         if is_back {
             self.table.count(Tally::Balance, 1);
         }
@@ -324,7 +329,9 @@ impl<'a, M: Memory> RawMap<'a, M> {
         const { assert!(matches!(M::PLACE, Place::Frozen)) };
         if layout.format != Format::Tagged {
             return self.inline_entry_at(layout.format, index).map_or(Ok(false), |(key, value)| {
-                Ok(to.put_inline(layout.format, Mode::Insert, key, value, false)?.is_none())
+                Ok(to
+                    .put_inline(layout.format, Mode::Insert, key, value, false, || false)?
+                    .is_none())
             });
         }
         let (words, (stored, guarded)) = (self.table.words, self.entry(layout, index));

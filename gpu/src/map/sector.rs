@@ -69,7 +69,9 @@ impl RawMap<'_, AtomicView<'_, u64>> {
         // SAFETY: they are the same words.
         self.table.words = unsafe { AtomicView::from_raw_parts(words.as_ptr(), hide(words.len())) };
         self.table.lines = hide(self.table.lines);
-        self.put_inline(format, mode, entry.key, entry.value, false).map(|old| old.is_none()).into()
+        self.put_inline(format, mode, entry.key, entry.value, false, || false)
+            .map(|old| old.is_none())
+            .into()
     }
 
     /// Tries to insert or assign an entry in its next sector, for each lane that `has` one. A whole

@@ -2,13 +2,17 @@
 
 use bytemuck::Pod;
 
-use super::memory::Memory;
-use super::{Bitwise, BlockMap, InsertError, KeyOps, Map, MapView};
+use super::memory::{Memory, Writable};
+use super::{Bitwise, BlockMap, InsertError, KeyOps, Map};
 use crate::kernel::Region;
-use crate::{AtomicView, KernelArg, Shared};
+use crate::{AtomicView, KernelArg, Shared, View};
 
 /// A kernel's handle on the host's `HashSet`. [`Set`] has its calls.
 pub type SetView<'a, K, O = Bitwise> = Set<'a, AtomicView<'a, u64>, K, O>;
+
+/// A handle on a set that nobody changes during the launch, as a
+/// [`ReadOnlyMapView`](super::ReadOnlyMapView) is on a map.
+pub type ReadOnlySetView<'a, K, O = Bitwise> = Set<'a, View<'a, u64>, K, O>;
 
 /// A set in shared memory, made from a [`BlockMap`] whose values are `()`.
 pub type BlockSet<'a, K, O = Bitwise> = Set<'a, Shared<u64>, K, O>;
@@ -28,9 +32,9 @@ pub type BlockSet<'a, K, O = Bitwise> = Set<'a, Shared<u64>, K, O>;
 pub struct Set<'a, M, K, O = Bitwise>(Map<'a, M, K, (), O>);
 
 // SAFETY: it is the map.
-unsafe impl<K: Pod, O: KernelArg> KernelArg for SetView<'_, K, O> {
+unsafe impl<M: KernelArg, K: Pod, O: KernelArg> KernelArg for Set<'_, M, K, O> {
     fn regions(&self, visit: &mut dyn FnMut(Region)) {
-        MapView::regions(&self.0, visit);
+        self.0.regions(visit);
     }
 }
 
@@ -48,18 +52,20 @@ impl<'a, M: Memory, K: Pod, O: KeyOps<K>> Set<'a, M, K, O> {
         self.0
     }
 
-    /// Adds `key`, and says whether it is new. See [`Map::insert`].
-    #[inline(always)]
-    #[track_caller]
-    pub fn insert(self, key: K) -> Result<bool, InsertError> {
-        self.0.insert(key, ())
-    }
-
     /// Whether `key` is there. Wait-free.
     #[inline(always)]
     #[track_caller]
     pub fn contains(self, key: K) -> bool {
         self.0.contains(key)
+    }
+}
+
+impl<M: Writable, K: Pod, O: KeyOps<K>> Set<'_, M, K, O> {
+    /// Adds `key`, and says whether it is new. See [`Map::insert`].
+    #[inline(always)]
+    #[track_caller]
+    pub fn insert(self, key: K) -> Result<bool, InsertError> {
+        self.0.insert(key, ())
     }
 
     /// Removes `key`, and says whether it was there. See [`Map::remove`].
@@ -72,7 +78,7 @@ impl<'a, M: Memory, K: Pod, O: KeyOps<K>> Set<'a, M, K, O> {
 
 impl<'a, K: Pod, O: KeyOps<K>> SetView<'a, K, O> {
     /// Makes an empty set in `words` with this set's equality and deadline, as
-    /// [`MapView::block_local`] does. Every thread of the block calls it.
+    /// [`Map::block_local`] does. Every thread of the block calls it.
     #[inline(always)]
     #[track_caller]
     pub fn block_local(self, words: Shared<u64>) -> BlockSet<'a, K, O> {

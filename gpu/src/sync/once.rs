@@ -16,6 +16,8 @@ const VALUE: usize = 1;
 const EMPTY: u64 = 0;
 const WRITING: u64 = 1;
 const READY: u64 = 2;
+/// What each failed attempt adds to the state, which shows progress to those who wait.
+const FAILURE: u64 = 4;
 
 /// A value that the first thread to ask makes, and all others then read.
 ///
@@ -86,7 +88,7 @@ impl<T: Pod, E: Extent> OnceCellView<'_, T, E> {
     #[inline(always)]
     #[track_caller]
     fn state(self) -> u64 {
-        // Pairs with the release in `get_or_init`.
+        // Pairs with the releases in `get_or_try_init`.
         self.site.word(STATE).load(Acquire, E::SCOPE)
     }
 
@@ -111,21 +113,49 @@ impl<T: Pod, E: Extent> OnceCellView<'_, T, E> {
     }
 
     /// The value. Exactly one caller runs its `make`, and the others wait for it. Blocking.
-    ///
-    /// If `make` can fail, let it return a value that says so, which all callers then get.
     #[inline(always)]
     #[track_caller]
     pub fn get_or_init(self, make: impl FnOnce() -> T) -> Result<T, WaitError> {
-        let state = self.site.word(STATE);
-        match self.state() {
-            READY => return Ok(self.site.load(VALUE)),
-            EMPTY if state.compare_exchange(EMPTY, WRITING, Relaxed, E::SCOPE).is_ok() => {
-                self.site.store_bytes(VALUE, bytes_of(&make()));
-                self.site.store(STATE, READY, Release);
+        self.get_or_try_init(|| Ok(make()))
+    }
+
+    /// Does a [`Self::get_or_init`] whose `make` can fail. Its error goes to its own caller alone,
+    /// and the cell stays empty, so the next caller runs its `make`. Blocking.
+    ///
+    /// ```
+    /// use interwarp_gpu::map::{InsertError, MapView};
+    /// use interwarp_gpu::sync::OnceCellView;
+    ///
+    /// fn first_owner(cell: OnceCellView<'_, u32>, owners: MapView<'_, u32, u32>, me: u32) -> Result<u32, InsertError> {
+    ///     cell.get_or_try_init(|| Ok(owners.get_or_insert(0, me)?.0))
+    /// }
+    /// ```
+    #[inline(always)]
+    #[track_caller]
+    pub fn get_or_try_init<Error: From<WaitError>>(
+        self,
+        make: impl FnOnce() -> Result<T, Error>,
+    ) -> Result<T, Error> {
+        let (mut make, mut wait) = (Some(make), self.site.wait(WaitKind::Once));
+        let word = self.site.word(STATE);
+        loop {
+            let state = self.state();
+            if state == READY {
+                return Ok(self.site.load(VALUE));
             }
-            _ => {}
+            let is_mine = state & WRITING == 0
+                && word.compare_exchange(state, state | WRITING, Relaxed, E::SCOPE).is_ok();
+            match make.take_if(|_| is_mine).map(|make| make()) {
+                Some(Ok(value)) => {
+                    self.site.store_bytes(VALUE, bytes_of(&value));
+                    self.site.store(STATE, READY, Release);
+                }
+                Some(Err(error)) => {
+                    self.site.store(STATE, state + FAILURE, Release);
+                    return Err(error);
+                }
+                None => wait.pause(state)?,
+            }
         }
-        // The maker comes this way too, so no lane waits in a branch that it has yet to take.
-        self.wait()
     }
 }

@@ -5,7 +5,9 @@ use core::ops::RangeBounds;
 use bytemuck::Pod;
 
 use super::Span;
+use crate::item::{set_word, word};
 use crate::kernel::{Access, Region};
+use crate::unroll::{MOST_TURNS, unrolled};
 use crate::{Item, KernelArg, arch};
 
 /// Elements that nobody writes during the launch.
@@ -81,6 +83,24 @@ impl<T: Item> View<'_, T> {
         unsafe { arch::read_constant(self.0.at_unchecked(index)) }
     }
 
+    /// The elements in order. It checks no index, so a loop over a [`Self::slice`] is as fast as
+    /// one with [`Self::get_unchecked`].
+    ///
+    /// ```
+    /// use interwarp_gpu::View;
+    /// fn row_sum(weights: View<'_, f32>, starts: View<'_, usize>, row: usize) -> f32 {
+    ///     weights.slice(starts.get(row)..starts.get(row + 1)).iter().sum()
+    /// }
+    /// ```
+    #[inline(always)]
+    pub fn iter(self) -> impl ExactSizeIterator<Item = T> + DoubleEndedIterator + Clone {
+        // SAFETY: the index is in bounds.
+        (0..self.len()).map(
+            #[inline(always)]
+            move |index| unsafe { self.get_unchecked(index) },
+        )
+    }
+
     /// A part of the view. The host may call it too.
     ///
     /// # Panics
@@ -108,6 +128,35 @@ impl Packet {
     pub unsafe fn read(at: *const Self) -> Self {
         // SAFETY: the caller vouches for the address.
         unsafe { arch::read_constant(at) }
+    }
+
+    /// How many `T`s it holds.
+    #[inline(always)]
+    pub(crate) const fn len<T>() -> usize {
+        size_of::<Self>() / size_of::<T>()
+    }
+
+    /// Takes values of 4 or 8 bytes from `value`, in order.
+    #[inline(always)]
+    pub(crate) fn from_fn<T: Pod>(mut value: impl FnMut(usize) -> T) -> Self {
+        let (mut words, each) = ([0; 4], size_of::<T>() / 4);
+        unrolled(
+            Self::len::<T>(),
+            #[inline(always)]
+            |nth| {
+                let value = value(nth);
+                (0..each).for_each(|part| words[nth * each + part] = word(&value, part));
+            },
+        );
+        Self(words)
+    }
+
+    /// One of its values of 4 or 8 bytes.
+    #[inline(always)]
+    pub(crate) fn get<T: Pod>(self, nth: usize) -> T {
+        let (mut value, each) = (T::zeroed(), size_of::<T>() / 4);
+        (0..each).for_each(|part| set_word(&mut value, part, self.0[nth * each + part]));
+        value
     }
 
     /// Calls `visit` on each `T` in it.
@@ -149,18 +198,26 @@ impl<T: Pod> View<'_, T> {
         let mut next = rank;
         while next < packets {
             let index = |step: usize| next.wrapping_add(step.wrapping_mul(threads));
-            let mut loaded = [Packet([0; 4]); DEPTH];
-            for (step, packet) in loaded.iter_mut().enumerate() {
-                if index(step) < packets {
-                    // SAFETY: the packet is aligned and lies inside the view.
-                    *packet = unsafe { Packet::read(first.add(index(step))) };
-                }
-            }
-            for (step, &packet) in loaded.iter().enumerate() {
-                if index(step) < packets {
-                    packet.visit(&mut visit);
-                }
-            }
+            let mut loaded = [Packet([0; 4]); MOST_TURNS];
+            unrolled(
+                DEPTH,
+                #[inline(always)]
+                |step| {
+                    if index(step) < packets {
+                        // SAFETY: the packet is aligned and lies inside the view.
+                        loaded[step] = unsafe { Packet::read(first.add(index(step))) };
+                    }
+                },
+            );
+            unrolled(
+                DEPTH,
+                #[inline(always)]
+                |step| {
+                    if index(step) < packets {
+                        loaded[step].visit(&mut visit);
+                    }
+                },
+            );
             next += DEPTH * threads;
         }
         let body = packets * per_packet;

@@ -1,10 +1,12 @@
 //! Times interwarp and its CUDA C++ peers in one run. docs/benchmarks.md gives the method.
 
+mod algorithms;
 mod copy;
 mod first;
 mod group;
 mod map;
 mod measure;
+mod neighbours;
 mod queue;
 mod reduce;
 mod scheduler;
@@ -60,6 +62,8 @@ fn main() -> Result<()> {
     let cases = [
         group::calls::CASES,
         map::calls::CASES,
+        algorithms::CASES,
+        neighbours::CASES,
         copy::CASES,
         map::CASES,
         queue::CASES,

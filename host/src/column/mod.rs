@@ -14,3 +14,4 @@ pub(crate) use self::batches::{Staged, each_batch, each_staged, is_one_batch};
 pub use self::erased::Column;
 pub(crate) use self::erased::{check_aligned, no_output, part_of};
 pub use self::input::Input;
+pub(crate) use self::input::Source;

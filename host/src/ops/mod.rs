@@ -8,5 +8,8 @@ pub(crate) mod pool;
 pub(crate) mod queue;
 pub(crate) mod reduce;
 pub(crate) mod reducer;
+pub(crate) mod rows;
+pub(crate) mod scan;
 pub(crate) mod scheduler;
+pub(crate) mod sort;
 pub(crate) mod sync;

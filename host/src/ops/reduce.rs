@@ -47,17 +47,20 @@ enum Quorum {
 }
 
 impl<T: Number> Predicate<T> {
-    /// The kernels know only "any": all elements pass if not any fails.
-    fn test(self, quorum: Quorum) -> Test {
-        let test = match self {
+    pub(crate) fn test(self) -> Test {
+        match self {
             Self::Lt(value) => Test::new(value, Less..=Less),
             Self::Le(value) => Test::new(value, Less..=Equal),
             Self::Eq(value) => Test::new(value, Equal..=Equal),
             Self::Ne(value) => Test::new(value, Equal..=Equal).inverse::<T>(),
             Self::Ge(value) => Test::new(value, Equal..=Greater),
             Self::Gt(value) => Test::new(value, Greater..=Greater),
-        };
-        if quorum == Quorum::All { test.inverse::<T>() } else { test }
+        }
+    }
+
+    /// The kernels know only "any": all elements pass if not any fails.
+    fn test_for(self, quorum: Quorum) -> Test {
+        if quorum == Quorum::All { self.test().inverse::<T>() } else { self.test() }
     }
 }
 
@@ -114,7 +117,7 @@ impl Stream {
         out: Output<'_, u64>,
     ) -> Result<Completion<()>> {
         check_len("`out`", 1, out.len())?;
-        let args = (input, predicate.test(Quorum::Any), out, 0, unwanted(), self.reducer());
+        let args = (input, predicate.test(), out, 0, unwanted(), self.reducer());
         self.run(sized_for(input), kernels::count, args)
     }
 
@@ -146,7 +149,8 @@ impl Stream {
         out: Output<'_, u8>,
     ) -> Result<Completion<()>> {
         check_len("`out`", 1, out.len())?;
-        let args = (input, predicate.test(quorum), unwanted(), quorum as u8, out, self.reducer());
+        let args =
+            (input, predicate.test_for(quorum), unwanted(), quorum as u8, out, self.reducer());
         self.run(sized_for(input), kernels::count, args)
     }
 
@@ -181,7 +185,7 @@ impl Stream {
         flags: Output<'_, u8>,
     ) -> Result<Completion<()>> {
         check_len("`flags`", runs(input.len(), block_len)?, flags.len())?;
-        let (test, invert) = (predicate.test(quorum), quorum as u8);
+        let (test, invert) = (predicate.test_for(quorum), quorum as u8);
         let warps_per_block = self.properties().default_block as usize / 32;
         let by_warp = block_len <= WARP_RUN;
         let mut fast = 0;

@@ -14,7 +14,7 @@ use crate::runtime::backend::{Properties, StreamId};
 use crate::runtime::budget::Usage;
 use crate::runtime::memory::DeviceMemory;
 use crate::runtime::stream::Role;
-use crate::runtime::tuning::{BulkPath, Card, Tuning};
+use crate::runtime::tuning::{BulkPath, Tuning};
 use crate::runtime::{Error, Grid, LaunchOptions, Memory, Result, Scratch, Stream};
 
 /// A GPU, or the simulator. Clones are cheap, and any thread may use one.
@@ -31,7 +31,6 @@ pub struct Device {
     /// Where the calls that wait do their work.
     pub(crate) stream: Stream,
     scratch: Arc<Scratch>,
-    tuning: Arc<Tuning>,
 }
 
 impl Device {
@@ -44,7 +43,7 @@ impl Device {
     /// [`Error::NoDriver`], [`Error::NoDevice`], [`Error::DriverTooOld`] or
     /// [`Error::GpuTooOld`]; with neither [feature](crate#features), [`Error::CudaDisabled`].
     pub fn open(ordinal: u32) -> Result<Self> {
-        let stream = Stream::create(gpu_memory(ordinal, u32::MAX)?, Role::Device, false)?;
+        let stream = Stream::create(gpu_memory(ordinal, u32::MAX)?, Role::Device)?;
         Ok(Self::on(stream))
     }
 
@@ -73,22 +72,13 @@ impl Device {
     /// assert!(device.is_simulated());
     /// ```
     pub fn simulated_with(simulation: Simulation) -> Self {
-        let stream =
-            Stream::create(DeviceMemory::new(Simulator::new(simulation)), Role::Device, false);
+        let stream = Stream::create(DeviceMemory::new(Simulator::new(simulation)), Role::Device);
         let stream = stream.expect("the host has 50 KB of memory for a stream");
         Self::on(stream)
     }
 
     fn on(stream: Stream) -> Self {
-        let properties = stream.properties();
-        let card = Card {
-            multiprocessors: properties.multiprocessors as usize,
-            shared_bytes: properties.max_shared_bytes as usize,
-            l2_bytes: properties.l2_bytes as usize,
-        };
-        let tuning = if properties.simulated { Tuning::small(card) } else { Tuning::of(card) };
-        let (scratch, tuning) = (Scratch::new(stream.memory()), Arc::new(tuning));
-        Self { stream, scratch, tuning }
+        Self { scratch: Scratch::new(stream.memory()), stream }
     }
 
     /// A handle on the same device that runs the sm_75 code, even on a newer
@@ -104,7 +94,7 @@ impl Device {
     }
 
     pub(crate) fn tuning(&self) -> &Tuning {
-        &self.tuning
+        self.stream.tuning()
     }
 
     /// The scratch memory of its bulk calls.
@@ -191,7 +181,7 @@ impl Device {
 impl Stream {
     /// Creates a stream. Dropping its last handle waits for its work.
     pub fn new(device: &Device) -> Result<Self> {
-        Self::create(device.stream.memory().clone(), Role::User, device.stream.is_baseline())
+        Ok(Self::create(device.stream.memory().clone(), Role::User)?.like(&device.stream))
     }
 
     /// Queues work on a `CUstream` that another library owns, such as cust or cudarc.
@@ -203,7 +193,7 @@ impl Stream {
     /// alive until this stream, its clones and its completions have been dropped.
     pub unsafe fn from_raw(device: &Device, raw: *mut c_void) -> Result<Self> {
         let memory = device.stream.memory().clone();
-        Self::equip(memory, StreamId(raw as usize), Role::Foreign, device.stream.is_baseline())
+        Ok(Self::equip(memory, StreamId(raw as usize), Role::Foreign)?.like(&device.stream))
     }
 }
 
@@ -246,7 +236,7 @@ fn gpu_memory(_: u32, _: u32) -> Result<Arc<DeviceMemory>> {
 
 /// Opens a GPU as if a block had at most `most_shared_bytes` of shared memory, as on a smaller card.
 pub fn open_smaller(ordinal: u32, most_shared_bytes: u32) -> Result<Device> {
-    Ok(Device::on(Stream::create(gpu_memory(ordinal, most_shared_bytes)?, Role::Device, false)?))
+    Ok(Device::on(Stream::create(gpu_memory(ordinal, most_shared_bytes)?, Role::Device)?))
 }
 
 /// The device memory that the library holds, and the most that it has held since the last call.
@@ -280,17 +270,23 @@ pub trait Forcing {
     /// A handle whose estimates of distinct keys are a sixteenth of the truth.
     #[must_use]
     fn underestimating(&self) -> Self;
+
+    /// A handle whose scans and sorts never wait for a tile, but work it out themselves.
+    #[must_use]
+    fn impatient(&self) -> Self;
 }
 
 impl Forcing for Device {
     fn forcing(&self, path: impl Into<Option<BulkPath>>) -> Self {
-        let tuning = Arc::new(Tuning { forced_path: path.into(), ..Tuning::clone(&self.tuning) });
-        Self { scratch: Scratch::new(self.stream.memory()), tuning, ..self.clone() }
+        Self::on(self.stream.retuned(|tuning| tuning.forced_path = path.into()))
     }
 
     fn underestimating(&self) -> Self {
-        let tuning = Arc::new(Tuning { underestimates: true, ..Tuning::clone(&self.tuning) });
-        Self { tuning, ..self.clone() }
+        Self { stream: self.stream.retuned(|tuning| tuning.underestimates = true), ..self.clone() }
+    }
+
+    fn impatient(&self) -> Self {
+        Self { stream: self.stream.retuned(|tuning| tuning.tile_patience = 0), ..self.clone() }
     }
 }
 

@@ -1,6 +1,6 @@
 //! The one error type.
 
-use interwarp_sim::Fault;
+use interwarp_sim::{Fault, stale_note};
 
 /// The file that holds NVIDIA's driver.
 pub(crate) const DRIVER_LIBRARY: &str = if cfg!(windows) { "nvcuda.dll" } else { "libcuda.so.1" };
@@ -94,6 +94,16 @@ pub enum Error {
         expected: usize,
         /// The length that it has.
         found: usize,
+    },
+
+    /// A row number names no row.
+    #[error("the row number at index {index} is out of range: it must be from 0 to below {len}")]
+    #[non_exhaustive]
+    RowOutOfRange {
+        /// The index of the first such number.
+        index: usize,
+        /// How many rows there are to name.
+        len: usize,
     },
 
     /// A view or a container was used with another device than its own.
@@ -191,14 +201,16 @@ pub enum Error {
     },
 
     /// A kernel trapped on a GPU. The process cannot use CUDA again.
-    #[error(
-        "a kernel panicked or made an illegal access ({name}); this process cannot use the GPU \
-         again; the simulator finds the source line"
-    )]
+    #[error("{} ({name}); this process cannot use the GPU again", match panic {
+        Some(panic) => panic.to_string(),
+        None => "a kernel panicked or made an illegal access, whose source line the simulator finds".to_owned(),
+    })]
     #[non_exhaustive]
     KernelFailed {
         /// The driver's name for the error.
         name: String,
+        /// Where it panicked, if it did and `interwarp-build` compiled it.
+        panic: Option<Box<KernelPanic>>,
     },
 
     /// The system ended a kernel that ran too long on a card that drives a display.
@@ -221,13 +233,15 @@ pub enum Error {
     },
 
     /// A test of [`for_each_seed`](crate::for_each_seed) failed.
-    #[error("the test fails with seed {seed}: {cause}")]
+    #[error("the test fails with seed {seed}: {cause}{}", stale_note(stale_loads))]
     #[non_exhaustive]
     Seed {
         /// The first seed under which it did.
         seed: u64,
         /// Its error, or the message of its panic.
         cause: Box<dyn std::error::Error + Send + Sync>,
+        /// The last loads to which the checker gave a stale value, each with the store that it missed.
+        stale_loads: Vec<String>,
     },
 
     /// The driver failed in a way that no other variant covers.
@@ -241,6 +255,35 @@ pub enum Error {
         /// The name of that.
         name: String,
     },
+}
+
+/// Where a kernel panicked on a GPU. If several threads did, it is the first to say so.
+///
+/// ```
+/// fn line(error: &interwarp::Error) -> Option<u32> {
+///     let interwarp::Error::KernelFailed { panic, .. } = error else { return None };
+///     Some(panic.as_ref()?.line)
+/// }
+/// ```
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error(
+    "the kernel `{kernel}` panicked at {file}:{line}, in block {block:?}, thread {thread:?}{}{message}",
+    if message.is_empty() { "" } else { ": " }
+)]
+#[non_exhaustive]
+pub struct KernelPanic {
+    /// The kernel's name.
+    pub kernel: &'static str,
+    /// The source file.
+    pub file: String,
+    /// The line in that file.
+    pub line: u32,
+    /// The block's index along x, y and z.
+    pub block: [u32; 3],
+    /// The thread's index in its block.
+    pub thread: [u32; 3],
+    /// The panic's message, or nothing if that has arguments to format. The simulator shows those too.
+    pub message: String,
 }
 
 impl Error {

@@ -290,6 +290,10 @@ impl Allocation {
         Self { memory: memory.clone(), address, bytes, owned, id, record }
     }
 
+    pub fn bytes(&self) -> usize {
+        self.bytes
+    }
+
     fn addresses(&self) -> Range<usize> {
         self.address..self.address + self.bytes
     }

@@ -24,6 +24,7 @@ mod seeds;
 mod stream;
 mod tuning;
 mod work;
+mod working;
 mod workspace;
 
 pub(crate) use self::backend::Entry;
@@ -37,7 +38,7 @@ pub(crate) use self::completion::{Report, ReportWords};
 pub use self::device::ptx_of;
 pub use self::device::{Device, Forcing, open_smaller, provide_scratch, take_usage, tuning};
 pub(crate) use self::error::check_len;
-pub use self::error::{Error, Result};
+pub use self::error::{Error, KernelPanic, Result};
 pub use self::launch::{Grid, LaunchOptions};
 pub(crate) use self::live::LiveWords;
 pub(crate) use self::memory::Alarm;

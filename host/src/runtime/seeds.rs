@@ -34,6 +34,10 @@ pub fn for_each_seed(
             let text = text.or_else(|| payload.downcast_ref::<&str>().copied());
             Err(format!("it panicked: {}", text.unwrap_or("no message")).into())
         });
-        outcome.map_err(|cause| Error::Seed { seed, cause })
+        outcome.map_err(|cause| Error::Seed {
+            seed,
+            cause,
+            stale_loads: device.stream.backend().stale_loads(),
+        })
     })
 }

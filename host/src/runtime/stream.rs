@@ -18,8 +18,9 @@ use crate::runtime::echo::Echo;
 use crate::runtime::memory::{DeviceMemory, Leftovers};
 use crate::runtime::removable::removable;
 use crate::runtime::work::{Origin, Work};
+use crate::runtime::working::Left;
 use crate::runtime::workspace::Workspace;
-use crate::runtime::{Grid, LaunchOptions, Result};
+use crate::runtime::{Grid, LaunchOptions, Result, Tuning};
 
 /// A queue of work that runs in order, beside that of other streams. Clones are
 /// the same stream.
@@ -44,6 +45,7 @@ use crate::runtime::{Grid, LaunchOptions, Result};
 pub struct Stream {
     shared: Arc<StreamState>,
     baseline: bool,
+    tuning: Arc<Tuning>,
 }
 
 struct StreamState {
@@ -52,6 +54,7 @@ struct StreamState {
     workspace: Workspace,
     echo: Echo,
     leftovers: Arc<Leftovers>,
+    left: Arc<Left>,
     role: Role,
     /// Held while a call that takes scratch memory is being queued.
     scratch_turn: Mutex<()>,
@@ -104,26 +107,39 @@ impl Stream {
         if self.properties().has_raw_streams { self.id().0 as _ } else { std::ptr::null_mut() }
     }
 
-    pub(crate) fn create(memory: Arc<DeviceMemory>, role: Role, baseline: bool) -> Result<Self> {
+    pub(crate) fn create(memory: Arc<DeviceMemory>, role: Role) -> Result<Self> {
         let id = memory.budget.making_room(|| memory.backend.create_stream())?;
         memory.tails.adopt(id);
-        Self::equip(memory, id, role, baseline)
+        Self::equip(memory, id, role)
     }
 
     /// Gives the stream `id` a workspace.
-    pub(crate) fn equip(
-        memory: Arc<DeviceMemory>,
-        id: StreamId,
-        role: Role,
-        baseline: bool,
-    ) -> Result<Self> {
-        let baseline = baseline || !memory.backend.properties().sm90;
+    pub(crate) fn equip(memory: Arc<DeviceMemory>, id: StreamId, role: Role) -> Result<Self> {
+        let properties = memory.backend.properties();
+        let (baseline, tuning) = (!properties.sm90, Arc::new(Tuning::for_device(properties)));
         let raw = RawStream { id, memory, owned: role != Role::Foreign };
         let workspace = Workspace::new(&raw.memory, id)?;
         let (echo, scratch_turn) = (Echo::new(&raw.memory), Mutex::default());
-        let leftovers = Leftovers::of(&raw.memory.leftovers);
-        let shared = Arc::new(StreamState { raw, workspace, echo, leftovers, role, scratch_turn });
-        Ok(Self { shared, baseline })
+        let (leftovers, left) = (Leftovers::of(&raw.memory.leftovers), Left::new(&raw.memory));
+        let shared =
+            Arc::new(StreamState { raw, workspace, echo, leftovers, left, role, scratch_turn });
+        Ok(Self { shared, baseline, tuning })
+    }
+
+    /// Takes the target and the tuning of `other`.
+    pub(super) fn like(self, other: &Self) -> Self {
+        Self { shared: self.shared, ..other.clone() }
+    }
+
+    /// A handle on this stream with a changed tuning.
+    pub(super) fn retuned(&self, change: impl FnOnce(&mut Tuning)) -> Self {
+        let mut stream = self.clone();
+        change(Arc::make_mut(&mut stream.tuning));
+        stream
+    }
+
+    pub(crate) fn tuning(&self) -> &Tuning {
+        &self.tuning
     }
 
     pub(crate) fn is_baseline(&self) -> bool {
@@ -225,6 +241,7 @@ impl Stream {
     /// Runs `wait`, which waits for all work queued so far, and then reports any fault of it.
     pub(crate) fn drain(&self, wait: impl FnOnce() -> Result<()>) -> Result<()> {
         self.memory().tails.drain(self.id(), wait)?;
+        self.left().free_idle();
         self.backend().take_unclaimed_failure()
     }
 
@@ -301,6 +318,10 @@ impl Stream {
 
     pub(crate) fn leftovers(&self) -> &Leftovers {
         &self.shared.leftovers
+    }
+
+    pub(super) fn left(&self) -> &Left {
+        &self.shared.left
     }
 
     pub(super) fn workspace(&self) -> &Workspace {

@@ -6,6 +6,8 @@
 
 use std::time::Duration;
 
+use super::backend::Properties;
+
 /// The attributes of a GPU on which the plans depend.
 #[derive(Clone, Copy, Debug)]
 pub struct Card {
@@ -67,6 +69,9 @@ pub struct Tuning {
     /// The part of a table that one bin of a lookup reads, which should stay in the L2 cache.
     pub lookup_bin_bytes: usize,
 
+    /// How often a block of a scan or a sort polls for an earlier tile, before it works that out itself.
+    pub tile_patience: u32,
+
     /// The most input in one batch from the host. The next goes up while kernels work on it.
     pub upload_bytes: usize,
     /// The largest column from the host that kernels read from pinned memory, with no upload.
@@ -91,6 +96,16 @@ pub struct Tuning {
 }
 
 impl Tuning {
+    /// The numbers for a GPU or for the simulator.
+    pub(super) fn for_device(properties: &Properties) -> Self {
+        let card = Card {
+            multiprocessors: properties.multiprocessors as usize,
+            shared_bytes: properties.max_shared_bytes as usize,
+            l2_bytes: properties.l2_bytes as usize,
+        };
+        if properties.simulated { Self::small(card) } else { Self::of(card) }
+    }
+
     /// The numbers for a GPU.
     pub fn of(Card { multiprocessors, shared_bytes, l2_bytes }: Card) -> Self {
         Self {
@@ -110,6 +125,7 @@ impl Tuning {
             least_lookup_bytes: 8 * l2_bytes,
             most_lookup_bytes: l2_bytes * 328,
             lookup_bin_bytes: l2_bytes * 3 / 25,
+            tile_patience: 2048,
             upload_bytes: (10 * l2_bytes).clamp(256 << 20, 512 << 20),
             pinned_bytes: 256 << 10,
             sample_rows: 1 << 16,
@@ -140,6 +156,7 @@ impl Tuning {
             least_lookup_bytes: 64 << 10,
             most_lookup_bytes: 1 << 20,
             lookup_bin_bytes: 512,
+            tile_patience: 64,
             upload_bytes: 32 << 10,
             pinned_bytes: 256,
             sample_rows: 1 << 8,

@@ -1,7 +1,9 @@
 //! The safe and the unchecked ways to read and write shared memory and a scatter's view.
 
 use interwarp_gpu::atomic::{Relaxed, Scope};
-use interwarp_gpu::{AtomicView, Pod, ScatterView, Shared, View, block, grid, kernel};
+use interwarp_gpu::{
+    AtomicView, Optional, Output, Pod, ScatterView, Shared, View, block, grid, kernel, shared,
+};
 
 /// Reverses each block's values in dynamic shared memory, and writes them to the `places`. The
 /// block then reads those back, and swaps them between neighbours.
@@ -43,5 +45,37 @@ pub unsafe fn pass_on_unchecked(
         let value = tile.get_unchecked(index(2));
         out.set_unchecked(index(3), value);
         totals.at_unchecked(index(4)).fetch_add(value, Relaxed, Scope::Device);
+    }
+}
+
+shared! {
+    fn rows<const ROWS: usize, const IS_SPARE: bool>() -> [u32; 32 * ROWS];
+}
+
+/// Fills three arrays that only their const parameters tell apart, each with its length and its own
+/// number, and gives each thread the first element of each.
+#[kernel]
+pub fn fill_generic_arrays(out: Output<'_, [u32; 3]>) {
+    let fill = |array: Shared<u32>, number: u32| {
+        (block::rank() as usize..array.len())
+            .step_by(block::threads() as usize)
+            .for_each(|index| array.set(index, array.len() as u32 + number));
+    };
+    fill(rows::<1, false>(), 0);
+    fill(rows::<1, true>(), 1);
+    fill(rows::<90, false>(), 2);
+    block::sync();
+    out.mine().for_each(|it| {
+        it.set([rows::<1, false>().get(0), rows::<1, true>().get(0), rows::<90, false>().get(2879)])
+    });
+}
+
+/// Halves each number that is there and even.
+#[kernel]
+pub fn halve(numbers: Output<'_, Optional<u64>>) {
+    for element in numbers.mine() {
+        element.set(
+            element.get().get().filter(|number| number % 2 == 0).map(|number| number / 2).into(),
+        );
     }
 }

@@ -2,7 +2,7 @@
 
 use interwarp_gpu::atomic::{Acquire, Relaxed, Release, Scope};
 use interwarp_gpu::warp::Lanes;
-use interwarp_gpu::{AtomicView, Item, Output, block, grid, kernel, shared};
+use interwarp_gpu::{AtomicView, Item, Output, block, grid, kernel, println, shared};
 
 /// What one thread does wrong.
 #[derive(Clone, Copy, Debug, PartialEq, Item)]
@@ -26,6 +26,10 @@ pub enum Bug {
     SharedOverrun,
     /// Panics.
     Panic,
+    /// Reads past the end of an array of its own.
+    ArrayOverrun,
+    /// Fails an `assert_eq!`, whose message has arguments.
+    UnequalSides,
 }
 
 shared! {
@@ -46,6 +50,8 @@ pub fn misbehave(bug: Bug, block: usize, thread: u32, words: AtomicView<'_, u32>
             Bug::GlobalOverrun => _ = words.at(words.len()).load(Relaxed, Scope::Device),
             Bug::SharedOverrun => _ = scratch().at(scratch().len()).load(Relaxed, Scope::Block),
             Bug::Panic => panic!("a kernel's own message"),
+            Bug::ArrayOverrun => words.at(0).store([1, 2][words.len() + 1], Relaxed, Scope::Device),
+            Bug::UnequalSides => assert_eq!(words.len(), 0),
         }
     }
     block::sync();
@@ -76,3 +82,39 @@ pub fn read_fresh_shared(out: Output<'_, u32>) {
         element.set(scratch().at(element.index() % 64).load(Relaxed, Scope::Block));
     }
 }
+
+/// Thread 1 of each block prints a few lines.
+#[kernel]
+pub fn announce(number: f64, bug: Bug, width: usize) {
+    if block::rank() == 1 {
+        println!(
+            "block {} has {number}, {:.2}, {:e} and {:#06x}",
+            grid::block_rank(),
+            number as f32,
+            1.0 / number,
+            width
+        );
+        println!("{bug:?} is 100%s größer than {:?}, {:.30}", Some((-1i128, 'x')), number);
+        println!("{:-<width$}", "");
+        println!();
+    }
+}
+
+/// Block 0 sets word 1 and then word 0, and block 1 reads them in the other order, with no ordering.
+/// It leaves what it has read in word 2, and if `asserts`, panics unless that is 7.
+#[kernel]
+pub fn pass_unordered(asserts: bool, words: AtomicView<'_, u32>) {
+    if grid::block_rank() == 0 {
+        words.at(1).store(7, Relaxed, Scope::Device); // the missed store
+        words.at(0).store(1, Relaxed, Scope::Device);
+        return;
+    }
+    while words.at(0).load(Relaxed, Scope::Device) == 0 {}
+    let seen = words.at(1).load(Relaxed, Scope::Device); // the stale load
+    assert!(!asserts || seen == 7);
+    words.at(2).store(seen, Relaxed, Scope::Device);
+}
+
+/// The text of this file, in which tests look up line numbers.
+#[cfg(not(target_os = "cuda"))]
+pub const SOURCE: &str = include_str!("faults.rs");

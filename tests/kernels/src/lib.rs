@@ -21,6 +21,7 @@ pub mod map;
 pub mod math;
 pub mod operators;
 pub mod queue;
+pub mod scan;
 pub mod scheduler;
 pub mod signatures;
 pub mod soak;

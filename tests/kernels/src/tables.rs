@@ -23,6 +23,8 @@ pub enum Op {
     Contains,
     /// A map's `remove`.
     Remove,
+    /// A map's `update` to the [`complement`]. The old value replaces the step's.
+    Update,
 }
 
 /// What became of a [`Step`].
@@ -58,6 +60,13 @@ pub struct Step<K, V> {
     pub key: K,
     /// The value to insert, or the one found.
     pub value: V,
+}
+
+/// `value` with every bit flipped.
+#[inline(always)]
+pub fn complement<V: Pod>(mut value: V) -> V {
+    bytemuck::bytes_of_mut(&mut value).iter_mut().for_each(|byte| *byte = !*byte);
+    value
 }
 
 /// Runs this thread's steps. `act` gives a step's outcome, and the value found if there is one.

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashSet};
 
 use anyhow::{Result, ensure};
 use interwarp_test_kernels::history::Interval;
-use interwarp_test_kernels::tables::{Op, Outcome, Step};
+use interwarp_test_kernels::tables::{Op, Outcome, Step, complement};
 
 use super::script::{Bits, step};
 use crate::harness::Suite;
@@ -25,6 +25,9 @@ pub fn after<K, V: Bits>(step: &Step<K, V>, before: Option<V>) -> Option<Option<
             (value == step.value).then_some(before)
         }
         (Op::Assign, Outcome::Present, Some(_)) => Some(Some(step.value)),
+        (Op::Update, Outcome::Present, Some(value)) => {
+            (value == step.value).then(|| Some(complement(value)))
+        }
         (Op::Remove, Outcome::Present, Some(_)) => Some(None),
         _ => None,
     }

@@ -11,6 +11,7 @@ mod model;
 mod paths;
 mod progress;
 mod script;
+mod updates;
 mod wear;
 
 pub use script::{Bits, step};
@@ -29,5 +30,6 @@ pub fn register(suite: &mut Suite) {
     model::register(suite);
     suite.also_on_a_small_card(paths::register);
     progress::register(suite);
+    updates::register(suite);
     wear::register_races(suite);
 }

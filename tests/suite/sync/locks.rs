@@ -2,11 +2,13 @@
 
 use anyhow::Result;
 use interwarp::{Error, Mutex, OnceCell, Semaphore};
-use interwarp_test_kernels::sync::locks::{START, count_under_mutex, elect, hold_permits};
+use interwarp_test_kernels::sync::locks::{
+    START, count_under_mutex, elect, elect_at_last, hold_permits,
+};
 
 use super::Teams;
 use crate::harness::{Case, Suite};
-use crate::support::{assert_error, assert_same};
+use crate::support::{assert_error, assert_same, sorted};
 
 pub fn register(suite: &mut Suite) {
     suite.everywhere(
@@ -14,7 +16,8 @@ pub fn register(suite: &mut Suite) {
         tests![
             a_mutex_excludes_and_orders,
             permits_bound_the_holders,
-            one_thread_fills_a_once_cell
+            one_thread_fills_a_once_cell,
+            a_failed_initialiser_leaves_the_cell_to_the_next,
         ],
     );
     suite.everywhere(1, tests![owners_hold_any_number_and_reset]);
@@ -124,5 +127,23 @@ fn owners_hold_any_number_and_reset(case: &Case) -> Result<()> {
     mutexes.reset_to([1, 2, 3, 4])?;
     mutexes.reset()?;
     assert_eq!(mutexes.to_vec()?, [[1, 2, 3, 4]; 3]);
+    Ok(())
+}
+
+fn a_failed_initialiser_leaves_the_cell_to_the_next(case: &Case) -> Result<()> {
+    let threads = case.size(70, 3000);
+    for failures in [0, 9, threads] {
+        let (mut cell, mut attempts, mut out) =
+            (OnceCell::new(&case.device)?, case.zeroed(1)?, case.zeroed(threads as usize)?);
+        case.device.launch(
+            elect_at_last,
+            (cell.view(), failures, attempts.scatter_view(), out.output()),
+        )?;
+        let mut expected = vec![failures + 1; threads as usize];
+        expected[..failures as usize].fill(0);
+        assert_eq!(sorted(out.to_vec()?), expected);
+        assert_eq!(attempts.to_vec()?, [threads.min(failures + 1)]);
+        assert_eq!(cell.get()?, (failures < threads).then_some(failures + 1));
+    }
     Ok(())
 }

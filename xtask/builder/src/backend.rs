@@ -99,17 +99,30 @@ impl Backend {
     }
 
     /// Finds the compiler's files, and fails if a device build would miss any.
-    pub(crate) fn toolchain(&self) -> Result<Toolchain, Error> {
+    pub(crate) fn toolchain(&self, diagnostics: Diagnostics) -> Result<Toolchain, Error> {
         let toolchain = Toolchain {
             rustc: self.rustc.clone(),
             nvvm: self.nvvm.clone(),
             version: self.ask_rustc("--version")?,
             sysroot: self.ask_rustc("--print=sysroot")?.into(),
             host: self.ask_rustc("--print=host-tuple")?,
+            diagnostics,
         };
         toolchain.check_components()?;
         Ok(toolchain)
     }
+}
+
+/// How much the code can say about where it has gone wrong.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum Diagnostics {
+    /// A panic only traps. The PTX then holds no path, and stays the same when lines move.
+    None,
+    /// A panic tells the host its file and line.
+    #[default]
+    Panics,
+    /// Also, each instruction has its line, for NVIDIA's tools.
+    Lines,
 }
 
 /// A [`Backend`] that is installed.
@@ -121,6 +134,7 @@ pub(crate) struct Toolchain {
     pub version: String,
     sysroot: PathBuf,
     host: String,
+    pub diagnostics: Diagnostics,
 }
 
 impl Toolchain {
@@ -145,11 +159,10 @@ impl Toolchain {
 
     /// What rustc needs for any crate on `target`.
     pub fn flags(&self, target: Target) -> Vec<String> {
+        let panic = if self.diagnostics == Diagnostics::None { "immediate-abort" } else { "abort" };
+        let mut flags = vec!["-Zunstable-options".to_owned(), format!("-Cpanic={panic}")];
         // Jump threading copies `asm!` blocks, which splits warps that could share work.
-        let mut flags =
-            ["-Zunstable-options", "-Cpanic=immediate-abort", "-Zmir-enable-passes=-JumpThreading"]
-                .map(String::from)
-                .to_vec();
+        flags.push("-Zmir-enable-passes=-JumpThreading".to_owned());
         match &self.nvvm {
             None => flags.extend([
                 format!("-Ctarget-cpu=sm_{}", target.capability()),

@@ -8,7 +8,7 @@ use std::process::Command;
 
 use serde_json::Value;
 
-use crate::backend::{TRIPLE, Toolchain};
+use crate::backend::{Diagnostics, TRIPLE, Toolchain};
 use crate::inputs::Inputs;
 use crate::{Backend, Error, Target, libnvvm, link, mend, ptx, sysroot, tool};
 
@@ -19,6 +19,7 @@ pub struct Builder {
     target_dir: PathBuf,
     backend: Backend,
     features: Option<String>,
+    diagnostics: Diagnostics,
 }
 
 impl Builder {
@@ -30,6 +31,7 @@ impl Builder {
             target_dir: target_dir.into(),
             backend: Backend::rustc(),
             features: None,
+            diagnostics: Diagnostics::default(),
         }
     }
 
@@ -45,6 +47,12 @@ impl Builder {
         Self { features: Some(features), ..self }
     }
 
+    /// Chooses what the code says when it goes wrong.
+    #[must_use]
+    pub fn diagnostics(self, diagnostics: Diagnostics) -> Self {
+        Self { diagnostics, ..self }
+    }
+
     /// Returns the PTX. Its first line names the compiler.
     pub fn compile(&self, target: Target) -> Result<String, Error> {
         self.build(target).map(|(ptx, _)| ptx)
@@ -52,12 +60,12 @@ impl Builder {
 
     /// Returns the PTX and what it was made from.
     pub(crate) fn build(&self, target: Target) -> Result<(String, Inputs), Error> {
-        let toolchain = self.backend.toolchain()?;
+        let toolchain = self.backend.toolchain(self.diagnostics)?;
         let _lock = self.lock(target)?;
         let mut cargo = self.cargo(&toolchain, "rustc", target)?;
         cargo.arg("--message-format=json-render-diagnostics");
         // The files of this crate, with these features, that cargo knows nothing of.
-        let stem = format!("unit-{:x}", hash((&self.folder, &self.features)));
+        let stem = format!("unit-{:x}", hash((&self.folder, &self.features, self.diagnostics)));
         let stem = self.flavour_dir(target).join(stem);
         let kind = if toolchain.nvvm.is_some() {
             let module = self.without_spaces(&stem.with_extension("ll"))?;
@@ -104,7 +112,7 @@ impl Builder {
 
     /// Runs clippy on the crate as it is built for `target`, with warnings denied.
     pub fn clippy(&self, target: Target) -> Result<(), Error> {
-        let toolchain = self.backend.toolchain()?;
+        let toolchain = self.backend.toolchain(self.diagnostics)?;
         let _lock = self.lock(target)?;
         let mut cargo = self.cargo(&toolchain, "clippy", target)?;
         tool::run(cargo.args(["--", "-Dwarnings"]), &self.folder).map(drop)
@@ -112,7 +120,8 @@ impl Builder {
 
     /// Each set of flags has its own folder, so that none evicts another.
     fn flavour_dir(&self, target: Target) -> PathBuf {
-        self.target_dir.join(format!("{}-{}", self.backend.name(), target.capability()))
+        let panics = if self.diagnostics == Diagnostics::None { "-silent" } else { "" };
+        self.target_dir.join(format!("{}-{}{panics}", self.backend.name(), target.capability()))
     }
 
     /// Keeps other builds from changing the flavour's files while this one uses them.
@@ -134,6 +143,11 @@ impl Builder {
         let project = self.vendoring_project();
         let folder = project.unwrap_or(&self.folder);
         let mut cargo = toolchain.cargo(verb, target, &flags, folder, &build_dir);
+        if self.diagnostics == Diagnostics::Lines {
+            let lines =
+                if toolchain.nvvm.is_some() { "line-tables-only" } else { "line-directives-only" };
+            cargo.env("CARGO_PROFILE_RELEASE_DEBUG", lines);
+        }
         if project.is_some() {
             // Only a build script builds a vendored crate, and cargo tells it its package.
             let [name, version] = ["CARGO_PKG_NAME", "CARGO_PKG_VERSION"]

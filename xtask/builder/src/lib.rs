@@ -20,6 +20,7 @@
 //! | `INTERWARP_BACKEND` | the [`Compiler`]: `rustc`, the default, or `nvvm`. `none` builds no PTX |
 //! | `INTERWARP_NVVM_BACKEND` | the path of `librustc_codegen_nvvm.so` |
 //! | `INTERWARP_NVVM_RUSTC` | the path of the nightly rustc that built it |
+//! | `INTERWARP_LINE_INFO` | `1` adds the source line of each instruction, for compute-sanitizer and Nsight |
 //!
 //! Only the package's library is built for the GPU: with the features that are
 //! on, in the release profile of its own workspace. Dependencies that need `std`
@@ -31,6 +32,7 @@
 mod backend;
 mod builder;
 mod error;
+mod failure;
 mod inputs;
 mod libnvvm;
 mod link;
@@ -48,7 +50,8 @@ pub use script::{Compiler, build, build_with};
 /// What the project's own commands need. It is no part of the API, and may change in any release.
 #[doc(hidden)]
 pub mod __private {
-    pub use crate::backend::{Backend, Target};
+    pub use crate::backend::{Backend, Diagnostics, Target};
     pub use crate::builder::Builder;
     pub use crate::error::Error;
+    pub use crate::script::chosen_diagnostics;
 }

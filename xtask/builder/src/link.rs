@@ -7,7 +7,7 @@ use std::fs;
 use std::path::Path;
 use std::process::Command;
 
-use crate::backend::Toolchain;
+use crate::backend::{Diagnostics, Toolchain};
 use crate::{Error, Target, mend, tool};
 
 /// Links `archive`, the crate in `folder`. `work` is an empty folder.
@@ -34,8 +34,10 @@ pub(crate) fn link(
     tool::write(&work.join("exports.txt"), &Vec::from_iter(exports(&own)).join("\n"))?;
     tool::write(&work.join("own.ll"), &mend::for_rustc(&own).unwrap_or(own))?;
 
-    run(llvm("llvm-link").args(["--only-needed", "own.ll", "-o", "linked.bc"]).args(libraries))?;
-    run(llvm("opt").args(["linked.bc", "-S", "-o", "optimised.ll", "--strip-debug"]).args([
+    let linked = run(llvm("llvm-link").args(["--only-needed", "own.ll", "-S"]).args(libraries))?;
+    tool::write(&work.join("linked.ll"), &mend::inlining_panics(&linked))?;
+    let strip = (toolchain.diagnostics != Diagnostics::Lines).then_some("--strip-debug");
+    run(llvm("opt").args(["linked.ll", "-S", "-o", "optimised.ll"]).args(strip).args([
         "--passes=default<O3>,internalize,globaldce",
         "--internalize-public-api-file=exports.txt",
     ]))?;

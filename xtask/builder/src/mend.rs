@@ -38,13 +38,28 @@ pub(crate) fn for_rustc(module: &str) -> Option<String> {
     mended.or(is_changed.then_some(module))
 }
 
+/// `module` with every function that never returns marked to be inlined. A panic then comes down to
+/// the constants that its handler reads, and no kernel keeps values in memory for its message.
+pub(crate) fn inlining_panics(module: &str) -> String {
+    let mend = |line: &str| match line.starts_with("attributes #") && line.contains(" noreturn ") {
+        true => line
+            .replace(" noinline ", " ")
+            .replace(" optnone ", " ")
+            .replace(" alwaysinline ", " ")
+            .replacen("{ ", "{ alwaysinline ", 1),
+        false => line.to_owned(),
+    };
+    module.split_inclusive('\n').map(mend).collect()
+}
+
 /// Mends a module for NVVM, with libdevice's `fmod` and functions that it adds.
 pub(crate) fn for_nvvm(module: &str) -> Option<String> {
     let mend = |(number, line)| {
         let mended = overflow_check(line).or_else(|| wrapping_rotation(line, number));
         mended.unwrap_or_else(|| line.to_owned())
     };
-    let checked: String = module.split_inclusive('\n').enumerate().map(mend).collect();
+    let checked: String =
+        inlining_panics(module).split_inclusive('\n').enumerate().map(mend).collect();
     let mended = replace_instructions(&checked, |instruction| {
         match (instruction.opcode, instruction.from) {
             ("frem", "float") => Some(instruction.declared("__nv_fmodf".to_owned())),

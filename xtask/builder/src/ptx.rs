@@ -2,12 +2,15 @@
 
 use std::borrow::Cow;
 
+use crate::failure;
+
 /// The functions that the driver supplies.
 const SYSTEM_CALLS: [&str; 4] = ["vprintf", "malloc", "free", "__assertfail"];
 
 /// The module as it is stored, or why no driver could load it.
 pub(crate) fn finish(ptx: &str) -> Result<String, String> {
-    let ptx: String = tidy(ptx).split_inclusive('\n').map(wrapping_in_16_bits).collect();
+    let ptx: String =
+        failure::branching(&tidy(ptx)).split_inclusive('\n').map(wrapping_in_16_bits).collect();
     let undefined = Vec::from_iter(undefined(&ptx).map(|name| format!("`{name}`")));
     if !undefined.is_empty() {
         return Err(format!(

@@ -3,11 +3,12 @@
 use std::path::{Path, PathBuf};
 use std::{env, fs, process, thread};
 
-use crate::backend::NVVM_VARIABLES;
+use crate::backend::{Diagnostics, NVVM_VARIABLES};
 use crate::inputs::Inputs;
 use crate::{Backend, Builder, Error, Target};
 
 const CHOICE: &str = "INTERWARP_BACKEND";
+const LINE_INFO: &str = "INTERWARP_LINE_INFO";
 
 /// What turns Rust into PTX. [`build_with`] has an example.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -68,14 +69,25 @@ fn parse(choice: &str) -> Result<Option<Compiler>, Error> {
     }
 }
 
+/// What `INTERWARP_LINE_INFO` asks for.
+pub fn chosen_diagnostics() -> Diagnostics {
+    if env::var_os(LINE_INFO).is_some_and(|it| it == "1") {
+        Diagnostics::Lines
+    } else {
+        Diagnostics::Panics
+    }
+}
+
 /// Writes the PTX, and returns all that it depends on.
 fn run(compiler: Option<Compiler>) -> Result<Inputs, Error> {
     let from_cargo = |name| env::var_os(name).map(PathBuf::from).ok_or(Error::NotABuildScript);
     let (folder, out) = (from_cargo("CARGO_MANIFEST_DIR")?, from_cargo("OUT_DIR")?);
     let features = env::var("CARGO_CFG_FEATURE").unwrap_or_default();
-    let builder = Builder::new(folder, device_dir(&out)).features(features);
+    let builder =
+        Builder::new(folder, device_dir(&out)).features(features).diagnostics(chosen_diagnostics());
 
     let mut inputs = Inputs::default();
+    inputs.variables.extend([LINE_INFO.to_owned()]);
     let backend = match compiler {
         None => Err(Error::NoBackend),
         Some(Compiler::Rustc) => Ok(Backend::rustc()),

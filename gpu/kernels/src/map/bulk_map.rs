@@ -72,6 +72,7 @@ impl<'a, S: Slots, M: Copy> BulkMap<'a, S, M> {
             format: S::FORMAT,
             key_words: key_words as usize,
             value_words: value_words as usize,
+            meets_updates: false,
         }
     }
 }

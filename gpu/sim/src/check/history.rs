@@ -7,6 +7,7 @@ use fastrand::Rng;
 use super::clock::{Epoch, Past};
 use super::event::{AtomicOp, Reach};
 use super::order::{Message, Strand};
+use super::stale::Actor;
 
 /// How many values a location remembers. Forgetting one only makes accesses fresher.
 const VERSIONS: usize = 8;
@@ -36,6 +37,7 @@ struct Version {
     is_update: bool,
     /// `None` for the value that the first atomic write found.
     writer: Option<Reach>,
+    author: Option<Actor>,
     releases: Releases,
     /// The write of this value, and the reads of it. Whoever follows one of them sees nothing
     /// older.
@@ -49,8 +51,16 @@ impl History {
     pub fn new(value: u128) -> Self {
         let (releases, witnesses) = Default::default();
         Self(
-            [Version { value, serial: 0, is_update: false, writer: None, releases, witnesses }]
-                .into(),
+            [Version {
+                value,
+                serial: 0,
+                is_update: false,
+                writer: None,
+                author: None,
+                releases,
+                witnesses,
+            }]
+            .into(),
         )
     }
 
@@ -60,6 +70,12 @@ impl History {
 
     pub fn value(&self, index: usize) -> u128 {
         self.0[index].value
+    }
+
+    /// The first write after version `index` that changed the value, and the value that it wrote.
+    pub fn missed_by(&self, index: usize) -> Option<(Actor, u128)> {
+        let missed = self.0.range(index + 1..).find(|later| later.value != self.value(index))?;
+        Some((missed.author?, missed.value))
     }
 
     /// Any version that `strand` may still read, or write next after. No write
@@ -103,7 +119,7 @@ impl History {
     /// Puts a value next after version `index`, and returns its serial. An update
     /// continues the release sequence, and a store ends it.
     pub fn write(&mut self, index: usize, write: Write) -> u64 {
-        let Write { value, serial, epoch, slot, reach, is_update, message } = write;
+        let Write { value, serial, epoch, slot, reach, is_update, message, author } = write;
         let serial = self.0.get(index + 1).map_or(serial, |next| (next.serial - 1) | 1);
         let last = &self.0[index];
         let continues = is_update && last.writer.is_some_and(|writer| writer.meets(reach));
@@ -116,8 +132,11 @@ impl History {
             releases.near.retain(|near| near.slot != slot);
             releases.near.push(Near { slot, block: reach.block, past: message.near });
         }
-        let (writer, witnesses) = (Some(reach), vec![epoch]);
-        self.0.insert(index + 1, Version { value, serial, is_update, writer, releases, witnesses });
+        let (writer, author, witnesses) = (Some(reach), Some(author), vec![epoch]);
+        self.0.insert(
+            index + 1,
+            Version { value, serial, is_update, writer, author, releases, witnesses },
+        );
         if self.0.len() > VERSIONS {
             self.0.pop_front();
         }
@@ -135,4 +154,5 @@ pub(super) struct Write {
     pub reach: Reach,
     pub is_update: bool,
     pub message: Message,
+    pub author: Actor,
 }

@@ -11,6 +11,7 @@ mod history;
 mod order;
 mod races;
 mod report;
+mod stale;
 
 use std::ops::Range;
 
@@ -23,6 +24,7 @@ pub use self::event::{AtomicOp, Scope, Semantics};
 use self::history::{History, Write};
 use self::order::Strand;
 use self::races::{AccessKind, AccessRecord, Accesses, Action, Bytes};
+use self::stale::{Actor, StaleLoad, StaleLoads};
 use crate::fault::{FaultKind, Mistake};
 use crate::machine::SimulatedGrid;
 use crate::request::CallSite;
@@ -75,6 +77,7 @@ pub(crate) struct Checker {
     fences: Past,
     /// Rises by two with each atomic access.
     serial: u64,
+    stale: StaleLoads,
     /// Left here by the thread that made it, for the scheduler.
     pub mistake: Option<Mistake>,
 }
@@ -104,6 +107,7 @@ impl Checker {
             started: Vec::new(),
             fences: Past::default(),
             serial: 0,
+            stale: StaleLoads::default(),
             mistake: None,
         };
         if grid.host.is_some() {
@@ -202,7 +206,18 @@ impl Checker {
         let kind = AccessKind { action, bytes, scope: Some(how.scope) };
         let record = visit.admit(kind, site)?;
 
-        let Visit { granule: Granule { histories, accesses, .. }, strand, .. } = visit;
+        let Visit { granule: Granule { histories, accesses, .. }, strand, started, .. } = visit;
+        let author = Actor { block: started[strand.block as usize], thread: seat.rank, site };
+        let missed = known
+            .filter(|_| action == Action::Read)
+            .and_then(|known| histories[known].1.missed_by(index));
+        let stale = missed.map(|(writer, missed)| StaleLoad {
+            serial: next_serial,
+            reader: author,
+            value,
+            writer,
+            missed,
+        });
         let (epoch, reach) = (strand.now, Reach { block: strand.block, scope: how.scope });
         let mut serial = 0;
         if action != Action::Write {
@@ -220,15 +235,30 @@ impl Checker {
             });
             let (history, slot) = (&mut histories[known].1, seat.slot);
             let (message, is_update) = (strand.write(address, how), action == Action::Update);
-            let write =
-                Write { value, serial: next_serial, epoch, slot, reach, is_update, message };
+            let write = Write {
+                value,
+                serial: next_serial,
+                epoch,
+                slot,
+                reach,
+                is_update,
+                message,
+                author,
+            };
             serial = history.write(index, write);
             after = history.value(history.newest());
         } else if let Some(known) = known {
             histories[known].1.witness(index, epoch);
         }
         accesses.add(kind, record.with_serial(serial));
+        self.stale.note(epoch.thread, address, stale);
         Ok((value, after))
+    }
+
+    /// Describes the last stale values that were handed out, beginning with those of the `suspect`
+    /// block and thread.
+    pub fn stale_loads(&self, suspect: Option<(u64, u32)>) -> Vec<String> {
+        self.stale.describe(suspect)
     }
 }
 
@@ -245,8 +275,9 @@ impl Visit<'_> {
     /// Fails if the access races, or reads shared memory that nobody wrote.
     fn admit(&mut self, kind: AccessKind, site: CallSite) -> Result<AccessRecord, Mistake> {
         let Self { granule, strand, is_shared, started, block_size } = self;
-        let blame =
-            |fault: FaultKind, detail| Err(fault.by(strand.now.thread % *block_size, detail));
+        let blame = |fault: FaultKind, detail| {
+            Err(fault.by(strand.now.thread % *block_size, detail).at(site))
+        };
         if let Some((theirs, rival)) = granule.accesses.rival(kind, strand) {
             let by = match (started[rival.block as usize], rival.epoch.thread % *block_size) {
                 (HOST, _) => "the host".to_owned(),

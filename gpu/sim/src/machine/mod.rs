@@ -16,7 +16,8 @@ use fastrand::Rng;
 pub use self::host::{Host, HostStep};
 use crate::block::Block;
 use crate::check::{Checker, Seat};
-use crate::fault::{Fault, FaultKind, Mistake};
+use crate::fault::{Fault, FaultKind, Mistake, stale_note};
+use crate::panics;
 use crate::request::{CallSite, MemoryAccess, Request, WarpOp};
 use crate::simulation::Simulation;
 use crate::stacks::Lease;
@@ -31,8 +32,26 @@ const IDLE_READS: u64 = 1 << 21;
 /// How long a step takes on the simulated clock.
 const STEP_NANOSECONDS: u64 = 10;
 
-/// Named event counts.
-pub type Counters = BTreeMap<&'static str, u64>;
+/// What a device's launches have left to know.
+#[derive(Default)]
+pub struct Counters {
+    /// Named event counts.
+    pub events: BTreeMap<&'static str, u64>,
+    /// The last stale loads of the launches that did not fail, latest first.
+    pub stale_loads: Vec<String>,
+}
+
+impl Counters {
+    /// Adds those of later launches.
+    pub fn add(&mut self, later: Self) {
+        later
+            .events
+            .into_iter()
+            .for_each(|(name, count)| *self.events.entry(name).or_default() += count);
+        self.stale_loads.splice(..0, later.stale_loads);
+        self.stale_loads.truncate(6);
+    }
+}
 
 /// One launch.
 pub struct SimulatedGrid<'a> {
@@ -97,7 +116,13 @@ pub unsafe fn run(
         idle_reads: 0,
         host_is_panicking: std::thread::panicking(),
     };
-    Ok(machine.run())
+    panics::watch();
+    let outcome = machine.run();
+    if let (Ok(()), Some(checker)) = (&outcome, &checker) {
+        let stale_loads = checker.borrow().stale_loads(None);
+        machine.counters.add(Counters { stale_loads, ..Counters::default() });
+    }
+    Ok(outcome)
 }
 
 struct Thread {
@@ -186,13 +211,11 @@ impl Machine<'_> {
     }
 
     fn fault(&self, slot: usize, mistake: Mistake) -> Fault {
-        Fault {
-            kind: mistake.kind,
-            block: self.blocks[slot].index,
-            thread: mistake.thread,
-            seed: self.simulation.seed,
-            detail: mistake.detail,
-        }
+        let (Mistake { kind, thread, detail, site }, block) = (mistake, self.blocks[slot].index);
+        let stale = self.checker.map(|checker| checker.borrow().stale_loads(Some((block, thread))));
+        let (detail, (file, line)) =
+            (detail + &stale_note(&stale.unwrap_or_default()), site.unzip());
+        Fault { kind, block, thread, seed: self.simulation.seed, detail, file, line }
     }
 
     fn start_block(&mut self, slot: usize) {
@@ -254,7 +277,7 @@ impl Machine<'_> {
             self.unstarted.left == 0 && live.all(|thread| thread.freezes)
         };
         if self.ready.is_empty() && !self.frozen.is_empty() && only_frozen_left() {
-            *self.counters.entry("sim.frozen").or_default() += 1;
+            *self.counters.events.entry("sim.frozen").or_default() += 1;
             self.steps_to_freeze = None;
             for id in std::mem::take(&mut self.frozen) {
                 self.make_ready(id);
@@ -313,20 +336,24 @@ impl Machine<'_> {
             return Ok(AfterStep::Leave);
         }
         let thread = self.thread(id);
-        let request =
-            match catch_unwind(AssertUnwindSafe(|| thread.coroutine.resume(Some(thread.answer)))) {
-                Ok(CoroutineResult::Yield(request)) => request,
-                Ok(CoroutineResult::Return(())) => {
-                    self.retire(id);
-                    self.idle_reads = 0;
-                    return self.blocks[slot].exit(rank).map(|()| AfterStep::Leave);
-                }
-                Err(payload) => {
-                    let text = payload.downcast_ref::<String>().map(String::as_str);
-                    let text = text.or_else(|| payload.downcast_ref::<&str>().copied());
-                    return Err(FaultKind::Panic.by(rank, text.unwrap_or("no message").to_owned()));
-                }
-            };
+        let request = match catch_unwind(AssertUnwindSafe(|| {
+            thread.coroutine.resume(Some(thread.answer))
+        })) {
+            Ok(CoroutineResult::Yield(request)) => request,
+            Ok(CoroutineResult::Return(())) => {
+                self.retire(id);
+                self.idle_reads = 0;
+                return self.blocks[slot].exit(rank).map(|()| AfterStep::Leave);
+            }
+            Err(payload) => {
+                let text = payload.downcast_ref::<String>().map(String::as_str);
+                let text = text.or_else(|| payload.downcast_ref::<&str>().copied());
+                let site = panics::take_site();
+                let place = site.as_ref().map(|(file, line)| format!(", at {file}:{line}"));
+                let detail = [text.unwrap_or("no message"), &place.unwrap_or_default()].concat();
+                return Err(Mistake { site, ..FaultKind::Panic.by(rank, detail) });
+            }
+        };
         if self.has_panicked() {
             let Some(answer) = self.answer_alone(id, request) else {
                 self.abandon(id);
@@ -352,7 +379,7 @@ impl Machine<'_> {
                 return Ok(AfterStep::Nap(self.rng.u64(..=longest) / STEP_NANOSECONDS));
             }
             Request::Count(name) => {
-                *self.counters.entry(name).or_default() += 1;
+                *self.counters.events.entry(name).or_default() += 1;
                 return Ok(AfterStep::Continue);
             }
             Request::Shared { id: array, bytes } => {
@@ -362,10 +389,10 @@ impl Machine<'_> {
             }
             Request::OutOfBounds { index, len, site } => {
                 let detail = format!("index {index} of a view of {len} elements, at {site}");
-                return Err(FaultKind::OutOfBounds.by(rank, detail));
+                return Err(FaultKind::OutOfBounds.by(rank, detail).at(site));
             }
             Request::Trap { reason, site } => {
-                return Err(FaultKind::Panic.by(rank, format!("{reason}, at {site}")));
+                return Err(FaultKind::Panic.by(rank, format!("{reason}, at {site}")).at(site));
             }
             Request::Refused => {
                 let mistake = self.checker.and_then(|checker| checker.borrow_mut().mistake.take());
@@ -407,7 +434,7 @@ impl Machine<'_> {
         self.now += 1;
         if self.steps > self.simulation.step_limit {
             let detail = format!("still running at {site} after {} steps", self.steps - 1);
-            return Err(FaultKind::StepLimit.by(rank, detail));
+            return Err(FaultKind::StepLimit.by(rank, detail).at(site));
         }
         Ok(())
     }
@@ -433,7 +460,8 @@ impl Machine<'_> {
         rank: u32,
         access: MemoryAccess,
     ) -> Result<AfterStep, Mistake> {
-        self.check_bounds(slot, access).map_err(|why| FaultKind::OutOfBounds.by(rank, why))?;
+        self.check_bounds(slot, access)
+            .map_err(|why| FaultKind::OutOfBounds.by(rank, why).at(access.site))?;
         let MemoryAccess { address, site, .. } = access;
         let recent = &mut self.thread(id).recent;
         if recent.contains(&address) {
@@ -446,7 +474,7 @@ impl Machine<'_> {
         if self.idle_reads > IDLE_READS {
             let hint = self.unstarted.hint(self.blocks.len());
             let detail = format!("it polls at {site}, and no running thread changes memory{hint}");
-            return Err(FaultKind::Deadlock.by(rank, detail));
+            return Err(FaultKind::Deadlock.by(rank, detail).at(site));
         }
         let odds = self.switch_one_in * if access.atomic { 1 } else { 4 };
         Ok(match self.rng.u32(..odds) {

@@ -51,9 +51,8 @@ macro_rules! __ptx_text {
 macro_rules! __panic_handler {
     () => {
         #[panic_handler]
-        fn interwarp_panic(_: &::core::panic::PanicInfo<'_>) -> ! {
-            // Panics compile to `trap`, so nothing calls this.
-            ::core::unreachable!()
+        fn interwarp_panic(info: &::core::panic::PanicInfo<'_>) -> ! {
+            $crate::__private::on_panic(info)
         }
     };
 }
@@ -86,5 +85,28 @@ macro_rules! __shared_address {
             );
         }
         $crate::__private::shared_anchor(address)
+    }};
+}
+
+// Only inside `asm!` can an array's size be generic. A function that is never inlined has one copy
+// of it, and the comment keeps two such functions from being merged.
+#[doc(hidden)]
+#[macro_export]
+#[allow_internal_unstable(asm_experimental_arch)]
+macro_rules! __shared_generic_address {
+    ($symbol:expr, $bytes:expr, $($parameter:ident),*) => {{
+        let address: *mut u8;
+        // SAFETY: it only declares an array, and takes its address.
+        unsafe {
+            ::core::arch::asm!(
+                "{{ .shared .align 16 .b8 array[{bytes}]; cvta.shared.u64 {address}, array; }}",
+                ::core::concat!("// ", $symbol, $(" {", ::core::stringify!($parameter), "}"),*),
+                address = out(reg64) address,
+                bytes = const if $bytes == 0 { 1 } else { $bytes },
+                $($parameter = const $parameter as u64,)*
+                options(pure, nomem, nostack),
+            );
+        }
+        address
     }};
 }

@@ -105,6 +105,10 @@ pub unsafe fn read_constant<T: Copy>(at: *const T) -> T {
 }
 
 /// Copies bytes that may include padding.
+///
+/// # Safety
+///
+/// Both ranges are this long and lie apart, and no other thread uses them meanwhile, except to read the first.
 #[inline(always)]
 pub unsafe fn copy(from: *const u8, to: *mut u8, bytes: usize) {
     // SAFETY: the caller vouches for both ranges, and the test for their alignment.
@@ -118,11 +122,6 @@ pub unsafe fn copy(from: *const u8, to: *mut u8, bytes: usize) {
             from.copy_to_nonoverlapping(to, bytes);
         }
     }
-}
-
-#[inline(always)]
-pub fn out_of_bounds(_index: usize, _len: usize) -> ! {
-    panic!("index out of bounds")
 }
 
 /// The start of a shared array. Only the simulator has more to do here.

@@ -1,9 +1,11 @@
 //! The GPU twin.
 
 mod atomic;
+mod failure;
 mod floats;
 mod macros;
 mod memory;
+mod print;
 mod racy;
 mod threads;
 
@@ -11,11 +13,13 @@ pub use atomic::{
     cas_wide, fence, load_128, load_pair, load_wide, reduce, reduce_and, store_128,
     store_exclusive, store_pair,
 };
+pub use failure::{on_panic, out_of_bounds, trap};
 pub use floats::approximate;
 pub use memory::{
-    block_word, copy, dynamic_shared, out_of_bounds, prefetch, read, read_constant, read_shared,
-    set_block_word, shared_anchor, store_for_host, write, write_shared,
+    block_word, copy, dynamic_shared, prefetch, read, read_constant, read_shared, set_block_word,
+    shared_anchor, store_for_host, write, write_shared,
 };
+pub use print::print_line;
 pub use racy::{read_racy, write_racy};
 pub use threads::*;
 
@@ -26,12 +30,6 @@ pub const CHECKS_ALL_INDICES: bool = false;
 #[inline(always)]
 pub fn sm90() -> bool {
     cfg!(any(target_feature = "sm_90", target_feature = "compute_90"))
-}
-
-/// Ends the launch because of a caller's mistake. The simulator reports the reason.
-#[inline(always)]
-pub fn trap(_reason: &'static str) -> ! {
-    panic!("the library was called wrongly")
 }
 
 /// Whether a failure is running this thread's destructors. Only the simulator runs them.

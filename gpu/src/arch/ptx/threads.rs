@@ -61,6 +61,20 @@ pub fn sleep(nanoseconds: u32) {
     unsafe { asm!("nanosleep.u32 {};", in(reg32) nanoseconds, options(nostack)) }
 }
 
+/// Calls `turn` with each number below `count`, which is a constant of at most 32.
+/// Mark the closure `#[inline(always)]`.
+#[inline(always)]
+pub fn unrolled(count: usize, mut turn: impl FnMut(usize)) {
+    macro_rules! turns {
+        ($($number:literal)*) => {$(
+            if $number < count {
+                turn($number);
+            }
+        )*};
+    }
+    turns!(0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22 23 24 25 26 27 28 29 30 31);
+}
+
 /// Returns `index`. A loop whose counter passes through it at each turn stays rolled.
 #[inline(always)]
 pub fn rolled(mut index: u32) -> u32 {
@@ -128,6 +142,30 @@ pub fn match_any(mask: u32, key: u64) -> u32 {
 #[inline(always)]
 pub fn shuffle(mask: u32, value: u32, lane: u32) -> u32 {
     exchange!("shfl.sync.idx.b32 {}, {}, {}, 31, {};", reg32 value, reg32 lane, reg32 mask)
+}
+
+/// The value of the lane that is lower by `distance`, or this lane's own if there is none.
+#[inline(always)]
+pub fn shuffle_up(mask: u32, value: u32, distance: u32) -> u32 {
+    exchange!("shfl.sync.up.b32 {}, {}, {}, 0, {};", reg32 value, reg32 distance, reg32 mask)
+}
+
+/// The lanes of a whole warp that have this lane's `byte`. With many distinct bytes, eight votes are
+/// much faster than `match.any`.
+#[inline(always)]
+pub fn match_byte(byte: u32) -> u32 {
+    let peers;
+    macro_rules! votes {
+        ($($bit:literal)*) => {
+            asm!("{{ .reg .pred p; .reg .b32 b; mov.b32 {0}, -1;",
+                $(concat!("and.b32 b, {1}, ", $bit, "; setp.ne.u32 p, b, 0; \
+                    vote.sync.ballot.b32 b, p, -1; @!p not.b32 b, b; and.b32 {0}, {0}, b;"),)*
+                "}}", out(reg32) peers, in(reg32) byte, options(nostack))
+        };
+    }
+    // SAFETY: it touches only registers.
+    unsafe { votes!(1 2 4 8 16 32 64 128) };
+    peers
 }
 
 /// Needs [`super::sm90`].

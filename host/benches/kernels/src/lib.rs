@@ -6,6 +6,7 @@ pub mod group;
 pub mod map;
 pub mod scatter;
 pub mod scheduler;
+pub mod sort;
 pub mod sync;
 
 interwarp_gpu::kernel_module!(env!("OUT_DIR"));

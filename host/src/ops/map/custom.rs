@@ -6,7 +6,7 @@ use std::time::Duration;
 use bytemuck::Pod;
 use interwarp_gpu::__private::FromParts;
 use interwarp_gpu::Output;
-use interwarp_gpu::map::{KeyOps, MapView};
+use interwarp_gpu::map::{KeyOps, MapView, ReadOnlyMapView};
 
 use super::results::download_zipped;
 use super::untyped::UntypedMap;
@@ -156,5 +156,13 @@ impl<K: Pod, V: Pod> CustomMap<K, V> {
         const { assert!(!O::BY_BITS, "keys that are compared by their bits go in a `HashMap`") };
         // SAFETY: the table was laid out for these types.
         unsafe { MapView::from_parts((self.untyped.raw(), ops)) }
+    }
+
+    /// The argument for a kernel that only reads the map. Any number of launches and lookups may
+    /// share it, and its lookups are faster.
+    pub fn read_only_view<O: KeyOps<K>>(&self, ops: O) -> ReadOnlyMapView<'_, K, V, O> {
+        const { assert!(!O::BY_BITS, "keys that are compared by their bits go in a `HashMap`") };
+        // SAFETY: the table was laid out for these types.
+        unsafe { ReadOnlyMapView::from_parts((self.untyped.raw_frozen(), ops)) }
     }
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use bytemuck::Pod;
 use interwarp_gpu::__private::FromParts;
 use interwarp_gpu::__private::map::Mode;
-use interwarp_gpu::map::{Bitwise, MapView, Outcome};
+use interwarp_gpu::map::{Bitwise, MapView, Outcome, ReadOnlyMapView};
 use interwarp_gpu::{Output, View};
 
 use super::insert::{InsertRequest, Insertions};
@@ -116,6 +116,13 @@ impl<K: Pod, V: Pod> HashMap<K, V> {
     pub fn view(&mut self) -> MapView<'_, K, V> {
         // SAFETY: the table was laid out for these types.
         unsafe { MapView::from_parts((self.untyped.raw(), Bitwise)) }
+    }
+
+    /// The argument for a kernel that only reads the map. Any number of launches and lookups may
+    /// share it, and its lookups are faster.
+    pub fn read_only_view(&self) -> ReadOnlyMapView<'_, K, V> {
+        // SAFETY: the table was laid out for these types.
+        unsafe { ReadOnlyMapView::from_parts((self.untyped.raw_frozen(), Bitwise)) }
     }
 
     /// Adds each key that is not there yet, with its value.

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use bytemuck::Pod;
-use interwarp_gpu::map::{Outcome, SetView};
+use interwarp_gpu::map::{Outcome, ReadOnlySetView, SetView};
 use interwarp_gpu::{Output, View};
 
 use super::hash_map::HashMap;
@@ -97,6 +97,12 @@ impl<K: Pod> HashSet<K> {
     /// The argument for a kernel. Copies of it may be in use on several streams at once.
     pub fn view(&mut self) -> SetView<'_, K> {
         self.map.view().into()
+    }
+
+    /// The argument for a kernel that only reads the set. Any number of launches and lookups may
+    /// share it, and its lookups are faster.
+    pub fn read_only_view(&self) -> ReadOnlySetView<'_, K> {
+        self.map.read_only_view().into()
     }
 
     /// Adds the keys that are not there yet.

@@ -3,7 +3,7 @@
 use bytemuck::Pod;
 use interwarp_gpu::__private::map::{Layout, Mode, Place, RawMap};
 use interwarp_gpu::map::Outcome;
-use interwarp_gpu::{AtomicView, Output};
+use interwarp_gpu::{AtomicView, Output, View};
 use interwarp_kernels::map::{map_export, map_remove};
 
 use super::entries::{MapEntries, MapTable, with_slots};
@@ -35,6 +35,11 @@ impl UntypedMap {
     pub fn raw(&mut self) -> RawMap<'_, AtomicView<'_, u64>> {
         self.table.expect_anything();
         self.table.entries.raw(self.table.memory())
+    }
+
+    /// What a user's kernel that only reads takes.
+    pub fn raw_frozen(&self) -> RawMap<'_, View<'_, u64>> {
+        self.table.entries.raw_frozen(self.table.memory())
     }
 
     pub fn clear(&mut self) -> Result<()> {

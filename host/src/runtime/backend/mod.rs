@@ -203,6 +203,11 @@ pub(crate) trait Backend: Send + Sync {
     /// What made the code that runs for `entry`.
     fn compiler(&self, entry: Entry) -> String;
 
+    /// The last loads to which the checker has given a stale value.
+    fn stale_loads(&self) -> Vec<String> {
+        Vec::new()
+    }
+
     fn counter(&self, _name: &str) -> Option<u64> {
         None
     }

@@ -1,12 +1,14 @@
 //! Runs scripts on maps of each kind.
 
-use interwarp_gpu::__private::map::Memory;
+use interwarp_gpu::__private::map::Writable;
 use interwarp_gpu::atomic::{Relaxed, Scope};
-use interwarp_gpu::map::{InsertError, KeyOps, Map, MapView, SetView};
+use interwarp_gpu::map::{
+    InsertError, KeyOps, Map, MapView, ReadOnlyMapView, ReadOnlySetView, SetView,
+};
 use interwarp_gpu::{AtomicView, KernelArg, Output, Pod, Shared, View, block, grid, kernel};
 
 use crate::history::Clock;
-use crate::tables::{Op, Outcome, Step, run};
+use crate::tables::{Op, Outcome, Step, complement, run};
 
 #[inline(always)]
 fn outcome(is_new: Result<bool, InsertError>) -> Outcome {
@@ -25,7 +27,7 @@ fn presence(is_there: bool) -> Outcome {
 
 #[inline(always)]
 fn script<K: Pod, V: Pod>(
-    map: Map<'_, impl Memory, K, V, impl KeyOps<K>>,
+    map: Map<'_, impl Writable, K, V, impl KeyOps<K>>,
     steps: Output<'_, Step<K, V>>,
     clock: Clock<'_>,
 ) {
@@ -43,6 +45,10 @@ fn script<K: Pod, V: Pod>(
         }
         Op::Contains => (presence(map.contains(key)), None),
         Op::Remove => (presence(map.remove(key)), None),
+        Op::Update => match map.update(key, complement) {
+            Ok(old) => (presence(old.is_some()), old),
+            Err(_) => (Outcome::TimedOut, None),
+        },
     });
 }
 
@@ -66,7 +72,7 @@ global_kernels! {
 #[kernel]
 pub fn set_8(set: SetView<'_, u64>, steps: Output<'_, Step<u64, ()>>, clock: Clock<'_>) {
     run(steps, clock, |op, key, ()| match op {
-        Op::Rest => (Outcome::None, None),
+        Op::Rest | Op::Update => (Outcome::None, None),
         Op::Insert | Op::Assign | Op::GetOrInsert => (outcome(set.insert(key)), None),
         Op::Get | Op::Contains => (presence(set.contains(key)), None),
         Op::Remove => (presence(set.remove(key)), None),
@@ -165,4 +171,27 @@ pub fn survey(map: MapView<'_, u64, u64>, totals: AtomicView<'_, u64>) {
         add(2, key);
         add(3, value);
     });
+}
+
+/// Counts the keys in both maps. In `short`, a count of one is -2.
+#[kernel]
+pub fn tally(keys: View<'_, u64>, short: MapView<'_, u64, u64>, long: MapView<'_, u64, [u32; 3]>) {
+    for key in grid::indices(keys.len()).map(|row| keys.get(row)) {
+        assert!(short.insert_or_update(key, u64::MAX - 1, |count| count.wrapping_add(1)).is_ok());
+        assert!(long.insert_or_update(key, [1; 3], |[a, b, c]| [a + 1, b + 1, c + 1]).is_ok());
+    }
+}
+
+/// Gives each key the last word of its value, or zero, and whether the set has it.
+#[kernel]
+pub fn look_up(
+    keys: View<'_, u64>,
+    map: ReadOnlyMapView<'_, u64, [u64; 2]>,
+    set: ReadOnlySetView<'_, u64>,
+    out: Output<'_, [u64; 2]>,
+) {
+    for element in out.mine() {
+        let key = keys.get(element.index());
+        element.set([map.get(key).map_or(0, |value| value[1]), set.contains(key).into()]);
+    }
 }

@@ -1,11 +1,12 @@
 //! The mutex, the semaphore and the once cell.
 
 use interwarp_gpu::atomic::{Relaxed, Scope::Device};
+use interwarp_gpu::map::InsertError;
 use interwarp_gpu::sync::{
     BlockMutex, BlockOnceCell, BlockSemaphore, Extent, MutexView, OnceCellView, SemaphoreView,
     WaitError,
 };
-use interwarp_gpu::{AtomicView, Output, block, grid, kernel};
+use interwarp_gpu::{AtomicView, Output, ScatterView, block, grid, kernel};
 
 use super::{Team, report, words};
 
@@ -145,4 +146,21 @@ pub fn elect(cell: OnceCellView<'_, [u32; 3]>, team: Team<'_>, out: Output<'_, [
         _ => ask(BlockOnceCell::new(words(), team.watchdog), team),
     };
     report(out, seen.unwrap_or_default());
+}
+
+/// Each thread tries to set the cell to the number of attempts so far, which fails for the first
+/// `failures`. It writes what it gets, or zero for its own failure.
+#[kernel]
+pub fn elect_at_last(
+    cell: OnceCellView<'_, u32>,
+    failures: u32,
+    attempts: ScatterView<'_, u32>,
+    out: Output<'_, u32>,
+) {
+    let attempt = || {
+        let number = attempts.get(0) + 1;
+        attempts.set(0, number);
+        if number > failures { Ok(number) } else { Err(InsertError::Full) }
+    };
+    out.mine().for_each(|element| element.set(cell.get_or_try_init(attempt).unwrap_or(0)));
 }

@@ -7,6 +7,7 @@
 use std::ffi::{CStr, c_char, c_void};
 use std::sync::LazyLock;
 
+use super::failure;
 use super::library::{self, STUB_LIBRARY};
 use crate::runtime::{Error, Result};
 
@@ -90,6 +91,8 @@ functions! {
         cuDevicePrimaryCtxRelease_v2(device: i32);
         cuCtxPushCurrent_v2(context: Handle);
         cuCtxPopCurrent_v2(context: *mut Handle);
+        cuCtxGetLimit(value: *mut usize, limit: u32);
+        cuCtxSetLimit(limit: u32, value: usize);
 
         cuMemGetInfo_v2(free: *mut usize, total: *mut usize);
         cuMemAlloc_v2(address: *mut u64, bytes: usize);
@@ -117,6 +120,7 @@ functions! {
         );
         cuModuleUnload(module: Handle);
         cuModuleGetFunction(function: *mut Handle, module: Handle, name: *const c_char);
+        cuModuleGetGlobal_v2(address: *mut u64, bytes: *mut usize, module: Handle, name: *const c_char);
         cuFuncGetAttribute(value: *mut i32, attribute: u32, function: Handle);
         cuFuncSetAttribute(function: Handle, attribute: u32, value: i32);
         cuOccupancyMaxActiveBlocksPerMultiprocessor(
@@ -193,7 +197,9 @@ pub(super) fn check(call: &'static str, code: u32) -> Result<()> {
         STUB_LIBRARY => Error::NoDriver,
         LAUNCH_TIMEOUT => Error::KernelTimedOut,
         // An illegal address, instruction or alignment, or a trap.
-        700 | 714..=719 => Error::KernelFailed { name: name(code) },
+        700 | 714..=719 => {
+            Error::KernelFailed { name: name(code), panic: failure::reported().map(Box::new) }
+        }
         _ => Error::Driver { call, code, name: name(code) },
     })
 }

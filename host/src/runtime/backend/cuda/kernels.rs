@@ -12,6 +12,7 @@ use std::sync::{Arc, Mutex, PoisonError, RwLock};
 use interwarp_gpu::__private::LaunchBounds;
 
 use super::driver::{self, Handle, call, status};
+use super::failure::{self, FailureRecord};
 use super::ptx;
 use crate::runtime::backend::Entry;
 use crate::runtime::lock::lock;
@@ -21,6 +22,11 @@ const CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES: u32 = 1;
 const CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES: u32 = 8;
 const CU_JIT_ERROR_LOG_BUFFER: u32 = 5;
 const CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES: u32 = 6;
+const CU_JIT_GENERATE_LINE_INFO: u32 = 13;
+const CU_LIMIT_STACK_SIZE: u32 = 0;
+
+/// The stack of a thread that prints. The driver cannot tell how deep formatting goes.
+const PRINTING_STACK_BYTES: usize = 6 << 10;
 
 #[derive(Clone, Copy)]
 pub(super) struct Loaded {
@@ -66,6 +72,7 @@ pub(super) struct Kernels {
     max_shared_bytes: u32,
     modules: Mutex<Vec<Handle>>,
     libraries: Mutex<Vec<Handle>>,
+    failures: FailureRecord,
     /// Without a block size: as compiled for any. The inner lock is held while it is compiled.
     functions: Mutex<HashMap<Key, Arc<Mutex<Option<Loaded>>>>>,
     fitted: Known<Key, Loaded>,
@@ -147,14 +154,22 @@ impl Kernels {
         let failure = |reason| Error::Ptx { kernel: entry.name, reason };
         let text = ptx::text(entry, &directives(entry, bound)).map_err(failure)?;
         let version = ptx::version(&text).unwrap_or_default().to_owned();
+        let can_report = text.contains(&*failure::SYMBOL.to_string_lossy());
+        let has_lines = text.contains("\t.loc");
+        if text.contains("vprintf") {
+            enlarge_stacks()?;
+        }
         let c_string =
             |text: String| CString::new(text).map_err(|error| failure(error.to_string()));
         let (text, name) = (c_string(text)?, c_string(entry.name.to_owned())?);
 
-        let module = match self.load_library(&text) {
+        let module = match (!has_lines).then(|| self.load_library(&text)).flatten() {
             Some(module) => module,
-            None => self.load_module(entry, &text, &version)?,
+            None => self.load_module(entry, &text, &version, has_lines)?,
         };
+        if can_report {
+            self.failures.connect(module, entry.name)?;
+        }
         let mut function = null_mut();
         // SAFETY: the module is loaded, and the name ends in NUL.
         unsafe { call!(cuModuleGetFunction(&mut function, module, name.as_ptr()))? };
@@ -176,18 +191,29 @@ impl Kernels {
     }
 
     /// Loads PTX of this `version`. The driver compiles one module at a time.
-    fn load_module(&self, entry: Entry, text: &CStr, version: &str) -> Result<Handle> {
+    fn load_module(
+        &self,
+        entry: Entry,
+        text: &CStr,
+        version: &str,
+        has_lines: bool,
+    ) -> Result<Handle> {
         let failure = |reason| Error::Ptx { kernel: entry.name, reason };
         let mut log = [0u8; 4096];
-        let mut options = [CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES];
-        let mut values: [*mut c_void; 2] = [log.as_mut_ptr().cast(), (log.len() - 1) as _];
+        let mut options = [
+            CU_JIT_ERROR_LOG_BUFFER,
+            CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES,
+            CU_JIT_GENERATE_LINE_INFO,
+        ];
+        let mut values: [*mut c_void; 3] =
+            [log.as_mut_ptr().cast(), (log.len() - 1) as _, usize::from(has_lines) as _];
         let mut module = null_mut();
         // SAFETY: the text ends in NUL, and the options describe `log`.
         let code = unsafe {
             status!(cuModuleLoadDataEx(
                 &mut module,
                 text.as_ptr().cast(),
-                2,
+                3,
                 options.as_mut_ptr(),
                 values.as_mut_ptr()
             ))
@@ -213,7 +239,21 @@ impl Kernels {
             // SAFETY: as above.
             unsafe { status!(cuLibraryUnload(library)) };
         }
+        // SAFETY: as above.
+        unsafe { self.failures.free() };
     }
+}
+
+fn enlarge_stacks() -> Result<()> {
+    let mut bytes = 0;
+    // SAFETY: the result has a place.
+    unsafe {
+        call!(cuCtxGetLimit(&mut bytes, CU_LIMIT_STACK_SIZE))?;
+        if bytes < PRINTING_STACK_BYTES {
+            call!(cuCtxSetLimit(CU_LIMIT_STACK_SIZE, PRINTING_STACK_BYTES))?;
+        }
+    }
+    Ok(())
 }
 
 /// The block for which a kernel is compiled at first. With none it may take any registers.

@@ -3,6 +3,7 @@
 mod context;
 mod driver;
 mod event;
+mod failure;
 mod kernels;
 mod library;
 mod pinned;

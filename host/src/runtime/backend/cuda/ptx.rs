@@ -1,6 +1,7 @@
 //! Finds the PTX of one kernel, so that the driver compiles only what is launched.
 
 use std::borrow::Cow;
+use std::collections::HashMap;
 use std::path::PathBuf;
 
 use crate::runtime::backend::Entry;
@@ -54,23 +55,24 @@ pub(super) fn version(module: &str) -> Option<&str> {
     module.lines().find_map(|line| line.strip_prefix(".version ")?.split(' ').next())
 }
 
-/// The module without its other entries, and without the functions that only they call.
+/// The module without its other entries, and without the functions and constants that only they use.
 fn extract(module: &str, name: &str, directive: &str) -> Option<String> {
     let items = Vec::from_iter(items(module));
     let wanted = items.iter().position(|item| symbol(item, ".entry") == Some(name))?;
-    let mut is_kept = Vec::from_iter(
-        items.iter().map(|item| symbol(item, ".entry").or(symbol(item, ".func")).is_none()),
-    );
-    is_kept[wanted] = true;
-    let mut unread = Vec::from_iter((0..items.len()).filter(|&index| is_kept[index]));
-    let functions = Vec::from_iter(items.iter().map(|item| symbol(item, ".func")));
-    while let Some(caller) = unread.pop() {
-        for (index, function) in functions.iter().enumerate() {
-            if !is_kept[index] && function.is_some_and(|name| items[caller].contains(name)) {
-                is_kept[index] = true;
-                unread.push(index);
-            }
+    // A function may be both declared and defined.
+    let (mut unused, mut unread) = (HashMap::<_, Vec<_>>::new(), vec![wanted]);
+    for (index, item) in items.iter().enumerate() {
+        match symbol(item, ".func").or_else(|| variable(item)) {
+            Some(name) => unused.entry(name).or_default().push(index),
+            None if symbol(item, ".entry").is_none() => unread.push(index),
+            None => {}
         }
+    }
+    let mut is_kept = vec![false; items.len()];
+    while let Some(user) = unread.pop() {
+        is_kept[user] = true;
+        let words = items[user].split(|c| !is_in_name(c)).filter(|word| !word.is_empty());
+        unread.extend(words.filter_map(|word| unused.remove(word)).flatten());
     }
 
     let mut text = String::new();
@@ -118,6 +120,21 @@ fn symbol<'a>(item: &'a str, kind: &str) -> Option<&'a str> {
     // A function's result comes before its name.
     let rest = if rest.starts_with('(') { rest.split_once(')')?.1 } else { rest };
     rest.trim_start().split(|c: char| c == '(' || c.is_whitespace()).next()
+}
+
+/// The name of `item`, if it is one line that declares a variable in global memory.
+fn variable(item: &str) -> Option<&str> {
+    let declaration = item.trim_start_matches(".visible ").strip_prefix(".global ")?;
+    declaration
+        .split(['[', '=', ';'])
+        .next()?
+        .split_whitespace()
+        .last()
+        .filter(|_| code(item).ends_with(';'))
+}
+
+fn is_in_name(letter: char) -> bool {
+    letter.is_ascii_alphanumeric() || matches!(letter, '_' | '$' | '%')
 }
 
 /// Undoes the builder's raise of the version, if the 128-bit registers that needed it

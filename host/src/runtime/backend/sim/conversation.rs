@@ -45,7 +45,7 @@ impl Conversation {
         let ((steps, their_steps), (their_answers, answers)) = (mpsc::channel(), mpsc::channel());
         let thread = thread::Builder::new().spawn(move || {
             let host = Partner { steps: their_steps, answers: their_answers, found: Cell::new(0) };
-            let mut counters = Counters::new();
+            let mut counters = Counters::default();
             let outcome = launch(&mut counters, &host);
             let _ = host.answers.send((host.found.get(), true));
             (outcome, counters)
@@ -57,7 +57,7 @@ impl Conversation {
         match started.answers.recv() {
             Ok((_, false)) => Ok(started),
             // The host has the first turn, so only a launch that was refused has ended.
-            _ => Err(started.finish(&mut Counters::new()).expect_err("the launch was refused")),
+            _ => Err(started.finish(&mut Counters::default()).expect_err("the launch was refused")),
         }
     }
 
@@ -72,7 +72,7 @@ impl Conversation {
     pub fn finish(&mut self, counters: &mut Counters) -> Result<()> {
         let joined = self.thread.take().expect("a launch ends once").join();
         let (outcome, counted) = joined.unwrap_or_else(|panic| std::panic::resume_unwind(panic));
-        counted.into_iter().for_each(|(name, count)| *counters.entry(name).or_default() += count);
+        counters.add(counted);
         outcome
     }
 }

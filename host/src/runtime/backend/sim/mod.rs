@@ -16,7 +16,7 @@ use std::time::{Duration, Instant};
 
 use interwarp_gpu::Kernel;
 use interwarp_kernels::queue::queue_push;
-use interwarp_sim::{Counters, HostStep, Settings, Simulation};
+use interwarp_sim::{Counters, HostStep, Settings, Simulation, stale_note};
 
 use self::backlog::QueuedWork;
 use self::tasks::{QueuedLaunch, Server, Task};
@@ -100,7 +100,17 @@ impl SimulatorState {
     }
 
     fn counter(&mut self, name: &'static str) -> &mut u64 {
-        self.counters.entry(name).or_default()
+        self.counters.events.entry(name).or_default()
+    }
+}
+
+/// A test that fails with its device still open learns what the checker has done to it.
+impl Drop for Simulator {
+    fn drop(&mut self) {
+        let stale = self.stale_loads();
+        if std::thread::panicking() && !stale.is_empty() {
+            eprintln!("the checker has handed out stale values:{}", stale_note(&stale));
+        }
     }
 }
 
@@ -122,7 +132,7 @@ impl Simulator {
         let state = Mutex::new(SimulatorState {
             backlog: QueuedWork::new(simulation.deferring_seed().unwrap_or(0)),
             failures: Vec::new(),
-            counters: Counters::new(),
+            counters: Counters::default(),
             launches: 0,
             streams: 0,
             live: HashSet::new(),
@@ -375,7 +385,11 @@ impl Backend for Simulator {
         "the host's rustc".to_owned()
     }
 
+    fn stale_loads(&self) -> Vec<String> {
+        lock(&self.state).counters.stale_loads.clone()
+    }
+
     fn counter(&self, name: &str) -> Option<u64> {
-        Some(lock(&self.state).counters.get(name).copied().unwrap_or(0))
+        Some(lock(&self.state).counters.events.get(name).copied().unwrap_or(0))
     }
 }

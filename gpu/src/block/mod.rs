@@ -1,4 +1,4 @@
-//! A block's indices, barrier, votes, reductions and scans.
+//! A block's indices, barrier, votes, reductions, scans, selections and sorts.
 //!
 //! Every thread of the block must make the same collective call, and each gets
 //! the result. Any block shape works. Each collective is also a barrier: it
@@ -15,8 +15,13 @@
 //! }
 //! ```
 
+mod bitonic;
+mod merge_sort;
+
 use bytemuck::Pod;
 
+pub use self::bitonic::sort;
+pub use self::merge_sort::sort_by;
 use crate::atomic::{Relaxed, Scope};
 use crate::warp::{self, Lanes, Scan};
 use crate::{Shared, arch, position, shared};
@@ -141,21 +146,28 @@ shared! {
     fn large_results() -> [[u64; 8]; 32];
 }
 
-/// Hands each warp's `total` to one lane of warp 0, runs `combine` there, and
-/// returns the results by warp.
+/// The totals and the results of a collective with two barriers, with an element for each warp.
 ///
 /// The totals are written before the first barrier and read before the second.
 /// The results are written between the two and read before the next call's
 /// first. So calls can follow each other with no barrier between them.
 #[inline(always)]
 #[track_caller]
-fn across_warps<T: Pod>(total: T, combine: impl FnOnce(Lanes, T) -> T) -> Shared<T> {
+pub(crate) fn arrays_by_warp<T: Pod>() -> (Shared<T>, Shared<T>) {
     const { assert!(size_of::<T>() <= 64, "a block combines values of at most 64 bytes") };
-    let (totals, results) = if size_of::<T>() <= 8 {
+    if size_of::<T>() <= 8 {
         (small_totals().cast(), small_results().cast())
     } else {
         (large_totals().cast(), large_results().cast())
-    };
+    }
+}
+
+/// Hands each warp's `total` to one lane of warp 0, runs `combine` there, and
+/// returns the results by warp.
+#[inline(always)]
+#[track_caller]
+fn across_warps<T: Pod>(total: T, combine: impl FnOnce(Lanes, T) -> T) -> Shared<T> {
+    let (totals, results) = arrays_by_warp();
     let (me, warps) = (rank() as usize, threads().div_ceil(32));
     if warp::lane() == 0 {
         // SAFETY: one lane of each warp writes its own element; see above.
@@ -206,4 +218,35 @@ pub fn scan<T: Pod>(value: T, op: impl Fn(T, T) -> T) -> Scan<T> {
     }
     scan.total = through((threads() - 1) / 32);
     scan
+}
+
+/// Moves the elements that `keep` accepts to the front of `tile`, in their order, and returns
+/// that part. Every thread passes the same tile, which may have any length. The call begins and
+/// ends with a barrier.
+///
+/// ```
+/// use interwarp_gpu::{Shared, block};
+/// fn positive_in_order(tile: Shared<f32>) -> Shared<f32> {
+///     let positive = block::select(tile, |value| value > 0.0);
+///     block::sort(positive);
+///     positive
+/// }
+/// ```
+#[inline(always)]
+#[track_caller]
+pub fn select<T: Pod>(tile: Shared<T>, mut keep: impl FnMut(T) -> bool) -> Shared<T> {
+    let mut kept = 0;
+    sync();
+    for first in (0..tile.len()).step_by(threads() as usize) {
+        let index = first + rank() as usize;
+        let element = (index < tile.len()).then(|| tile.get(index)).filter(|&it| keep(it));
+        // Its barriers part these reads from the writes, which reach no later turn's elements.
+        let counts = scan(u32::from(element.is_some()), |a, b| a + b);
+        if let Some(element) = element {
+            tile.set(kept + counts.inclusive as usize - 1, element);
+        }
+        kept += counts.total as usize;
+    }
+    sync();
+    tile.slice(..kept)
 }

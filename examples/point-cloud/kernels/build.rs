@@ -1,0 +1,5 @@
+//! Compiles `src/lib.rs` for the GPU.
+
+fn main() {
+    interwarp_build::build();
+}
