@@ -112,6 +112,7 @@ pub mod __private {
 /// Runs the manual's programs with the doc tests.
 #[cfg(doctest)]
 #[doc = include_str!("../../README.md")]
+#[doc = include_str!("../../docs/algorithms.md")]
 #[doc = include_str!("../../docs/checker.md")]
 #[doc = include_str!("../../docs/host.md")]
 #[doc = include_str!("../../docs/group-by.md")]

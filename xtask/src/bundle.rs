@@ -40,13 +40,13 @@ pub fn run(options: Options) -> Result<()> {
         (workspace.root.join(".ci/check-data"), "bin/check-data"),
         (workspace.root.join("host/benches/peers"), "peers"),
     ];
-    sources.extend(options.nvvm_ptx.map(|dir| (dir, "ptx-nvvm")));
     sources.extend(options.data.map(|dir| (dir, "data")));
     let mut packed = vec!["bin", "tests", "ptx"];
     let headers = options.cuco.iter().flat_map(|dir| {
         [(dir.join("cuco"), "peers/include/cuco"), (dir.join("rapids"), "peers/include/rapids")]
     });
-    for (from, to) in headers.chain(options.peers.map(|dir| (dir, "peers/built"))) {
+    let built = [(options.peers, "peers/built"), (options.nvvm_ptx, "ptx-nvvm")];
+    for (from, to) in headers.chain(built.into_iter().filter_map(|(dir, to)| Some((dir?, to)))) {
         copy(&from, &bundle.join(to)).with_context(|| format!("cannot copy {}", from.display()))?;
         packed.push(to);
     }

@@ -118,6 +118,10 @@ impl Stream {
         rows: RowNumbers<'_>,
         out: OutputColumn<'_>,
     ) -> Result<()> {
+        if values.size() == 0 {
+            // With no bytes to move, either call only checks the row numbers.
+            return self.queue_scatter(values, rows, out);
+        }
         in_widest_words!(values, out, Word => {
             let (values, out, width) = as_words::<Word>(values, out);
             self.queue(LaunchOptions::new().items(out.len()), gather_rows, (values, width, rows, out))
@@ -132,9 +136,13 @@ impl Stream {
     ) -> Result<()> {
         let is_one_store =
             matches!(values.size(), 4 | 8) && values.is_aligned() && out.is_aligned();
-        let memory = self.working_memory([if is_one_store { 0 } else { 8 * rows.limit }])?;
+        let memory = self.working_memory([if is_one_store || values.size() == 0 {
+            0
+        } else {
+            8 * rows.limit
+        }])?;
         let winners = memory.words(0);
-        self.queue(LaunchOptions::new().items(values.rows()), check_rows, (rows, winners))?;
+        self.queue(LaunchOptions::new().items(rows.numbers.rows()), check_rows, (rows, winners))?;
         // SAFETY: the launch that writes them comes first.
         let winners = unsafe { View::from_raw_parts(winners.as_ptr(), winners.len()) };
         in_widest_words!(values, out, Word => {

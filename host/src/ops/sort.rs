@@ -172,7 +172,8 @@ impl Stream {
 /// sort too.
 ///
 /// In ascending order `-0.0` comes before `0.0`, and every NaN comes after infinity. The keys keep
-/// their bits. Beside its results, a sort takes about as much device memory as they do.
+/// their bits. Beside its results, a sort takes about as much device memory as they do, and an
+/// `argsort` also twice the size of the keys.
 impl Device {
     /// The keys in order.
     ///

@@ -102,7 +102,7 @@ pub enum Error {
     RowOutOfRange {
         /// The index of the first such number.
         index: usize,
-        /// How many rows there are to name.
+        /// How many rows it could have named.
         len: usize,
     },
 

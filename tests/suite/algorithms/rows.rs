@@ -44,6 +44,7 @@ fn a_row_number_out_of_range_is_an_error(case: &Case) -> Result<()> {
     let (device, points) = (&case.device, [[1.0, 2.0, 3.0]; 4]);
     let outcome = device.gather::<Point, _>(&points, &[0, 3, 4, 9]);
     assert_error!(outcome, Error::RowOutOfRange { index: 2, len: 4, .. }, "index 2", "below 4");
+    assert_error!(device.gather(&[(); 3], &[7]), Error::RowOutOfRange { index: 0, .. });
     assert_error!(device.gather(&points, &[-1i64]), Error::RowOutOfRange { index: 0, .. });
     assert_error!(device.gather(&points, &[1u64 << 32]), Error::RowOutOfRange { index: 0, .. });
     assert_error!(device.gather(&points[..0], &[0]), Error::RowOutOfRange { index: 0, len: 0, .. });

@@ -91,6 +91,7 @@ functions! {
         cuDevicePrimaryCtxRelease_v2(device: i32);
         cuCtxPushCurrent_v2(context: Handle);
         cuCtxPopCurrent_v2(context: *mut Handle);
+        cuCtxGetCurrent(context: *mut Handle);
         cuCtxGetLimit(value: *mut usize, limit: u32);
         cuCtxSetLimit(limit: u32, value: usize);
 

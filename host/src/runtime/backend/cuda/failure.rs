@@ -44,19 +44,30 @@ impl Record {
 
 /// One device's record.
 struct Listed {
+    context: usize,
     address: usize,
     kernels: Vec<&'static str>,
 }
 
 static LISTED: Mutex<Vec<Listed>> = Mutex::new(Vec::new());
 
-/// What a kernel has said, if any has.
+fn current_context() -> usize {
+    let mut context = null_mut();
+    // SAFETY: the result has a place.
+    unsafe { status!(cuCtxGetCurrent(&mut context)) };
+    context.addr()
+}
+
+/// What a kernel of the current context has said, if any has.
 pub(super) fn reported() -> Option<KernelPanic> {
-    lock(&LISTED).iter().find_map(|Listed { address, kernels }| {
-        // SAFETY: it is allocated while it is listed, and any bits are a record.
-        unsafe { std::ptr::with_exposed_provenance::<Record>(*address).read_volatile() }
-            .decode(kernels)
-    })
+    let context = current_context();
+    lock(&LISTED).iter().filter(|listed| listed.context == context).find_map(
+        |Listed { address, kernels, .. }| {
+            // SAFETY: it is allocated while it is listed, and any bits are a record.
+            unsafe { std::ptr::with_exposed_provenance::<Record>(*address).read_volatile() }
+                .decode(kernels)
+        },
+    )
 }
 
 /// The address of one device's record, once a kernel needs it. Each method needs the context to be current.
@@ -76,7 +87,7 @@ impl FailureRecord {
             record.write_bytes(0, size_of::<Record>());
         }
         let address = record.expose_provenance();
-        lock(&LISTED).push(Listed { address, kernels: Vec::new() });
+        lock(&LISTED).push(Listed { context: current_context(), address, kernels: Vec::new() });
         Ok(*known.insert(address))
     }
 
