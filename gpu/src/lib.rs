@@ -18,7 +18,7 @@
 //! ```
 //!
 //! Each layer uses only those before it: [`math`], [`atomic`] and the views, [`warp`],
-//! [`block`], [`grid`], [`scan`], [`sync`], [`queue`] and [`map`], then [`pool`], [`group`]
+//! [`block`], [`grid`], [`scan`], [`sync`], [`queue`] and [`map`], then [`pool`], [`sketch`], [`group`]
 //! and [`scheduler`].
 //!
 //! # Errors
@@ -61,6 +61,7 @@ pub mod queue;
 pub mod scan;
 pub mod scheduler;
 mod shared;
+pub mod sketch;
 mod sort;
 mod sort_key;
 pub mod sync;

@@ -46,6 +46,14 @@ pub mod scan {
     pub use crate::scan::sum::*;
 }
 
+/// The bulk calls of the sketches.
+pub mod sketch {
+    pub use crate::sketch::bloom::{has_key, insert_together};
+    pub use crate::sketch::hyperloglog::{raise, register_and_rank};
+    pub use crate::sketch::key::{FloatBits, Hashed, word_at};
+    pub use crate::sketch::xxhash::{xxh64, xxh64_of};
+}
+
 /// The radix sort.
 pub mod sort {
     pub use crate::sort::*;

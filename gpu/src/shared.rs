@@ -258,4 +258,16 @@ impl<T: Addable> Shared<T> {
         // SAFETY: the index is in bounds, and the array lives as long as the block.
         unsafe { Atomic::new(self.span.at(index), Space::Shared) }
     }
+
+    /// Does an [`Self::at`] whose index only the simulator checks.
+    ///
+    /// # Safety
+    ///
+    /// The index is in bounds.
+    #[inline(always)]
+    #[track_caller]
+    pub unsafe fn at_unchecked(self, index: usize) -> Atomic<'static, T> {
+        // SAFETY: the caller vouches for the index, and the array lives as long as the block.
+        unsafe { Atomic::new(self.span.at_unchecked(index), Space::Shared) }
+    }
 }

@@ -46,7 +46,7 @@ mod engine;
 mod ops;
 mod runtime;
 
-pub use column::Input;
+pub use column::{ColumnRef, ColumnType, ColumnValue, Input, IntoColumn, Keys, RowNumber};
 pub use interwarp_gpu as gpu;
 /// Lets an enum, or a struct with padding, live in device memory. A crate with kernels
 /// takes the same derive from `interwarp_gpu`.
@@ -76,14 +76,16 @@ pub use ops::group::{
     Aggregator, Columns, Groups, Measured, Measures, Partial, Stats, Value, Values, count_by,
     group_by, group_by_numbered,
 };
+pub use ops::join::{JoinKind, JoinOptions, JoinRows, JoinTable, join, join_count};
+pub use ops::keys::{DeviceColumn, Index, Unique, UniqueOptions, is_in, is_in_on_device, unique};
 pub use ops::map::{CustomMap, HashMap, HashSet, Insertions, Outcome};
 pub use ops::pool::Pool;
 pub use ops::queue::Queue;
 pub use ops::reduce::Predicate;
 pub use ops::reducer::Reducer;
-pub use ops::rows::RowNumber;
 pub use ops::scan::{Scanner, Selector};
 pub use ops::scheduler::{Deques, RunReport, Scheduler};
+pub use ops::sketch::{BloomFilter, HyperLogLog};
 pub use ops::sort::SortOrder;
 pub use ops::sync::{
     Cell, Channel, GridBarrier, GroupBarrier, HostReceiver, HostSender, Latch, Mailbox, Mutex,
@@ -116,9 +118,11 @@ pub mod __private {
 #[doc = include_str!("../../docs/checker.md")]
 #[doc = include_str!("../../docs/host.md")]
 #[doc = include_str!("../../docs/group-by.md")]
+#[doc = include_str!("../../docs/keys.md")]
 #[doc = include_str!("../../docs/map.md")]
 #[doc = include_str!("../../docs/scheduler.md")]
 #[doc = include_str!("../../docs/simulator.md")]
+#[doc = include_str!("../../docs/sketches.md")]
 #[doc = include_str!("../../docs/sync.md")]
 struct Manual;
 

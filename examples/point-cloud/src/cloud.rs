@@ -1,7 +1,7 @@
 //! The work on the device.
 
 use anyhow::{Result, ensure};
-use interwarp::{Buffer, Device, HashMap, Scanner, SortOrder};
+use interwarp::{Buffer, Device, HashMap, LaunchOptions, Scanner, SortOrder};
 use point_cloud_kernels::{
     Lattice, MOST_CUBES, Point, average, count_neighbours, find_runs, index_runs, locate,
 };
@@ -77,6 +77,12 @@ pub fn neighbours(device: &Device, positions: &[Position], lattice: Lattice) -> 
     device.launch(index_runs, (keys.view(), starts.view().slice(..=count), runs.view()))?;
     let (mut counts, radius) = (Buffer::zeroed(device, positions.len())?, lattice.edge as f32);
     let args = (keys.view(), points.view(), runs.read_only_view(), radius, counts.scatter_view());
-    device.launch(count_neighbours, args)?;
+    // Points differ in their work, and with a thread for each the card evens that out.
+    let blocks = positions.len().div_ceil(128).max(1) as u32;
+    device.launch_with(
+        LaunchOptions::new().block_threads(128).blocks(blocks),
+        count_neighbours,
+        args,
+    )?;
     Ok(counts.to_vec()?)
 }

@@ -14,6 +14,11 @@ mod exclusive;
 pub mod findings;
 #[cfg(feature = "group")]
 pub mod group;
+#[cfg(feature = "join")]
+pub mod join;
+pub mod key_column;
+#[cfg(feature = "keys")]
+pub mod keys;
 #[cfg(feature = "map")]
 pub mod map;
 mod modules;
@@ -29,6 +34,8 @@ pub mod rows;
 pub mod scan;
 #[cfg(feature = "scheduler")]
 pub mod scheduler;
+#[cfg(feature = "sketch")]
+pub mod sketch;
 #[cfg(feature = "sort")]
 pub mod sort;
 #[cfg(feature = "table")]

@@ -20,6 +20,8 @@ macro_rules! modules {
 
 modules!(
     "group",
+    "join",
+    "keys",
     "map",
     "partition",
     "queue",
@@ -27,6 +29,7 @@ modules!(
     "rows",
     "scan",
     "scheduler",
+    "sketch",
     "sort",
     "table",
     "vote"

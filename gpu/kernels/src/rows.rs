@@ -94,6 +94,16 @@ pub fn gather_rows<W: Pod>(
     }
 }
 
+/// Checks row numbers whose limit fits 32 bits, and writes them as that.
+#[kernel]
+pub fn narrow_rows(rows: RowNumbers<'_>, narrow: Output<'_, u32>) {
+    for element in narrow.mine() {
+        let row = rows.get(element.index());
+        rows.check(element.index(), row);
+        element.set(row as u32);
+    }
+}
+
 /// Checks the row numbers ahead of a scatter. Unless `winners` is empty, each row that is named
 /// gets there the index of one of the numbers that name it.
 #[kernel]

@@ -1,14 +1,17 @@
 //! Running sums and selections, each in one pass.
 
-use interwarp_gpu::__private::scan::{Placed, partition, running_sum};
+use interwarp_gpu::__private::copy;
+use interwarp_gpu::__private::scan::{partition, running_sum, tile_len};
 use interwarp_gpu::scan::ScannerView;
-use interwarp_gpu::{KernelArg, Number, Output, Pod, View, block, kernel};
+use interwarp_gpu::{KernelArg, Number, Output, Pod, Shared, View, block, kernel};
 
 use crate::column::{InputColumn, OutputColumn};
 use crate::test::Test;
 
 /// The block size of these kernels.
 pub const THREADS: u32 = 256;
+/// The dynamic shared memory of a selection.
+pub const STAGE_BYTES: usize = 128 * THREADS as usize;
 
 /// A known shape turns the masks of the shuffles into constants.
 #[inline(always)]
@@ -59,23 +62,17 @@ impl Sides<'_> {
         size: usize,
         load: impl Fn(usize) -> T,
         keep: impl Fn(usize, T) -> bool,
-        store: impl Fn(Placed<T>, *mut u8),
+        store: impl Fn(T, *mut u8),
     ) {
         know_the_block();
         let (kept, others) = (self.kept.bytes(), self.others.bytes());
         assert!(kept.len() == len * size && (others.is_empty() || others.len() == len * size));
-        let count = partition(
-            scanner,
-            len,
-            !others.is_empty(),
-            load,
-            keep,
-            #[inline(always)]
-            |placed| {
-                let side = if placed.is_kept { kept } else { others };
-                store(placed, side.as_ptr().wrapping_add(placed.place * size));
-            },
-        );
+        assert!(Shared::<T>::dynamic().len() >= tile_len::<T>(THREADS as usize));
+        let store = |is_kept, place: usize, value| {
+            store(value, if is_kept { kept } else { others }.as_ptr().wrapping_add(place * size));
+        };
+        // SAFETY: the block and its shared memory have been checked.
+        let count = unsafe { partition(scanner, len, !others.is_empty(), load, keep, store) };
         if let (Some(count), 0) = (count, block::rank()) {
             // SAFETY: one thread gets here.
             unsafe { self.count.write(0, count) };
@@ -99,9 +96,9 @@ impl Sides<'_> {
             load,
             keep,
             #[inline(always)]
-            |placed, to| {
+            |value, to| {
                 // SAFETY: the row lies in one of the sides, and is this value's alone.
-                unsafe { Output::from_raw_parts(to.cast(), 1).write(0, placed.value) }
+                unsafe { Output::from_raw_parts(to.cast(), 1).write(0, value) }
             },
         );
     }
@@ -115,7 +112,7 @@ impl Sides<'_> {
     ),
     unsafe(class = [T::KIND]),
     max_block_threads = THREADS,
-    min_blocks_per_sm = 3
+    min_blocks_per_sm = 4
 )]
 pub fn select_passing<T: Number>(
     values: View<'_, T>,
@@ -131,7 +128,7 @@ pub fn select_passing<T: Number>(
     instances(select_flagged_4<u32>, select_flagged_8<u64>),
     unsafe(class = [size_of::<T>()]),
     max_block_threads = THREADS,
-    min_blocks_per_sm = 3
+    min_blocks_per_sm = 4
 )]
 pub fn select_flagged<T: Pod>(
     values: View<'_, T>,
@@ -144,7 +141,7 @@ pub fn select_flagged<T: Pod>(
     sides.fill_with(scanner, values, |index, _| unsafe { flags.get_unchecked(index) } != 0);
 }
 
-/// Keeps the rows of any size whose flag is not zero. The scanner holds the flags.
+/// Keeps the rows of any size whose flag is not zero. It selects their numbers.
 #[kernel(max_block_threads = THREADS)]
 pub fn select_flagged_rows(
     values: InputColumn<'_>,
@@ -154,26 +151,16 @@ pub fn select_flagged_rows(
 ) {
     let size = values.size();
     assert!(flags.len() * size == values.bytes().len());
-    let flag = |index| u64::from(flags.get(index));
+    let keep = |row, _| flags.get(row) != 0;
     sides.fill(
         scanner,
         flags.len(),
         size,
-        flag,
-        |_, flag| flag != 0,
-        #[inline(always)]
-        |placed, to| {
+        |row| row as u64,
+        keep,
+        |row, to| {
             // SAFETY: both rows lie in their columns, and the second is this value's alone.
-            unsafe { copy_row(values.bytes().as_ptr().add(placed.index * size), to, size) }
+            unsafe { copy(values.bytes().as_ptr().add(row as usize * size), to, size) }
         },
     );
-}
-
-/// # Safety
-///
-/// Both ranges are this long, and no other thread uses the second.
-#[inline(never)]
-unsafe fn copy_row(from: *const u8, to: *mut u8, bytes: usize) {
-    // SAFETY: the caller vouches for the ranges.
-    unsafe { interwarp_gpu::__private::copy(from, to, bytes) }
 }

@@ -62,7 +62,7 @@ pub fn sort_by<T: Pod>(tile: Shared<T>, compare: impl Fn(&T, &T) -> Ordering) {
                 held[nth] = if first + (nth as u32) < len { element } else { greatest };
             },
         );
-        sort_in_registers(&mut held, each, &is_less);
+        sort_in_registers(&mut held, each, is_less);
     }
     // How many threads have the elements of one sorted run.
     let mut run_threads = 1;
@@ -86,7 +86,7 @@ pub fn sort_by<T: Pod>(tile: Shared<T>, compare: impl Fn(&T, &T) -> Ordering) {
         if is_active {
             let start = (rank() & !(2 * run_threads - 1)) * each as u32;
             let ends = [len.min(start + run), len.min(start + 2 * run)];
-            let mut next = starts_in_runs(start, ends, first, &get, &is_less);
+            let mut next = starts_in_runs(start, ends, first, get, is_less);
             let mut heads = [get(next[0]), get(next[1])];
             unrolled(
                 each,

@@ -110,7 +110,12 @@ impl Memory for View<'_, u64> {
     #[inline(always)]
     #[track_caller]
     fn part(self, first: usize, len: usize) -> Self {
-        self.slice(first..first + len)
+        // This is one test, where `slice` has two.
+        if first >= (self.len() + 1).saturating_sub(len) {
+            crate::arch::out_of_bounds(first.saturating_add(len), self.len());
+        }
+        // SAFETY: the part lies inside the view.
+        unsafe { Self::from_raw_parts(self.as_ptr().add(first), len) }
     }
 
     #[inline(always)]

@@ -37,6 +37,13 @@ pub(crate) fn mix(word: u64) -> u64 {
     (word ^ word >> 32).wrapping_mul(0x9FB2_1C65_1E98_DF25)
 }
 
+/// The inverse of [`mix`].
+#[inline(always)]
+pub(crate) fn unmix(hash: u64) -> u64 {
+    let word = hash.wrapping_mul(0x02AB_9C72_0D10_24AD);
+    (word ^ word >> 32).wrapping_mul(0x8B95_1323_F693_49B7)
+}
+
 #[inline(always)]
 pub(crate) fn scale(hash: u64, range: usize) -> usize {
     ((u128::from(hash) * range as u128) >> 64) as usize

@@ -197,3 +197,9 @@ pub unsafe fn offsets(
 pub fn hash<K: Pod>(key: K, seed: u64) -> u64 {
     crate::map::bulk::hash(key, seed)
 }
+
+/// The word that has this [`hash`] under the seed zero.
+#[inline(always)]
+pub fn unhashed(hash: u64) -> u64 {
+    crate::map::probe::unmix(hash)
+}

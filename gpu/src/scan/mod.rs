@@ -21,7 +21,6 @@ use core::marker::PhantomData;
 use bytemuck::Pod;
 
 use self::chain::Chain;
-use self::partition::partition;
 pub(crate) use self::share::Row;
 use self::share::Share;
 use crate::__private::FromParts;
@@ -185,14 +184,37 @@ impl<T: Pod> ScannerView<'_, T> {
         keep: impl Fn(usize, T) -> bool,
         mut store: impl FnMut(usize, T),
     ) -> Option<usize> {
-        partition(
-            self,
-            len,
-            false,
-            load,
-            keep,
-            #[inline(always)]
-            |placed| store(placed.place, placed.value),
-        )
+        let count_of = |index| usize::from(keep(index, load(index)));
+        let mut tiles = self.chain.tiles(len, Self::HELD, 0, usize::wrapping_add, count_of);
+        while let Some(share) = tiles.next() {
+            // `kept` has a bit for each row in which this thread's value is kept.
+            let (lanes, held, mut kept) = (share.lanes, share.load(&load), 0u32);
+            unrolled(
+                Self::HELD,
+                #[inline(always)]
+                |nth| {
+                    kept |= u32::from(share.has(nth) & keep(share.index_or_last(nth), held[nth]))
+                        << nth;
+                },
+            );
+            let before_warp = tiles.before_warp(lanes.members.sum(kept.count_ones()) as usize);
+            let (mut before_row, lower_lanes) = (0, (1 << lanes.lane) - 1);
+            unrolled(
+                Self::HELD,
+                #[inline(always)]
+                |nth| {
+                    let is_kept = kept & 1 << nth != 0;
+                    let row = lanes.members.ballot(is_kept).bits();
+                    if is_kept {
+                        store(
+                            before_warp + (before_row + (row & lower_lanes).count_ones()) as usize,
+                            held[nth],
+                        );
+                    }
+                    before_row += row.count_ones();
+                },
+            );
+        }
+        tiles.finish()
     }
 }

@@ -1,73 +1,76 @@
-//! The partition behind a selection, which the bulk calls use too.
+//! The partition behind the bulk selections.
+//!
+//! Unlike a user's selection, it has shared memory. Each warp packs its values there, the kept ones
+//! from the front and the others from the back. That frees its registers while it waits for its
+//! place, and lets it write whole lines.
 
 use bytemuck::Pod;
 
 use super::ScannerView;
 use super::chain::Chain;
-use crate::arch;
+use crate::partition::shared_at;
 use crate::unroll::unrolled;
+use crate::{arch, block};
 
-/// Where a partition puts one value.
-#[derive(Clone, Copy)]
-pub struct Placed<T> {
-    /// Its index in the input.
-    pub index: usize,
-    /// The value.
-    pub value: T,
-    /// Whether it is kept.
-    pub is_kept: bool,
-    /// How many values at lower indices go to the same side.
-    pub place: usize,
-}
-
-/// Does a [`ScannerView::select`]. If it `wants_others`, `store` gets the values that are not kept too.
+/// Does a [`ScannerView::select`]. `store` also learns whether a value is kept, and gets those that
+/// are not if the call `wants_others`.
+///
+/// # Safety
+///
+/// The block is whole warps, and has dynamic shared memory for [`tile_len`] values.
 #[inline(always)]
 #[track_caller]
-pub fn partition<T: Pod>(
+pub unsafe fn partition<T: Pod>(
     scanner: ScannerView<'_, T>,
     len: usize,
     wants_others: bool,
     load: impl Fn(usize) -> T,
     keep: impl Fn(usize, T) -> bool,
-    mut store: impl FnMut(Placed<T>),
+    store: impl Fn(bool, usize, T),
 ) -> Option<usize> {
-    let each = ScannerView::<T>::HELD;
+    let (each, warp) = (ScannerView::<T>::HELD, block::rank() / 32);
+    let room = 32 * each as u32;
+    // SAFETY: the caller gives each warp this room.
+    let stage = unsafe { shared_at::<T>(warp * room * size_of::<T>() as u32) };
     let count_of = |index| usize::from(keep(index, load(index)));
     let mut tiles = scanner.chain.tiles(len, each, 0, usize::wrapping_add, count_of);
     while let Some(share) = tiles.next() {
-        // A bit for each row in which this thread's value goes to the present side.
-        let (lanes, held, mut chosen) = (share.lanes, share.load(&load), 0u32);
+        let (lanes, held, mut kept) = (share.lanes, share.load(&load), 0);
+        // Worked out ahead of the loop over the tiles, the places would take a register each.
+        let lane = arch::in_place(lanes.lane);
         unrolled(
             each,
             #[inline(always)]
             |nth| {
-                chosen |= u32::from(keep(share.index_or_last(nth), held[nth])) << nth;
+                let is_kept = share.has(nth) & keep(share.index_or_last(nth), held[nth]);
+                let row = lanes.members.ballot(is_kept).bits();
+                let kept_before = kept + (row & ((1 << lane) - 1)).count_ones();
+                let from_the_back = if is_kept { 0 } else { room - 1 - 32 * nth as u32 - lane };
+                // SAFETY: each value has its own place, and barriers part this from the reads.
+                unsafe { stage.write((kept_before + from_the_back) as usize, held[nth]) };
+                kept += row.count_ones();
             },
         );
-        chosen &= share.present();
-        let count = lanes.of_last(lanes.inclusive(chosen.count_ones(), u32::wrapping_add));
-        let (mut before_warp, mut is_kept) = (tiles.before_warp(count as usize), true);
-        loop {
-            let (mut before_row, lower_lanes) = (0, (1 << lanes.lane) - 1);
-            unrolled(
-                each,
-                #[inline(always)]
-                |nth| {
-                    let is_chosen = chosen & 1 << nth != 0;
-                    let row = lanes.members.ballot(is_chosen).bits();
-                    let place =
-                        before_warp + (before_row + (row & lower_lanes).count_ones()) as usize;
-                    if is_chosen {
-                        store(Placed { index: share.index(nth), value: held[nth], is_kept, place });
-                    }
-                    before_row += row.count_ones();
-                },
-            );
-            if !(is_kept && wants_others) {
-                break;
-            }
-            before_warp = share.index(0) - lanes.lane as usize - before_warp;
-            (chosen, is_kept) = (arch::rolled(chosen ^ share.present()), false);
+        let (kept_before, start) =
+            (tiles.before_warp(kept as usize), share.index(0) - lane as usize);
+        let mut place = lane;
+        while place < kept {
+            // SAFETY: as above.
+            store(true, kept_before + place as usize, unsafe { stage.read(place as usize) });
+            place += 32;
+        }
+        let others = if wants_others {
+            len.saturating_sub(start).min(room as usize) as u32 - kept
+        } else {
+            0
+        };
+        let mut place = lane;
+        while place < others {
+            // SAFETY: as above.
+            store(false, start - kept_before + place as usize, unsafe {
+                stage.read((room - 1 - place) as usize)
+            });
+            place = arch::rolled(place + 32);
         }
     }
     tiles.finish()

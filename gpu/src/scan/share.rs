@@ -96,13 +96,6 @@ impl Share {
         self.step(nth) < self.tile_len.saturating_sub(self.first)
     }
 
-    /// A bit for each row in which this thread has a value.
-    #[inline(always)]
-    pub fn present(self) -> u32 {
-        let rows = self.tile_len.saturating_sub(self.first).div_ceil(self.lanes.width);
-        !u32::MAX.unbounded_shl(rows)
-    }
-
     /// The index of the value in row `nth`.
     #[inline(always)]
     pub fn index(self, nth: usize) -> usize {

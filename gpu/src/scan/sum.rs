@@ -51,15 +51,17 @@ pub unsafe fn running_sum<T: Pod>(
         let is_whole = is_aligned & (left as usize >= step(ROWS - 1) + each);
         let from = input.as_ptr().wrapping_add(first);
         if is_whole {
-            // SAFETY: the packets are aligned, and lie in the view.
             unrolled(
                 ROWS,
                 #[inline(always)]
-                |nth| held[nth] = unsafe { Packet::read(from.add(step(nth)).cast()) },
+                |nth| {
+                    // SAFETY: the packets are aligned, and lie in the view.
+                    held[nth] = unsafe { Packet::read(from.add(step(nth)).cast()) };
+                },
             );
         } else {
-            // SAFETY: the value lies in the view.
             let value = |at| {
+                // SAFETY: the value lies in the view.
                 if (at as u32) < left { unsafe { arch::read_constant(from.add(at)) } } else { zero }
             };
             unrolled(

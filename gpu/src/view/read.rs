@@ -83,8 +83,8 @@ impl<T: Item> View<'_, T> {
         unsafe { arch::read_constant(self.0.at_unchecked(index)) }
     }
 
-    /// The elements in order. It checks no index, so a loop over a [`Self::slice`] is as fast as
-    /// one with [`Self::get_unchecked`].
+    /// The elements in order, with no check of an index. `sum`, `count`, `fold` and `for_each` make a
+    /// tighter loop of it than `for` does.
     ///
     /// ```
     /// use interwarp_gpu::View;
@@ -93,12 +93,8 @@ impl<T: Item> View<'_, T> {
     /// }
     /// ```
     #[inline(always)]
-    pub fn iter(self) -> impl ExactSizeIterator<Item = T> + DoubleEndedIterator + Clone {
-        // SAFETY: the index is in bounds.
-        (0..self.len()).map(
-            #[inline(always)]
-            move |index| unsafe { self.get_unchecked(index) },
-        )
+    pub fn iter(self) -> impl ExactSizeIterator<Item = T> + Clone {
+        Elements(self)
     }
 
     /// A part of the view. The host may call it too.
@@ -113,6 +109,52 @@ impl<T: Item> View<'_, T> {
         Self(self.0.slice(range))
     }
 }
+
+/// The elements that are left of a view.
+#[derive(Clone)]
+struct Elements<'a, T>(View<'a, T>);
+
+impl<T: Item> Iterator for Elements<'_, T> {
+    type Item = T;
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<T> {
+        let first = (!self.0.is_empty()).then(|| self.0.get(0))?;
+        self.0 = self.0.slice(1..);
+        Some(first)
+    }
+
+    #[inline(always)]
+    fn size_hint(&self) -> (usize, Option<usize>) {
+        (self.0.len(), Some(self.0.len()))
+    }
+
+    /// On a GPU, LLVM leaves a loop over `next` with two tests a turn, and no count to unroll by.
+    #[inline(always)]
+    fn fold<B, F: FnMut(B, T) -> B>(self, mut folded: B, mut fold: F) -> B {
+        let (mut next, mut left) = (self.0.as_ptr(), self.0.len());
+        // SAFETY: each element that is read is one of those that are left.
+        let read = |at: *mut T, nth: usize| unsafe { arch::read_constant(at.add(nth)) };
+        // Left to itself, ptxas makes loops of four lengths, which the lanes of a warp take in turn.
+        while left >= 4 {
+            let (a, b, c, d) = (read(next, 0), read(next, 1), read(next, 2), read(next, 3));
+            folded = fold(folded, a);
+            folded = fold(folded, b);
+            folded = fold(folded, c);
+            folded = fold(folded, d);
+            (next, left) = (next.wrapping_add(4), left - 4);
+            arch::rolled(0);
+        }
+        let mut left = left as u32;
+        while left != 0 {
+            folded = fold(folded, read(next, 0));
+            (next, left) = (next.wrapping_add(1), arch::rolled(left - 1));
+        }
+        folded
+    }
+}
+
+impl<T: Item> ExactSizeIterator for Elements<'_, T> {}
 
 /// The widest load.
 #[derive(Clone, Copy)]

@@ -1,7 +1,7 @@
 //! `algo.neighbours`: the counting kernel of the `point-cloud` example.
 
 use anyhow::{Result, ensure};
-use interwarp::{Buffer, HashMap, SortOrder};
+use interwarp::{Buffer, HashMap, LaunchOptions, SortOrder};
 use interwarp_workloads::scatter::scatter64;
 use point_cloud_kernels::{Lattice, count_neighbours, locate};
 
@@ -36,9 +36,11 @@ fn count(bench: &Bench) -> Result<Timing> {
     let mut runs = HashMap::with_capacity(device, cubes.len())?;
     runs.insert(&cubes, &ranges)?;
     let mut counts = Buffer::zeroed(device, POINTS)?;
+    let thread_per_point =
+        LaunchOptions::new().block_threads(128).blocks(POINTS.div_ceil(128) as u32);
     let timing = bench.measure(RUNS, &mut counts, Buffer::zero, |counts| {
         let args = (keys.view(), points.view(), runs.read_only_view(), 1.0, counts.scatter_view());
-        bench.stream.launch(count_neighbours, args)
+        bench.stream.launch_with(thread_per_point, count_neighbours, args)
     })?;
     let (counts, positions) = (counts.to_vec()?, positions.to_vec()?);
     for row in (0..POINTS).step_by(POINTS / 20) {

@@ -1,12 +1,19 @@
 //! Columns: the rows of a bulk call, with their type known only by its size.
 //!
 //! A [`Column`] lies on the host or on the device. Kernels take its views, [`InputColumn`]
-//! and [`OutputColumn`]. This floor knows nothing of hashing.
+//! and [`OutputColumn`]. A [`ColumnRef`] also knows its type, and may have strings and nulls.
+//! This floor knows nothing of hashing.
 
 mod batches;
 mod copy;
 mod erased;
 mod input;
+mod keys;
+mod pieces;
+mod reference;
+mod row_number;
+mod types;
+mod values;
 
 pub use interwarp_kernels::column::{InputColumn, OutputColumn};
 
@@ -15,3 +22,11 @@ pub use self::erased::Column;
 pub(crate) use self::erased::{check_aligned, no_output, part_of};
 pub use self::input::Input;
 pub(crate) use self::input::Source;
+pub use self::keys::{IntoColumn, Keys};
+pub(crate) use self::keys::{KeyColumns, ToColumn, ToColumns};
+pub use self::reference::ColumnRef;
+pub(crate) use self::reference::{Bytes, FlagBytes, Offsets};
+pub use self::row_number::RowNumber;
+pub use self::types::ColumnType;
+pub use self::values::ColumnValue;
+pub(crate) use self::values::Decode;

@@ -3,6 +3,8 @@
 
 pub(crate) mod batch_queue;
 pub(crate) mod group;
+pub(crate) mod join;
+pub(crate) mod keys;
 pub(crate) mod map;
 pub(crate) mod pool;
 pub(crate) mod queue;
@@ -11,5 +13,6 @@ pub(crate) mod reducer;
 pub(crate) mod rows;
 pub(crate) mod scan;
 pub(crate) mod scheduler;
+pub(crate) mod sketch;
 pub(crate) mod sort;
 pub(crate) mod sync;

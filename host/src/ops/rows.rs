@@ -2,36 +2,13 @@
 
 use bytemuck::Pod;
 use interwarp_gpu::{Output, View};
-use interwarp_kernels::rows::{RowNumbers, check_rows, gather_rows, scatter_rows};
+use interwarp_kernels::rows::{RowNumbers, check_rows, gather_rows, narrow_rows, scatter_rows};
 
-use crate::column::{Input, InputColumn, OutputColumn};
+use crate::column::{Input, InputColumn, OutputColumn, RowNumber};
 use crate::runtime::{
     Buffer, Completion, Device, Error, LaunchOptions, Report, ReportWords, Result, Stream,
     check_len,
 };
-
-/// The number of a row, from 0: a `u32`, `u64`, `usize`, `i32` or `i64`. A negative one is out of
-/// range. [`Device::gather`] has an example.
-pub trait RowNumber: Pod + sealed::Counts {}
-
-mod sealed {
-    pub trait Counts {
-        /// How many rows it can tell apart.
-        const ROWS: usize;
-    }
-}
-
-macro_rules! row_numbers {
-    ($($number:ty),*) => {$(
-        impl RowNumber for $number {}
-
-        impl sealed::Counts for $number {
-            const ROWS: usize = (<$number>::MAX as usize).saturating_add(1);
-        }
-    )*};
-}
-
-row_numbers!(u32, u64, usize, i32, i64);
 
 /// Runs `$queue` with `$word` as the widest integer in which rows can go from `$from` to `$to`.
 macro_rules! in_widest_words {
@@ -187,6 +164,25 @@ impl Device {
                 .on(self, |rows| self.stream.gather_async(values, rows, out.output())?.wait())
         })?;
         Ok(out)
+    }
+
+    /// `rows` as 32-bit numbers, if each is below `len`, which fits 32 bits.
+    pub(crate) fn narrowed<R: RowNumber>(
+        &self,
+        rows: impl Input<R>,
+        len: usize,
+    ) -> Result<Buffer<u32>> {
+        // SAFETY: they are returned only if the kernel has written them all.
+        let mut narrow = unsafe { Buffer::uninit(self, rows.locate().len())? };
+        let (options, out) = (LaunchOptions::new().items(narrow.len()), narrow.output());
+        rows.locate().on(self, |rows| {
+            self.stream
+                .with_row_numbers(rows, len, |rows| {
+                    self.stream.queue(options, narrow_rows, (rows, out))
+                })?
+                .wait()
+        })?;
+        Ok(narrow)
     }
 
     /// Writes each of `values` to the element of `out` that its row number names, and leaves the

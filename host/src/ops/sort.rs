@@ -6,11 +6,9 @@ use interwarp_gpu::{Output, SortKey, View};
 use interwarp_kernels::rows::RowNumbers;
 use interwarp_kernels::sort::{sort_count, sort_lay_out, sort_pass};
 
-use super::rows::RowNumber;
-use crate::column::{Input, InputColumn, OutputColumn};
+use crate::column::{Input, InputColumn, OutputColumn, RowNumber};
 use crate::runtime::{
-    Buffer, Completion, Device, Error, LaunchOptions, Report, Result, Stream, absent, check_len,
-    unwanted,
+    Buffer, Completion, Device, LaunchOptions, Report, Result, Stream, absent, check_len, unwanted,
 };
 
 /// The direction of a sort. [`Device::sort`] has an example.
@@ -87,19 +85,27 @@ impl Stream {
     ///
     /// # Errors
     ///
-    /// [`Error::TooLarge`] if there are more keys than `R` can number.
+    /// [`Error::TooLarge`](crate::Error::TooLarge) if there are more keys than `R` can number.
     pub fn argsort_async<K: SortKey, R: RowNumber>(
         &self,
         keys: View<'_, K>,
         order: SortOrder,
         rows: Output<'_, R>,
     ) -> Result<Completion<()>> {
+        self.number_in_order(keys, order, None, rows)
+    }
+
+    /// Does an [`Self::argsort_async`] that may also give the `sorted` keys.
+    pub(crate) fn number_in_order<K: SortKey, R: RowNumber>(
+        &self,
+        keys: View<'_, K>,
+        order: SortOrder,
+        sorted: Option<Output<'_, K>>,
+        rows: Output<'_, R>,
+    ) -> Result<Completion<()>> {
         check_len("`rows`", keys.len(), rows.len())?;
-        if keys.len() > R::ROWS {
-            let what = "for row numbers of this type, a length";
-            return Err(Error::TooLarge { what, requested: keys.len(), limit: R::ROWS });
-        }
-        let (keys, rows) = (Keys::new(keys, order, None)?, OutputColumn::from(rows));
+        R::check_rows(keys.len())?;
+        let (keys, rows) = (Keys::new(keys, order, sorted)?, OutputColumn::from(rows));
         self.as_one(|| match size_of::<R>() {
             4 => self.queue_sort::<_, u32>(keys, absent(), rows.typed()),
             _ => self.queue_sort::<_, u64>(keys, absent(), rows.typed()),
@@ -261,7 +267,7 @@ impl Device {
     ///
     /// # Errors
     ///
-    /// [`Error::TooLarge`] if there are more keys than `R` can number.
+    /// [`Error::TooLarge`](crate::Error::TooLarge) if there are more keys than `R` can number.
     pub fn argsort_on_device<K: SortKey, R: RowNumber>(
         &self,
         keys: impl Input<K>,

@@ -274,6 +274,10 @@ pub trait Forcing {
     /// A handle whose scans and sorts never wait for a tile, but work it out themselves.
     #[must_use]
     fn impatient(&self) -> Self;
+
+    /// A handle whose indices start with a hash function of two bits, and widen it as they must.
+    #[must_use]
+    fn colliding(&self) -> Self;
 }
 
 impl Forcing for Device {
@@ -283,6 +287,10 @@ impl Forcing for Device {
 
     fn underestimating(&self) -> Self {
         Self { stream: self.stream.retuned(|tuning| tuning.underestimates = true), ..self.clone() }
+    }
+
+    fn colliding(&self) -> Self {
+        Self { stream: self.stream.retuned(|tuning| tuning.fingerprint_bits = 2), ..self.clone() }
     }
 
     fn impatient(&self) -> Self {

@@ -96,6 +96,28 @@ pub enum Error {
         found: usize,
     },
 
+    /// Keys have other types than those that they must be compared with.
+    #[error("{what} have the type {found}, but must have {expected}")]
+    #[non_exhaustive]
+    TypeMismatch {
+        /// Which ones.
+        what: &'static str,
+        /// The type that they must have.
+        expected: String,
+        /// The type that they have.
+        found: String,
+    },
+
+    /// A column, a setting or some stored bytes make no sense.
+    #[error("{what} is not valid: {reason}")]
+    #[non_exhaustive]
+    InvalidData {
+        /// What it was meant to be.
+        what: &'static str,
+        /// What is wrong with it.
+        reason: String,
+    },
+
     /// A row number names no row.
     #[error("the row number at index {index} is out of range: it must be from 0 to below {len}")]
     #[non_exhaustive]

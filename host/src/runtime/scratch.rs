@@ -109,6 +109,10 @@ impl Scratch {
         self.lock().bytes()
     }
 
+    pub(crate) fn limit(&self) -> usize {
+        self.lock().limit
+    }
+
     /// Caps its size, and releases what passes the cap. `usize::MAX` lifts the cap.
     pub fn set_limit(&self, bytes: usize) {
         self.keep(|state| {

@@ -74,6 +74,8 @@ pub struct Tuning {
 
     /// The most input in one batch from the host. The next goes up while kernels work on it.
     pub upload_bytes: usize,
+    /// The fewest and the most rows of keys that an index or a join takes at a time.
+    pub key_piece_rows: [usize; 2],
     /// The largest column from the host that kernels read from pinned memory, with no upload.
     pub pinned_bytes: usize,
     /// The rows that are drawn from a large batch, to see whether it has any new keys.
@@ -93,6 +95,8 @@ pub struct Tuning {
     pub forced_path: Option<BulkPath>,
     /// Whether a test has asked for estimates of distinct keys that are far too low.
     pub underestimates: bool,
+    /// The bits of an index's first hash function, which are all 64 unless a test wants collisions.
+    pub fingerprint_bits: u32,
 }
 
 impl Tuning {
@@ -127,6 +131,7 @@ impl Tuning {
             lookup_bin_bytes: l2_bytes * 3 / 25,
             tile_patience: 2048,
             upload_bytes: (10 * l2_bytes).clamp(256 << 20, 512 << 20),
+            key_piece_rows: [1 << 16, 1 << 27],
             pinned_bytes: 256 << 10,
             sample_rows: 1 << 16,
             survey_patience: Duration::from_micros(40),
@@ -136,6 +141,7 @@ impl Tuning {
             fixed_seed: None,
             forced_path: None,
             underestimates: false,
+            fingerprint_bits: 64,
         }
     }
 
@@ -158,6 +164,7 @@ impl Tuning {
             lookup_bin_bytes: 512,
             tile_patience: 64,
             upload_bytes: 32 << 10,
+            key_piece_rows: [250, 2000],
             pinned_bytes: 256,
             sample_rows: 1 << 8,
             survey_patience: Duration::ZERO,

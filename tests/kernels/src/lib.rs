@@ -24,6 +24,7 @@ pub mod queue;
 pub mod scan;
 pub mod scheduler;
 pub mod signatures;
+pub mod sketch;
 pub mod soak;
 pub mod survey;
 pub mod sync;

@@ -7,6 +7,7 @@
 //! | a 128-bit integer to a float | crashes | is right |
 //! | overflow of an 8-bit integer | is right | is looked for in 16 bits |
 //! | rotating 64 bits | is right | gives 0 for a distance of over 64 |
+//! | counting the bits of 64 or 128, inside `core` | is right | stores the count out of bounds |
 //!
 //! Both functions work on LLVM's text, and return `None` if there is nothing to mend.
 
@@ -54,12 +55,14 @@ pub(crate) fn inlining_panics(module: &str) -> String {
 
 /// Mends a module for NVVM, with libdevice's `fmod` and functions that it adds.
 pub(crate) fn for_nvvm(module: &str) -> Option<String> {
+    let (inlining, mut previous) = (inlining_panics(module), "");
     let mend = |(number, line)| {
-        let mended = overflow_check(line).or_else(|| wrapping_rotation(line, number));
+        let narrowed = narrow_count(std::mem::replace(&mut previous, line), line, number);
+        let mended =
+            narrowed.or_else(|| overflow_check(line)).or_else(|| wrapping_rotation(line, number));
         mended.unwrap_or_else(|| line.to_owned())
     };
-    let checked: String =
-        inlining_panics(module).split_inclusive('\n').enumerate().map(mend).collect();
+    let checked: String = inlining.split_inclusive('\n').enumerate().map(mend).collect();
     let mended = replace_instructions(&checked, |instruction| {
         match (instruction.opcode, instruction.from) {
             ("frem", "float") => Some(instruction.declared("__nv_fmodf".to_owned())),
@@ -188,6 +191,21 @@ fn overflow_check(line: &str) -> Option<String> {
     ))
 }
 
+/// A store of 32 bits in place of `line`, if that stores more into the four bytes that the `previous`
+/// line names. NVVM does so with each count of the bits of a wide integer.
+fn narrow_count(previous: &str, line: &str, number: usize) -> Option<String> {
+    let (pointer, cast) = previous.trim().split_once(" = bitcast [4 x i8]* ")?;
+    let (place, wide) =
+        cast.split_once(" to ").filter(|(_, to)| matches!(*to, "i64*" | "i128*"))?;
+    let (value, _) =
+        line.trim().strip_prefix("store ")?.split_once(&format!(", {wide} {pointer},"))?;
+    Some(format!(
+        "  %count.{number} = trunc {value} to i32\n  \
+         %place.{number} = bitcast [4 x i8]* {place} to i32*\n  \
+         store i32 %count.{number}, i32* %place.{number}, align 4\n"
+    ))
+}
+
 /// `line` with its distance taken modulo 64, if it rotates 64 bits by a variable distance.
 /// Only in assembly does the mask survive, since the optimiser thinks it redundant.
 fn wrapping_rotation(line: &str, number: usize) -> Option<String> {
@@ -227,6 +245,19 @@ mod tests {
         assert_eq!(for_nvvm(&rotation("29")), None);
         let mended = for_nvvm(&rotation("%n")).unwrap();
         assert!(mended.ends_with(&format!("(i64 %n)\n{}", rotation("%wrapped.0"))), "{mended}");
+    }
+
+    #[test]
+    fn a_wide_count_is_stored_in_its_four_bytes() {
+        let count = |slot| {
+            format!("  %p = bitcast [{slot} x i8]* %3 to i64*\n  store i64 %n, i64* %p, align 4\n")
+        };
+        assert_eq!(for_nvvm(&count(8)), None);
+        let mended = for_nvvm(&count(4)).unwrap();
+        assert!(
+            mended.contains("trunc i64 %n to i32") && !mended.contains("store i64"),
+            "{mended}"
+        );
     }
 
     #[test]

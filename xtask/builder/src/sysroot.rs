@@ -26,17 +26,22 @@ dependencies.alloc = { path = "library/alloc", features = ["compiler-builtins-me
 
 /// Makes `folder` a sysroot for `target`, unless this compiler has done so with these flags.
 pub(crate) fn prepare(toolchain: &Toolchain, target: Target, folder: &Path) -> Result<(), Error> {
-    let stamp = format!("{}\n{:?}\n{MANIFEST}", toolchain.version, toolchain.flags(target));
+    let mut flags = ["-Zforce-unstable-if-unmarked", "--cap-lints=warn"].map(String::from).to_vec();
+    // Optimising would destroy what `mend` repairs, and libnvvm optimises the code later anyway.
+    flags.extend(toolchain.nvvm.is_some().then(|| "-Cno-prepopulate-passes".to_owned()));
+    let stamp =
+        format!("{}\n{:?}\n{flags:?}\n{MANIFEST}", toolchain.version, toolchain.flags(target));
     if fs::read_to_string(folder.join("stamp")).is_ok_and(|old| old == stamp) {
         return Ok(());
     }
+    // Cargo does not notice that the crates beside it were built on another `core`.
+    tool::empty_folder(&folder.with_file_name(TRIPLE))?;
     tool::empty_folder(folder)?;
     let (project, libraries) =
         (folder.join("project"), folder.join("lib/rustlib").join(TRIPLE).join("lib"));
     tool::empty_folder(&libraries)?;
     write_project(toolchain, &project)?;
 
-    let flags = ["-Zforce-unstable-if-unmarked", "--cap-lints=warn"].map(String::from);
     let mut cargo = toolchain.cargo("build", target, &flags, &project, &project.join("target"));
     cargo.arg("--offline");
     cargo.args(["--package=compiler_builtins", "--message-format=json-render-diagnostics"]);

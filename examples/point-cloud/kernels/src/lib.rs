@@ -121,6 +121,17 @@ pub fn index_runs(keys: View<'_, u64>, starts: View<'_, u32>, runs: MapView<'_, 
     }
 }
 
+/// How many of one cube's `points` lie within `radius` of the place `offset`.
+#[inline(always)]
+fn count_near(offset: [f32; 3], points: View<'_, Point>, radius: f32) -> u32 {
+    let is_near = |point: Point| {
+        let apart = |axis: usize| point.offset[axis] - offset[axis];
+        let (x, y, z) = (apart(0), apart(1), apart(2));
+        z.mul_add(z, y.mul_add(y, x * x)) <= radius * radius
+    };
+    points.iter().map(|point| u32::from(is_near(point))).sum()
+}
+
 /// Counts the other points within `radius` of each, which is the edge of the cubes. They all lie in
 /// its own cube or in the 26 around it. `keys` and `points` are sorted by cube.
 #[kernel]
@@ -133,18 +144,19 @@ pub fn count_neighbours(
 ) {
     for index in grid::indices(points.len()) {
         let (home, Point { offset, row }, mut count) = (keys.get(index), points.get(index), 0);
-        for cube in 0..27 {
-            let steps = [cube % 3 - 1, cube / 3 % 3 - 1, cube / 9 - 1i32];
-            let part = |axis: usize| i64::from(steps[axis]) << (axis as u32 * AXIS_BITS);
-            let key = home.wrapping_add_signed(part(0) + part(1) + part(2));
-            let Some([start, end]) = runs.get(key) else { continue };
-            // This point, as seen from the corner of that cube.
-            let along = |axis: usize| (-steps[axis] as f32).mul_add(radius, offset[axis]);
-            let seen = [along(0), along(1), along(2)];
-            for other in points.slice(start as usize..end as usize).iter() {
-                let apart = |axis: usize| other.offset[axis] - seen[axis];
-                let (x, y, z) = (apart(0), apart(1), apart(2));
-                count += u32::from(z.mul_add(z, y.mul_add(y, x * x)) <= radius * radius);
+        for z in -1..2 {
+            for y in -1..2 {
+                for x in -1..2 {
+                    let step = i64::from(x + (y << AXIS_BITS)) + (i64::from(z) << (2 * AXIS_BITS));
+                    if let Some([start, end]) = runs.get(home.wrapping_add_signed(step)) {
+                        // This point, as seen from the corner of that cube.
+                        let along =
+                            |axis: usize, step: i32| (-step as f32).mul_add(radius, offset[axis]);
+                        let seen = [along(0, x), along(1, y), along(2, z)];
+                        count +=
+                            count_near(seen, points.slice(start as usize..end as usize), radius);
+                    }
+                }
             }
         }
         counts.set(row as usize, count - 1);

@@ -24,7 +24,7 @@ fn on_ring(script: impl Fn(Ring<'_>)) {
         body: &|| script(ring),
     };
     // SAFETY: the scripts start no thread, so they lend nothing out.
-    let ran = unsafe { interwarp_sim::run(&Simulation::new(), &grid, &mut Counters::new()) };
+    let ran = unsafe { interwarp_sim::run(&Simulation::new(), &grid, &mut Counters::default()) };
     ran.unwrap().unwrap();
 }
 

@@ -15,7 +15,7 @@ use crate::runtime::{LaunchOptions, Result, Stream};
 
 impl Stream {
     /// Lets `queue` launch one of the library's scans, over so many tiles.
-    fn scanning<T: Pod>(
+    pub(crate) fn scanning<T: Pod>(
         &self,
         tiles: usize,
         queue: impl FnOnce(LaunchOptions, ScannerView<'_, T>) -> Result<()>,

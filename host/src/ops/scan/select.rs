@@ -4,7 +4,7 @@ use bytemuck::Pod;
 use interwarp_gpu::__private::scan::tile_len;
 use interwarp_gpu::{Number, Output, View};
 use interwarp_kernels::scan::{
-    Sides, THREADS, select_flagged, select_flagged_rows, select_passing,
+    STAGE_BYTES, Sides, THREADS, select_flagged, select_flagged_rows, select_passing,
 };
 
 use self::sealed::{Flag, Select};
@@ -42,7 +42,11 @@ fn tiles<T: Pod>(len: usize) -> usize {
 impl<T: Number> Select<T, ()> for Predicate<T> {
     fn queue(&self, stream: &Stream, values: View<'_, T>, sides: Sides<'_>) -> Result<()> {
         stream.scanning(tiles::<T>(values.len()), |options, scanner| {
-            stream.queue(options, select_passing, (values, self.test(), sides, scanner))
+            stream.queue(
+                options.shared_bytes(STAGE_BYTES),
+                select_passing,
+                (values, self.test(), sides, scanner),
+            )
         })
     }
 }
@@ -81,13 +85,25 @@ fn queue_flagged(
     );
     match values.size() {
         4 if are_words => stream.scanning(tiles::<u32>(len), |options, scanner| {
-            stream.queue(options, select_flagged, (values.typed::<u32>(), flags, sides, scanner))
+            stream.queue(
+                options.shared_bytes(STAGE_BYTES),
+                select_flagged,
+                (values.typed::<u32>(), flags, sides, scanner),
+            )
         }),
         8 if are_words => stream.scanning(tiles::<u64>(len), |options, scanner| {
-            stream.queue(options, select_flagged, (values.typed::<u64>(), flags, sides, scanner))
+            stream.queue(
+                options.shared_bytes(STAGE_BYTES),
+                select_flagged,
+                (values.typed::<u64>(), flags, sides, scanner),
+            )
         }),
         _ => stream.scanning(tiles::<u64>(len), |options, scanner| {
-            stream.queue(options, select_flagged_rows, (values, flags, sides, scanner))
+            stream.queue(
+                options.shared_bytes(STAGE_BYTES),
+                select_flagged_rows,
+                (values, flags, sides, scanner),
+            )
         }),
     }
 }

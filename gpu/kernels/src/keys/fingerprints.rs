@@ -1,0 +1,137 @@
+//! Turns each key into one word, its *fingerprint*, and checks what a table has found by that.
+
+use interwarp_gpu::atomic::{Relaxed, Scope::Device};
+use interwarp_gpu::{AtomicView, Item, Output, View, grid, kernel};
+
+use crate::column::InputColumn;
+use crate::key_column::{KeyColumn, Span, rows_by_warp, sum_over_words};
+
+/// Reports the complement of the first row whose string does not lie between `base` and `limit`, or
+/// ends before it starts.
+#[kernel]
+pub fn check_offsets(offsets: InputColumn<'_>, base: u64, limit: u64, report: AtomicView<'_, u64>) {
+    let is_bad = |&row: &usize| {
+        let (start, end) = (offsets.bits(row), offsets.bits(row + 1));
+        start < base || end < start || limit < end
+    };
+    if let Some(row) = grid::indices(offsets.rows() - 1).find(is_bad) {
+        report.at(0).fetch_max(!row as u64, Relaxed, Device);
+    }
+}
+
+/// A bijection in which each bit of the result depends on all of `word`.
+#[inline(always)]
+fn scramble(word: u64) -> u64 {
+    let word = (word ^ word >> 27).wrapping_mul(0x3C79_AC49_2BA7_B653);
+    let word = (word ^ word >> 33).wrapping_mul(0x1C69_B3F7_4AC4_AE35);
+    word ^ word >> 27
+}
+
+/// How a column goes into the fingerprints.
+#[derive(Clone, Copy, Item)]
+#[repr(C)]
+pub struct Fingerprinting {
+    /// Picks the hash function.
+    pub seed: u64,
+    /// The bits of a hash to keep. Only tests drop any.
+    pub mask: u64,
+    /// Whether it is the key's first column.
+    pub is_first: bool,
+    /// Whether it is the key's only column, and a value fits a word, which then is its fingerprint.
+    pub is_exact: bool,
+}
+
+/// Mixes `column` into each row's fingerprint.
+#[kernel]
+pub fn fingerprint(column: KeyColumn<'_>, how: Fingerprinting, prints: Output<'_, u64>) {
+    let salt = scramble(!how.seed) | 1;
+    for row in rows_by_warp(column.rows) {
+        let value = column.value(row);
+        let span @ [_, len] = value.unwrap_or_default();
+        let term = |span: Span, index: usize| {
+            let word = column.word(span, index);
+            if how.is_exact {
+                word
+            } else {
+                scramble(word ^ salt.wrapping_mul(2 * index as u64 + 1))
+            }
+        };
+        let sum = sum_over_words(span, len, term);
+        if row >= column.rows {
+            continue;
+        }
+        // SAFETY: the row is this thread's alone.
+        unsafe {
+            let before = if how.is_first { salt } else { prints.read(row) };
+            let shape = scramble(
+                before.wrapping_add(if value.is_some() { len as u64 } else { u64::MAX }) ^ salt,
+            );
+            let is_itself = how.is_exact && value.is_some();
+            prints.write(
+                row,
+                if is_itself { sum } else { scramble(shape.wrapping_add(sum)) & how.mask },
+            );
+        }
+    }
+}
+
+/// Clears the flag in `found` of each row whose value differs from the `stored` one with its id, and
+/// then reports 1.
+#[kernel]
+pub fn compare_keys(
+    column: KeyColumn<'_>,
+    stored: KeyColumn<'_>,
+    ids: View<'_, u32>,
+    found: Output<'_, u8>,
+    report: AtomicView<'_, u64>,
+) {
+    let mut has_differed = false;
+    for row in rows_by_warp(column.rows) {
+        // SAFETY: the row is this thread's alone.
+        let is_found = row < column.rows && unsafe { found.read(row) } != 0;
+        let values = if is_found {
+            [column.value(row), stored.value(ids.get(row) as usize)]
+        } else {
+            [None; 2]
+        };
+        let [ours, theirs] = [values[0].unwrap_or_default(), values[1].unwrap_or_default()];
+        let are_alike = values[0].is_some() == values[1].is_some() && ours[1] == theirs[1];
+        let differs = |[ours, theirs]: [Span; 2], index| {
+            u64::from(column.word(ours, index) != stored.word(theirs, index))
+        };
+        if sum_over_words([ours, theirs], if are_alike { ours[1] } else { 0 }, differs) != 0
+            || !are_alike
+        {
+            // SAFETY: as above.
+            unsafe { found.write(row, 0) };
+            has_differed = true;
+        }
+    }
+    if has_differed {
+        report.at(0).store(1, Relaxed, Device);
+    }
+}
+
+/// Clears the flag in `found` of each row that is null.
+#[kernel]
+pub fn forget_nulls(column: KeyColumn<'_>, found: Output<'_, u8>) {
+    found.mine().filter(|flag| !column.validity.get(flag.index())).for_each(|flag| flag.set(0));
+}
+
+/// Writes the numbers from `first` on.
+#[kernel]
+pub fn count_up(first: u32, numbers: Output<'_, u32>) {
+    numbers.mine().for_each(|number| number.set(first + number.index() as u32));
+}
+
+/// Writes each of `rows` plus `first`.
+#[kernel]
+pub fn widen_rows(first: u64, rows: View<'_, u32>, wide: Output<'_, u64>) {
+    wide.mine().for_each(|row| row.set(first + u64::from(rows.get(row.index()))));
+}
+
+/// Writes for each flag whether it is zero.
+#[kernel]
+pub fn negate(flags: View<'_, u8>, negated: Output<'_, u8>) {
+    negated.mine().for_each(|flag| flag.set(u8::from(flags.get(flag.index()) == 0)));
+}

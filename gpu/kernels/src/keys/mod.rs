@@ -1,0 +1,9 @@
+//! Work on columns of keys, one column at a time.
+
+mod fingerprints;
+mod order;
+mod take;
+
+pub use self::fingerprints::*;
+pub use self::order::*;
+pub use self::take::*;

@@ -1,0 +1,69 @@
+//! Dense ids for keys of any type, and the calls that stand on them.
+
+mod device_column;
+mod fingerprints;
+mod index;
+mod order;
+mod unique;
+
+use std::ops::Range;
+
+use bytemuck::Pod;
+use interwarp_kernels::keys::count_up;
+
+pub use self::device_column::DeviceColumn;
+pub use self::index::Index;
+pub use self::unique::{Unique, UniqueOptions, is_in, is_in_on_device, unique};
+use crate::runtime::{Buffer, Device, LaunchOptions, Result};
+
+/// A thread for each of so many rows.
+pub(super) fn over(rows: usize) -> LaunchOptions {
+    LaunchOptions::new().items(rows)
+}
+
+/// A new buffer, which the work that `write` queues fills.
+pub(super) fn written<T: Pod>(
+    device: &Device,
+    len: usize,
+    write: impl FnOnce(interwarp_gpu::Output<'_, T>) -> Result<()>,
+) -> Result<Buffer<T>> {
+    // SAFETY: any bits are a `T`, and every use follows the work that writes it.
+    let mut buffer = unsafe { Buffer::uninit(device, len)? };
+    write(buffer.output()).map(|()| buffer)
+}
+
+/// The numbers of a range, which fit 32 bits.
+pub(super) fn numbers(device: &Device, range: Range<usize>) -> Result<Buffer<u32>> {
+    written(device, range.len(), |out| {
+        device.stream.queue(over(out.len()), count_up, (range.start as u32, out))
+    })
+}
+
+/// One result for each row of a call, which comes a piece at a time.
+pub(super) struct Assembled<T> {
+    len: usize,
+    buffer: Option<Buffer<T>>,
+}
+
+impl<T: Pod> Assembled<T> {
+    pub fn new(len: usize) -> Self {
+        Self { len, buffer: None }
+    }
+
+    /// Takes the results of `rows`.
+    pub fn put(&mut self, rows: Range<usize>, piece: Buffer<T>) -> Result<()> {
+        if rows.len() == self.len {
+            self.buffer = Some(piece);
+            return Ok(());
+        }
+        let device = piece.device();
+        let all = self.buffer.take().map_or_else(|| written(device, self.len, |_| Ok(())), Ok)?;
+        device.stream.copy_async(piece.view(), self.buffer.insert(all).output_slice(rows))?.wait()
+    }
+
+    /// All results, once the work on them is over.
+    pub fn finish(self, device: &Device) -> Result<Buffer<T>> {
+        device.stream.synchronize()?;
+        self.buffer.map_or_else(|| Buffer::zeroed(device, 0), Ok)
+    }
+}

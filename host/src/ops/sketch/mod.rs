@@ -1,0 +1,8 @@
+//! Small summaries of many keys.
+
+mod bloom;
+mod hyperloglog;
+mod parquet;
+
+pub use self::bloom::BloomFilter;
+pub use self::hyperloglog::HyperLogLog;

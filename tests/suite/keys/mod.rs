@@ -1,0 +1,28 @@
+//! Keys of any type: the index, `unique`, `is_in` and the joins, each against a model on the host.
+
+mod errors;
+mod hazards;
+mod index;
+mod join;
+pub mod table;
+
+use interwarp::__private::Forcing;
+use interwarp::Device;
+
+use crate::harness::{Case, Suite};
+
+pub fn register(suite: &mut Suite) {
+    errors::register(suite);
+    hazards::register(suite);
+    index::register(suite);
+    join::register(suite);
+}
+
+/// The case's device, on which every other `turn` has hashes that collide.
+fn device(case: &Case, turn: usize) -> Device {
+    if (case.seed as usize + turn).is_multiple_of(2) {
+        case.device.colliding()
+    } else {
+        case.device.clone()
+    }
+}
