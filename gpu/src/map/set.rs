@@ -32,7 +32,14 @@ pub type BlockSet<'a, K, O = Bitwise> = Set<'a, Shared<u64>, K, O>;
 pub struct Set<'a, M, K, O = Bitwise>(Map<'a, M, K, (), O>);
 
 // SAFETY: it is the map.
-unsafe impl<M: KernelArg, K: Pod, O: KernelArg> KernelArg for Set<'_, M, K, O> {
+unsafe impl<K: Pod, O: KernelArg> KernelArg for SetView<'_, K, O> {
+    fn regions(&self, visit: &mut dyn FnMut(Region)) {
+        self.0.regions(visit);
+    }
+}
+
+// SAFETY: as above.
+unsafe impl<K: Pod, O: KernelArg> KernelArg for ReadOnlySetView<'_, K, O> {
     fn regions(&self, visit: &mut dyn FnMut(Region)) {
         self.0.regions(visit);
     }
@@ -60,7 +67,7 @@ impl<'a, M: Memory, K: Pod, O: KeyOps<K>> Set<'a, M, K, O> {
     }
 }
 
-impl<M: Writable, K: Pod, O: KeyOps<K>> Set<'_, M, K, O> {
+impl<'a, M: Writable, K: Pod, O: KeyOps<K>> Set<'a, M, K, O> {
     /// Adds `key`, and says whether it is new. See [`Map::insert`].
     #[inline(always)]
     #[track_caller]

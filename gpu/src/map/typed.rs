@@ -46,7 +46,15 @@ pub struct Map<'a, M, K, V, O = Bitwise> {
 }
 
 // SAFETY: it is `repr(C)`, and both fields report their memory.
-unsafe impl<M: KernelArg, K: Pod, V: Pod, O: KernelArg> KernelArg for Map<'_, M, K, V, O> {
+unsafe impl<K: Pod, V: Pod, O: KernelArg> KernelArg for MapView<'_, K, V, O> {
+    fn regions(&self, visit: &mut dyn FnMut(Region)) {
+        self.raw.regions(visit);
+        self.ops.regions(visit);
+    }
+}
+
+// SAFETY: as above.
+unsafe impl<K: Pod, V: Pod, O: KernelArg> KernelArg for ReadOnlyMapView<'_, K, V, O> {
     fn regions(&self, visit: &mut dyn FnMut(Region)) {
         self.raw.regions(visit);
         self.ops.regions(visit);

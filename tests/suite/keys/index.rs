@@ -12,6 +12,7 @@ use crate::support::assert_same;
 
 pub fn register(suite: &mut Suite) {
     suite.everywhere(2, tests![ids_follow_first_appearance, unique_agrees_with_a_model]);
+    suite.everywhere(1, tests![no_value_collides_with_a_null_under_every_seed]);
     suite.everywhere(1, tests![many_keys_come_in_pieces, keys_come_back_as_they_went_in]);
 }
 
@@ -36,6 +37,14 @@ fn ids_follow_first_appearance(case: &Case) -> Result<()> {
         let some = Vec::from_iter((0..9).map(|_| rng.u32(..all.len() as u32)));
         assert_same(&index.insert(&index.keys_of(&some)?[..])?, &some, &types);
     }
+    Ok(())
+}
+
+/// A key of 8 bytes is its own fingerprint, so a null's must move with the seed. This value is the
+/// null's if the seed cancels out.
+fn no_value_collides_with_a_null_under_every_seed(case: &Case) -> Result<()> {
+    let keys = [None, Some(0xD2CB_4AF4_3F79_BA8F_u64), None, Some(0)];
+    assert_eq!(Index::new(&case.device)?.insert(&keys)?, [0, 1, 0, 2]);
     Ok(())
 }
 

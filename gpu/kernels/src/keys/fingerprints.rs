@@ -62,7 +62,8 @@ pub fn fingerprint(column: KeyColumn<'_>, how: Fingerprinting, prints: Output<'_
         }
         // SAFETY: the row is this thread's alone.
         unsafe {
-            let before = if how.is_first { salt } else { prints.read(row) };
+            // The salt itself would cancel below, and leave a null one fingerprint under all seeds.
+            let before = if how.is_first { scramble(salt) } else { prints.read(row) };
             let shape = scramble(
                 before.wrapping_add(if value.is_some() { len as u64 } else { u64::MAX }) ^ salt,
             );

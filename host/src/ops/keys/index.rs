@@ -23,7 +23,7 @@ use crate::runtime::{Buffer, Device, Error, Report, Result};
 /// Gives [keys of any type](Keys) the ids 0, 1, 2 and so on, in the order in which they first appear.
 /// The ids are the same on every run.
 ///
-/// It takes the types of the first keys that it gets, keeps a copy of each distinct key, and grows
+/// It takes the types of its first insert, even one that fails, keeps a copy of each distinct key, and grows
 /// as needed, to at most 2^32 - 1 keys. Beside that copy, a key takes 32 to 64 bytes.
 ///
 /// ```
