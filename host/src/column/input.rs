@@ -22,7 +22,7 @@ impl<T: Item, I: sealed::Locate<T>> Input<T> for I {}
 
 mod sealed {
     pub trait Locate<T> {
-        fn locate(&self) -> super::Source<'_, T>;
+        fn locate(&self) -> crate::column::input::Source<'_, T>;
     }
 }
 

@@ -12,6 +12,7 @@ mod device;
 mod echo;
 mod error;
 mod launch;
+mod left;
 mod live;
 mod lock;
 mod memory;

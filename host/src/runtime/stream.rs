@@ -15,10 +15,10 @@ use crate::runtime::backend::{
     Backend, Entry, Failure, Job, Launch, Properties, StreamId, Transfer,
 };
 use crate::runtime::echo::Echo;
+use crate::runtime::left::Left;
 use crate::runtime::memory::{DeviceMemory, Leftovers};
 use crate::runtime::removable::removable;
 use crate::runtime::work::{Origin, Work};
-use crate::runtime::working::Left;
 use crate::runtime::workspace::Workspace;
 use crate::runtime::{Grid, LaunchOptions, Result, Tuning};
 

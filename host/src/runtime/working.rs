@@ -5,51 +5,16 @@
 //! and it is freed when the host has waited for the stream.
 
 use std::mem;
-use std::sync::{Arc, Mutex};
 
 use bytemuck::Pod;
 use interwarp_gpu::{AtomicView, Output, View};
 
 use super::backend::Transfer;
-use super::budget::Reclaimable;
-use super::lock::lock;
-use super::memory::{Allocation, DeviceMemory};
+use super::memory::Allocation;
 use super::{Result, Stream};
 
 /// What each part of a call's memory is aligned to.
 const ALIGNMENT: usize = 256;
-
-/// The allocations that a stream's calls have left.
-#[derive(Default)]
-pub(super) struct Left(Mutex<Vec<Allocation>>);
-
-impl Left {
-    pub fn new(memory: &DeviceMemory) -> Arc<Self> {
-        let left = Arc::<Self>::default();
-        memory.budget.register(Arc::<Self>::downgrade(&left));
-        left
-    }
-
-    /// Frees those whose work is over.
-    pub fn free_idle(&self) {
-        // The check fails only in a spoilt context, where nothing runs any more.
-        lock(&self.0).retain(|allocation| matches!(allocation.is_idle(), Ok(false)));
-    }
-
-    /// Takes the smallest one of at least this size.
-    fn take(&self, bytes: usize) -> Option<Allocation> {
-        let all = &mut *lock(&self.0);
-        let fitting = (0..all.len()).filter(|&index| all[index].bytes() >= bytes);
-        fitting.min_by_key(|&index| all[index].bytes()).map(|index| all.swap_remove(index))
-    }
-}
-
-impl Reclaimable for Left {
-    fn reclaim(&self) -> bool {
-        let all = mem::take(&mut *lock(&self.0));
-        !all.is_empty()
-    }
-}
 
 /// One call's memory, in `N` parts that start as garbage.
 pub(crate) struct WorkingMemory<'a, const N: usize> {
@@ -119,6 +84,6 @@ impl<const N: usize> WorkingMemory<'_, N> {
 
 impl<const N: usize> Drop for WorkingMemory<'_, N> {
     fn drop(&mut self) {
-        lock(&self.stream.left().0).extend(self.allocation.take());
+        self.stream.left().put(self.allocation.take());
     }
 }

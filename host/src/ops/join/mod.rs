@@ -10,7 +10,7 @@ use self::probe::Probe;
 pub use self::rows::JoinRows;
 pub use self::table::JoinTable;
 use crate::column::{KeyColumns, Keys, RowNumber};
-use crate::runtime::{Device, Result};
+use crate::runtime::{Device, Error, Result};
 
 /// The pairs of a row of `left` and a row of `right` that have equal [`Keys`], as row numbers of
 /// type `R`, in no set order. `options` is a [`JoinKind`], or [`JoinOptions`].
@@ -79,4 +79,50 @@ fn probing<T>(
     let is_swapped = left.rows() < right.rows();
     let (keys, build) = if is_swapped { (&right, &left) } else { (&left, &right) };
     work(Probe { table: &JoinTable::of(device, build)?, keys, options, is_swapped })
+}
+
+impl JoinTable {
+    fn probe<'a>(&'a self, keys: &'a KeyColumns<'a>, options: JoinOptions) -> Result<Probe<'a>> {
+        self.index.check_types("the left keys", keys)?;
+        Ok(Probe { table: self, keys, options, is_swapped: false })
+    }
+
+    /// The rows of the join of `left` with it.
+    pub fn join<'a, R: RowNumber>(
+        &self,
+        left: impl Keys<'a>,
+        options: impl Into<JoinOptions>,
+    ) -> Result<JoinRows<R>> {
+        let left = KeyColumns::new(left)?;
+        R::check_rows(left.rows().max(self.len()))?;
+        self.probe(&left, options.into())?.all_rows()
+    }
+
+    /// The number of rows that [`Self::join`] would give.
+    pub fn join_count<'a>(
+        &self,
+        left: impl Keys<'a>,
+        options: impl Into<JoinOptions>,
+    ) -> Result<usize> {
+        self.probe(&KeyColumns::new(left)?, options.into())?.count()
+    }
+
+    /// Gives the rows of [`Self::join`] to `take` in pieces, each of from one to `most_rows` rows.
+    /// It stops at the first error.
+    ///
+    /// # Panics
+    ///
+    /// If `most_rows` is zero.
+    pub fn join_in_pieces<'a, R: RowNumber, E: From<Error>>(
+        &self,
+        left: impl Keys<'a>,
+        options: impl Into<JoinOptions>,
+        most_rows: usize,
+        take: impl FnMut(JoinRows<R>) -> Result<(), E>,
+    ) -> Result<(), E> {
+        assert!(most_rows > 0, "a piece of a join has at least one row");
+        let left = KeyColumns::new(left)?;
+        R::check_rows(left.rows().max(self.len()))?;
+        self.probe(&left, options.into())?.in_pieces(most_rows, take)
+    }
 }

@@ -3,9 +3,7 @@
 use interwarp_gpu::View;
 use interwarp_kernels::join::join_starts;
 
-use super::probe::Probe;
-use super::{JoinOptions, JoinRows};
-use crate::column::{KeyColumns, Keys, RowNumber};
+use crate::column::{KeyColumns, Keys};
 use crate::ops::keys::{Index, over, written};
 use crate::ops::sort::SortOrder;
 use crate::runtime::{Buffer, Device, Result, absent};
@@ -75,49 +73,5 @@ impl JoinTable {
     /// Whether it has no rows.
     pub fn is_empty(&self) -> bool {
         self.rows == 0
-    }
-
-    fn probe<'a>(&'a self, keys: &'a KeyColumns<'a>, options: JoinOptions) -> Result<Probe<'a>> {
-        self.index.check_types("the left keys", keys)?;
-        Ok(Probe { table: self, keys, options, is_swapped: false })
-    }
-
-    /// The rows of the join of `left` with it.
-    pub fn join<'a, R: RowNumber>(
-        &self,
-        left: impl Keys<'a>,
-        options: impl Into<JoinOptions>,
-    ) -> Result<JoinRows<R>> {
-        let left = KeyColumns::new(left)?;
-        R::check_rows(left.rows().max(self.rows))?;
-        self.probe(&left, options.into())?.all_rows()
-    }
-
-    /// The number of rows that [`Self::join`] would give.
-    pub fn join_count<'a>(
-        &self,
-        left: impl Keys<'a>,
-        options: impl Into<JoinOptions>,
-    ) -> Result<usize> {
-        self.probe(&KeyColumns::new(left)?, options.into())?.count()
-    }
-
-    /// Gives the rows of [`Self::join`] to `take` in pieces, each of from one to `most_rows` rows.
-    /// It stops at the first error.
-    ///
-    /// # Panics
-    ///
-    /// If `most_rows` is zero.
-    pub fn join_in_pieces<'a, R: RowNumber, E: From<crate::runtime::Error>>(
-        &self,
-        left: impl Keys<'a>,
-        options: impl Into<JoinOptions>,
-        most_rows: usize,
-        take: impl FnMut(JoinRows<R>) -> Result<(), E>,
-    ) -> Result<(), E> {
-        assert!(most_rows > 0, "a piece of a join has at least one row");
-        let left = KeyColumns::new(left)?;
-        R::check_rows(left.rows().max(self.rows))?;
-        self.probe(&left, options.into())?.in_pieces(most_rows, take)
     }
 }

@@ -7,8 +7,8 @@
 use std::ffi::{CStr, c_char, c_void};
 use std::sync::LazyLock;
 
-use super::failure;
 use super::library::{self, STUB_LIBRARY};
+use super::records;
 use crate::runtime::{Error, Result};
 
 pub(super) const OUT_OF_MEMORY: u32 = 2;
@@ -198,11 +198,19 @@ pub(super) fn check(call: &'static str, code: u32) -> Result<()> {
         STUB_LIBRARY => Error::NoDriver,
         LAUNCH_TIMEOUT => Error::KernelTimedOut,
         // An illegal address, instruction or alignment, or a trap.
-        700 | 714..=719 => {
-            Error::KernelFailed { name: name(code), panic: failure::reported().map(Box::new) }
-        }
+        700 | 714..=719 => Error::KernelFailed {
+            name: name(code),
+            panic: records::reported(current_context()).map(Box::new),
+        },
         _ => Error::Driver { call, code, name: name(code) },
     })
+}
+
+pub(super) fn current_context() -> usize {
+    let mut context = std::ptr::null_mut();
+    // SAFETY: the result has a place.
+    unsafe { status!(cuCtxGetCurrent(&mut context)) };
+    context.addr()
 }
 
 pub(super) fn name(code: u32) -> String {

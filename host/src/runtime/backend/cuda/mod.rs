@@ -9,6 +9,7 @@ mod library;
 mod pinned;
 mod pool;
 mod ptx;
+mod records;
 mod spares;
 mod staging;
 

@@ -185,7 +185,7 @@ mod tests {
 }
 .global .u64 table[1] = {indirect};
 .func indirect() { ret; }
-.func outer() { call wide; }
+.func outer() { mov table; call wide; }
 .func (.param .b64 result) wide(
 ) { ld.b128; }
 .visible .entry a()
@@ -194,8 +194,7 @@ mod tests {
 
     #[test]
     fn an_entry_keeps_only_the_functions_and_the_version_that_it_needs() {
-        let narrow = ".version 7.0\n.global .u64 table[1] = {indirect};\n\
-                      .func indirect() { ret; }\n.visible .entry a()\n.maxntid 8\n{ ret; }\n";
+        let narrow = ".version 7.0\n.visible .entry a()\n.maxntid 8\n{ ret; }\n";
         assert_eq!(extract(MIXED, "a", ".maxntid 8").unwrap(), narrow);
         let wide = MIXED.replace(".visible .entry a()\n{ ret; }\n", "").replace("(x)\n", "(x)\n\n");
         assert_eq!(extract(MIXED, "ab", "").unwrap(), wide);
