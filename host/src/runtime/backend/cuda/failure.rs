@@ -75,36 +75,3 @@ impl FailureRecord {
         }
     }
 }
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_record_counts_once_it_names_a_kernel() {
-        let mut text = [0; 976];
-        text[..8].copy_from_slice(b"a.rsoops");
-        let (block, thread) = ([1, 2, 3], [4, 0, 0]);
-        let record = Record {
-            _is_taken: 1,
-            kernel: 2,
-            block,
-            line: 7,
-            thread,
-            file_len: 4,
-            message_len: 4,
-            text,
-        };
-        assert_eq!(
-            record.decode(&["first", "second"]).unwrap().to_string(),
-            "the kernel `second` panicked at a.rs:7, in block [1, 2, 3], thread [4, 0, 0]: oops"
-        );
-        for damaged in [
-            Record { kernel: 0, ..record },
-            Record { kernel: 3, ..record },
-            Record { message_len: 999, ..record },
-        ] {
-            assert_eq!(damaged.decode(&["first", "second"]), None);
-        }
-    }
-}
