@@ -53,6 +53,8 @@ int cuCtxGetCurrent(void **context) { *context = contexts[depth]; return 0; }
 int cuCtxSetCurrent(void *context) { contexts[depth ? depth : ++depth] = context; return 0; }
 int cuCtxPushCurrent_v2(void *context) { contexts[++depth] = context; return 0; }
 int cuCtxPopCurrent_v2(void **context) { *context = contexts[depth--]; return 0; }
+int cuCtxGetLimit(size_t *value) { *value = 1024; return STATUS_IN_CONTEXT; }
+int cuCtxSetLimit(void) { return STATUS_IN_CONTEXT; }
 
 /* Allocations abut, as they do on a card. */
 int cuMemAlloc_v2(void **address, size_t bytes) {
