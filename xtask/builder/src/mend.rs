@@ -53,9 +53,28 @@ pub(crate) fn inlining_panics(module: &str) -> String {
     module.split_inclusive('\n').map(mend).collect()
 }
 
+/// `module` with the formatting code of `core` kept out of line, unless it asks otherwise. NVVM
+/// would inline a float's into megabytes of PTX, which take the driver many minutes to compile.
+fn outlining_formatting(module: &str) -> String {
+    let is_neutral = |line: &&str| !line.contains("inline") && !line.contains("noreturn");
+    let groups =
+        module.lines().filter_map(|line| line.strip_prefix("attributes ")).filter(is_neutral);
+    let ends =
+        Vec::from_iter(groups.filter_map(|it| Some(format!(" {} {{\n", it.split_once(' ')?.0))));
+    let mend = |line: &str| {
+        let is_formatting = line.starts_with("define ")
+            && ["4core3fmt", "7flt2dec", "6bignum"].iter().any(|path| line.contains(path));
+        match ends.iter().find(|end| is_formatting && line.ends_with(*end)) {
+            Some(end) => line.replace(end, &format!(" noinline{end}")),
+            None => line.to_owned(),
+        }
+    };
+    module.split_inclusive('\n').map(mend).collect()
+}
+
 /// Mends a module for NVVM, with libdevice's `fmod` and functions that it adds.
 pub(crate) fn for_nvvm(module: &str) -> Option<String> {
-    let (inlining, mut previous) = (inlining_panics(module), "");
+    let (inlining, mut previous) = (outlining_formatting(&inlining_panics(module)), "");
     let mend = |(number, line)| {
         let narrowed = narrow_count(std::mem::replace(&mut previous, line), line, number);
         let mended =
@@ -245,6 +264,18 @@ mod tests {
         assert_eq!(for_nvvm(&rotation("29")), None);
         let mended = for_nvvm(&rotation("%n")).unwrap();
         assert!(mended.ends_with(&format!("(i64 %n)\n{}", rotation("%wrapped.0"))), "{mended}");
+    }
+
+    #[test]
+    fn formatting_stays_out_of_line_unless_it_asks_to_be_inlined() {
+        let module = |first| {
+            format!(
+                "define void @_RNvNtCs1_4core3fmt5write(){first} #0 {{\n\
+                 define void @_RNvNtCs1_4core3fmt6as_str() #1 {{\ndefine void @kernel() #0 {{\n\
+                 attributes #0 = {{ nounwind }}\nattributes #1 = {{ inlinehint nounwind }}\n"
+            )
+        };
+        assert_eq!(for_nvvm(&module("")), Some(module(" noinline")));
     }
 
     #[test]
