@@ -18,8 +18,8 @@
 //! ```
 //!
 //! Each layer uses only those before it: [`math`], [`atomic`] and the views, [`warp`],
-//! [`block`], [`grid`], [`scan`], [`sync`], [`queue`] and [`map`], then [`pool`], [`sketch`], [`group`]
-//! and [`scheduler`].
+//! [`block`], [`grid`], [`scan`], [`sync`], [`queue`] and [`map`], then [`pool`], [`sketch`], [`index`],
+//! [`group`] and [`scheduler`].
 //!
 //! # Errors
 //!
@@ -47,6 +47,7 @@ pub mod atomic;
 pub mod block;
 pub mod grid;
 pub mod group;
+pub mod index;
 mod item;
 mod kernel;
 pub mod map;

@@ -40,6 +40,8 @@
 //! | `dynamic-loading` | by opening it at run time | nothing |
 //!
 //! With both it opens the driver at run time. With neither there is only the simulator.
+//!
+//! The feature `arrow` adds `ColumnRef::from_arrow` and `DeviceColumn::to_arrow`, for arrow-rs arrays.
 
 mod column;
 mod engine;
@@ -71,12 +73,13 @@ pub use interwarp_gpu::__private::HostItem as Item;
 #[doc(inline)]
 pub use interwarp_gpu::__private::Item;
 pub use interwarp_sim::{Fault, FaultKind, Simulation};
+pub use ops::aggregate::{Aggregated, Aggregation, ColumnGroups, RowOf, group_by_columns};
 pub use ops::batch_queue::BatchQueue;
 pub use ops::group::{
     Aggregator, Columns, Groups, Measured, Measures, Partial, Stats, Value, Values, count_by,
     group_by, group_by_numbered,
 };
-pub use ops::join::{JoinKind, JoinOptions, JoinRows, JoinTable, join, join_count};
+pub use ops::join::{JoinKind, JoinOptions, JoinRows, JoinTable, MultiMap, join, join_count};
 pub use ops::keys::{DeviceColumn, Index, Unique, UniqueOptions, is_in, is_in_on_device, unique};
 pub use ops::map::{CustomMap, HashMap, HashSet, Insertions, Outcome};
 pub use ops::pool::Pool;

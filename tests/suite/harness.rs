@@ -79,6 +79,12 @@ impl Case {
         Self { simulation, ..Self::new(self.device.clone(), self.seed, true) }
     }
 
+    /// This case on a handle that takes the simulator's ways with keys, however few those are.
+    pub fn with_small_thresholds(&self) -> Self {
+        let device = interwarp::__private::Forcing::with_small_thresholds(&self.device);
+        Self { device, simulation: self.simulation.clone(), ..*self }
+    }
+
     /// Picks what suits this device. Under a sanitizer, a GPU is about as slow as the simulator.
     pub fn size<T>(&self, simulator: T, gpu: T) -> T {
         if self.device.is_simulated() || workload::is_on() { simulator } else { gpu }

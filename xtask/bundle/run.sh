@@ -12,7 +12,7 @@
 #   peers        builds the benchmark's peers if the bundle lacks them, as `bench` and `sweeps` do
 #   bench        the benchmark
 #   first        the first call of each operation, with nothing in the driver's cache
-#   sweeps       the benchmark's sweeps of the map and of group_by
+#   sweeps       the benchmark's sweeps of the map, of group_by and of joins
 #
 # STEP-nvvm runs the PTX from rustc_codegen_nvvm instead of that from rustc's own back end.
 # It needs no Rust; `peers` needs nvcc, and `examples` needs python3 if there is data.
@@ -84,7 +84,7 @@ step_first() {
 
 step_sweeps() {
     step_peers || return
-    for sweep in sweep-map sweep-group; do
+    for sweep in sweep-map sweep-group sweep-join; do
         timeout 300 bin/cases --peers peers/built "--$sweep" "$results/$sweep$suffix.jsonl" \
             >>"$results/configurations.log" 2>&1 || return
     done

@@ -161,6 +161,23 @@ impl<'a> InputColumn<'a> {
 }
 
 impl<'a> OutputColumn<'a> {
+    /// Writes the low bytes of `bits` to `row`.
+    ///
+    /// # Safety
+    ///
+    /// The row is this thread's alone, and the rows are aligned numbers of 4 or 8 bytes.
+    #[inline(always)]
+    pub unsafe fn write_bits(self, row: usize, bits: u64) {
+        let start = self.bytes.as_ptr();
+        // SAFETY: the caller vouches for it.
+        unsafe {
+            match self.size {
+                4 => Output::from_raw_parts(start.cast(), self.rows).write(row, bits as u32),
+                _ => Output::from_raw_parts(start.cast(), self.rows).write(row, bits),
+            }
+        }
+    }
+
     /// Views the column as elements of `T`, for which it has the size and the alignment.
     pub fn typed<T: Pod>(self) -> Output<'a, T> {
         let start = self.bytes.as_ptr().cast::<T>();

@@ -40,6 +40,8 @@ pub mod sketch;
 pub mod sort;
 #[cfg(feature = "table")]
 pub mod table;
+#[cfg(feature = "tally")]
+pub mod tally;
 pub mod test;
 #[cfg(feature = "vote")]
 pub mod vote;

@@ -32,6 +32,7 @@ modules!(
     "sketch",
     "sort",
     "table",
+    "tally",
     "vote"
 );
 

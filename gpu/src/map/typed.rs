@@ -71,6 +71,13 @@ impl<'a, M, K, V, O> FromParts for Map<'a, M, K, V, O> {
     }
 }
 
+impl<'a, M, K, V, O> Map<'a, M, K, V, O> {
+    #[inline(always)]
+    pub(crate) fn watchdog(self) -> crate::sync::WatchdogView<'a> {
+        self.raw.watchdog
+    }
+}
+
 impl<M: Memory, K: Pod, V: Pod, O: KeyOps<K>> Map<'_, M, K, V, O> {
     pub(super) const LAYOUT: Layout = {
         assert!(size_of::<K>() != 0, "a key has at least one byte");

@@ -4,12 +4,15 @@ mod algorithms;
 mod copy;
 mod first;
 mod group;
+mod join;
+mod keys;
 mod map;
 mod measure;
 mod neighbours;
 mod queue;
 mod reduce;
 mod scheduler;
+mod sketch;
 mod sync;
 
 use std::fs::File;
@@ -40,6 +43,9 @@ struct Options {
     /// Sweep the sizes, groups and keys of `group.sum.*` instead, and write one JSON line for each point
     #[arg(long, value_name = "FILE")]
     sweep_group: Option<PathBuf>,
+    /// Sweep the sizes and repeats of `join.*` instead, and write one JSON line for each point
+    #[arg(long, value_name = "FILE")]
+    sweep_join: Option<PathBuf>,
     /// Time the first call of each operation instead, with nothing in the driver's cache
     #[arg(long)]
     first_calls: bool,
@@ -64,6 +70,9 @@ fn main() -> Result<()> {
         map::calls::CASES,
         algorithms::CASES,
         neighbours::CASES,
+        join::CASES,
+        keys::CASES,
+        sketch::CASES,
         copy::CASES,
         map::CASES,
         queue::CASES,
@@ -96,6 +105,9 @@ fn main() -> Result<()> {
     }
     if let Some(path) = &options.sweep_group {
         return group::sweep(&bench, options.peers.as_deref(), create(path)?);
+    }
+    if let Some(path) = &options.sweep_join {
+        return join::sweep(&bench, create(path)?);
     }
     let mut json = options.json.as_ref().map(create).transpose()?;
 

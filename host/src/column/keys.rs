@@ -3,7 +3,7 @@
 use interwarp_gpu::View;
 
 use super::reference::{Bytes, ColumnRef};
-use super::types::ColumnType;
+use super::types::FullType;
 use super::values::{Encode, Fixed};
 use crate::runtime::{Buffer, Error, PinnedBuffer, Result, check_len};
 
@@ -148,12 +148,12 @@ impl<'a> KeyColumns<'a> {
         self.0[0].len()
     }
 
-    pub fn types(&self) -> Vec<ColumnType> {
-        self.0.iter().map(ColumnRef::column_type).collect()
+    pub fn types(&self) -> Vec<FullType> {
+        self.0.iter().map(|column| column.full_type.clone()).collect()
     }
 
     /// Fails unless its types are the `expected` ones. `what` names it.
-    pub fn check_types(&self, what: &'static str, expected: &[ColumnType]) -> Result<()> {
+    pub fn check_types(&self, what: &'static str, expected: &[FullType]) -> Result<()> {
         if self.types() == expected {
             return Ok(());
         }
@@ -162,7 +162,7 @@ impl<'a> KeyColumns<'a> {
 }
 
 /// One type, or a tuple of several.
-fn name(types: &[ColumnType]) -> String {
-    let names = Vec::from_iter(types.iter().map(ColumnType::to_string)).join(", ");
+fn name(types: &[FullType]) -> String {
+    let names = Vec::from_iter(types.iter().map(FullType::to_string)).join(", ");
     if types.len() == 1 { names } else { format!("({names})") }
 }

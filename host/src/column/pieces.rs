@@ -10,7 +10,7 @@ use interwarp_kernels::keys::check_offsets;
 use super::copy::DeviceCopy;
 use super::keys::KeyColumns;
 use super::reference::{Bytes, ColumnRef, FlagBytes, Offsets};
-use crate::runtime::{Device, Error, LaunchOptions, Report, Result, absent};
+use crate::runtime::{Buffer, Device, Error, LaunchOptions, Report, Result, absent};
 
 /// About what the calls on a piece take for each of its rows, beside any upload.
 const WORKING_BYTES: usize = 48;
@@ -67,12 +67,12 @@ pub(crate) struct PlacedColumn<'a> {
 impl<'a> PlacedColumn<'a> {
     pub fn new(device: &Device, column: &ColumnRef<'a>, own_rows: Range<usize>) -> Result<Self> {
         let rows = column.rows.start + own_rows.start..column.rows.start + own_rows.end;
-        let size = column.column_type.size().unwrap_or(0);
+        let size = column.column_type().size().unwrap_or(0);
         let (mut bytes, mut offsets) = (rows.start * size..rows.end * size, None);
         if let Some(all) = &column.offsets {
             let placed =
                 Placed::new(device, &all.bytes, rows.start * all.size..(rows.end + 1) * all.size)?;
-            bytes = bytes_between(all, rows.clone(), column.data.bytes.len());
+            bytes = bytes_between(device, column, all, rows.clone())?;
             check(
                 device,
                 InputColumn::from_bytes(placed.view(), all.size),
@@ -86,13 +86,13 @@ impl<'a> PlacedColumn<'a> {
         });
         let blank = KeyColumn {
             rows: rows.len(),
-            kind: column.column_type.kind(),
+            kind: column.column_type().kind(),
             data: PlacedFlags::view(None),
             validity: PlacedFlags::view(None),
             size,
             offsets: InputColumn::without_bytes(0),
             base: bytes.start,
-            infinity: column.column_type.infinity(),
+            infinity: column.column_type().infinity(),
         };
         let data = PlacedFlags::new(device, &column.data, bytes)?;
         Ok(Self { blank, data, offsets, validity: validity.transpose()? })
@@ -110,17 +110,27 @@ impl<'a> PlacedColumn<'a> {
     }
 }
 
-/// The bytes, among `len`, in which the strings of `rows` lie if their offsets are right.
-fn bytes_between(offsets: &Offsets<'_>, rows: Range<usize>, len: usize) -> Range<usize> {
-    let all = 0..len.min(offsets.greatest);
-    let Bytes::Host(bytes) = &offsets.bytes else { return all };
-    let offset = |row: usize| {
-        bytes[row * offsets.size..][..offsets.size]
-            .iter()
-            .rfold(0, |offset, &byte| offset << 8 | usize::from(byte))
+/// The bytes of `column` in which the strings of `rows` lie, if its `offsets` are right.
+fn bytes_between(
+    device: &Device,
+    column: &ColumnRef<'_>,
+    offsets: &Offsets<'_>,
+    rows: Range<usize>,
+) -> Result<Range<usize>> {
+    let all = 0..column.data.bytes.len().min(offsets.greatest);
+    if matches!(column.data.bytes, Bytes::Device(_)) {
+        return Ok(all);
+    }
+    let offset = |row: usize| -> Result<usize> {
+        let place = row * offsets.size..(row + 1) * offsets.size;
+        let bytes = match &offsets.bytes {
+            Bytes::Host(bytes) => bytes[place].to_vec(),
+            Bytes::Device(view) => Buffer::from_view(device, view.slice(place))?.to_vec()?,
+        };
+        Ok(bytes.iter().rfold(0, |offset, &byte| offset << 8 | usize::from(byte)))
     };
-    let ends = offset(rows.start)..offset(rows.end);
-    if ends.start <= ends.end && ends.end <= all.end { ends } else { all }
+    let ends = offset(rows.start)?..offset(rows.end)?;
+    Ok(if ends.start <= ends.end && ends.end <= all.end { ends } else { all })
 }
 
 /// Fails unless the `offsets` rise, and stay within `bytes`.
@@ -140,24 +150,43 @@ fn check(
     Err(Error::InvalidData { what: "a column of strings", reason })
 }
 
+/// About the bytes that go up to the device for each row of `column`.
+fn uploaded_bytes(device: &Device, column: &ColumnRef<'_>) -> Result<usize> {
+    let on_host = |bytes: &Bytes<'_>| usize::from(matches!(bytes, Bytes::Host(_)));
+    let Some(offsets) = &column.offsets else {
+        return Ok(on_host(&column.data.bytes) * column.column_type().size().unwrap_or(0));
+    };
+    let bytes = bytes_between(device, column, offsets, column.rows.clone())?.len();
+    Ok(on_host(&column.data.bytes) * bytes.div_ceil(column.len().max(1))
+        + on_host(&offsets.bytes) * offsets.size)
+}
+
 impl KeyColumns<'_> {
     /// The rows of a piece. They are fewer under a cap on the scratch memory.
-    pub fn piece_rows(&self, device: &Device) -> usize {
-        let uploaded = self.0.iter().filter(|column| matches!(column.data.bytes, Bytes::Host(_)));
+    pub fn piece_rows(&self, device: &Device) -> Result<usize> {
         let uploaded =
-            uploaded.map(|column| column.data.bytes.len().div_ceil(column.rows.end.max(1))).sum();
+            self.0.iter().map(|column| uploaded_bytes(device, column)).sum::<Result<_>>()?;
         let (tuning, cap) = (device.tuning(), device.scratch().limit());
         let rows = tuning.upload_bytes.checked_div(uploaded).unwrap_or(usize::MAX);
-        rows.min(cap / WORKING_BYTES).clamp(tuning.key_piece_rows[0], tuning.key_piece_rows[1])
+        Ok(rows.min(cap / WORKING_BYTES).clamp(tuning.key_piece_rows[0], tuning.key_piece_rows[1]))
     }
 
     /// Calls `visit` with the rows and the columns of each piece. None is empty.
     pub fn each_piece<E: From<Error>>(
         &self,
         device: &Device,
+        visit: impl FnMut(Range<usize>, &[KeyColumn<'_>]) -> Result<(), E>,
+    ) -> Result<(), E> {
+        self.each_piece_of(device, self.piece_rows(device)?, visit)
+    }
+
+    /// Does an [`Self::each_piece`] with pieces of `step` rows.
+    pub fn each_piece_of<E: From<Error>>(
+        &self,
+        device: &Device,
+        step: usize,
         mut visit: impl FnMut(Range<usize>, &[KeyColumn<'_>]) -> Result<(), E>,
     ) -> Result<(), E> {
-        let step = self.piece_rows(device);
         (0..self.rows()).step_by(step).try_for_each(|start| {
             let rows = start..self.rows().min(start + step);
             let placed =

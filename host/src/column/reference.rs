@@ -9,7 +9,7 @@ use interwarp_gpu::View;
 
 use super::input::{Input, Source};
 use super::row_number::RowNumber;
-use super::types::ColumnType;
+use super::types::{ColumnType, FullType};
 use crate::runtime::{Error, Result};
 
 /// Bytes on the host or on the device.
@@ -91,7 +91,7 @@ pub struct Offsets<'a> {
 /// ```
 #[derive(Clone)]
 pub struct ColumnRef<'a> {
-    pub(crate) column_type: ColumnType,
+    pub(crate) full_type: FullType,
     /// Which of the rows that the buffers hold are its own.
     pub(crate) rows: Range<usize>,
     /// Only booleans can be bits.
@@ -104,7 +104,7 @@ pub struct ColumnRef<'a> {
 impl<'a> ColumnRef<'a> {
     pub(crate) fn of_bytes(column_type: ColumnType, rows: usize, bytes: Bytes<'a>) -> Self {
         let data = FlagBytes { bytes, first_bit: None };
-        Self { column_type, rows: 0..rows, data, offsets: None, validity: None }
+        Self { full_type: column_type.into(), rows: 0..rows, data, offsets: None, validity: None }
     }
 
     /// Strings that lie end to end in `bytes`. String `n` goes from `offsets[n]` to `offsets[n + 1]`.
@@ -137,7 +137,7 @@ impl<'a> ColumnRef<'a> {
     pub fn bits(bitmap: impl Input<u8> + 'a, first_bit: usize, rows: usize) -> Result<Self> {
         let data = FlagBytes::bits("the bitmap", bitmap, first_bit, rows)?;
         Ok(Self {
-            column_type: ColumnType::Bool,
+            full_type: ColumnType::Bool.into(),
             rows: 0..rows,
             data,
             offsets: None,
@@ -145,18 +145,22 @@ impl<'a> ColumnRef<'a> {
         })
     }
 
-    /// Arrays of `size` bytes each, which lie end to end.
+    /// Values of one size that lie end to end, little-endian. This serves types that Rust lacks, such as
+    /// float16. A `bool` is a byte, and true unless that is zero.
     ///
     /// # Errors
     ///
-    /// [`Error::InvalidData`] if `size` is zero, or does not divide the number of bytes.
-    pub fn fixed_bytes(bytes: impl Input<u8> + 'a, size: usize) -> Result<Self> {
+    /// [`Error::InvalidData`] if there is no such type, or its size does not divide the number of bytes.
+    pub fn from_bytes(column_type: ColumnType, bytes: impl Input<u8> + 'a) -> Result<Self> {
         let bytes = Bytes::of(bytes);
-        if size == 0 || !bytes.len().is_multiple_of(size) {
-            let reason = format!("{} bytes are not whole values of {size}", bytes.len());
-            return Err(Error::InvalidData { what: "a column", reason });
-        }
-        Ok(Self::of_bytes(ColumnType::Bytes(size), bytes.len() / size, bytes))
+        let reason = match column_type.size().filter(|_| column_type.is_fixed()) {
+            Some(size) if bytes.len().is_multiple_of(size) => {
+                return Ok(Self::of_bytes(column_type, bytes.len() / size, bytes));
+            }
+            Some(size) => format!("{} bytes are not whole values of {size}", bytes.len()),
+            None => format!("{column_type:?} is no type of a fixed size"),
+        };
+        Err(Error::InvalidData { what: "a column", reason })
     }
 
     /// Makes those rows null whose bit is zero, among the bits of `bitmap` from `first_bit` on.
@@ -197,14 +201,14 @@ impl<'a> ColumnRef<'a> {
 
     /// The type of its values.
     pub fn column_type(&self) -> ColumnType {
-        self.column_type
+        self.full_type.layout
     }
 }
 
 impl fmt::Debug for ColumnRef<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("ColumnRef")
-            .field("type", &self.column_type)
+            .field("type", &self.full_type.layout)
             .field("len", &self.len())
             .finish()
     }

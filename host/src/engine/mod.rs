@@ -15,6 +15,7 @@ mod table;
 pub(crate) use self::driver::{Call, Operation, Survey, run, sort_all};
 pub(crate) use self::fill::{Adding, Piece, Stop, fill};
 pub(crate) use self::kernels::kernels;
+pub(crate) use self::partition::Binned;
 pub use self::partition::{Chunk, Partitioner};
 pub(crate) use self::sketch::Sketch;
 pub(crate) use self::table::{Entries, RawTable, TableMemory, exported, new_seed, slots_for};

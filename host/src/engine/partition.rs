@@ -9,7 +9,7 @@ use interwarp_kernels::partition::{Bins, partition_count, partition_offsets, par
 
 use super::plan::{Notes, Sorting};
 use crate::column::InputColumn;
-use crate::runtime::{Device, LaunchOptions, Result, ScratchLease, Stream};
+use crate::runtime::{Buffer, Device, LaunchOptions, Result, ScratchLease, Stream, absent};
 
 /// Evaluates `$body` with `$key` as a type of the size `$bytes`, which is 4, 8 or 16.
 macro_rules! with_key {
@@ -39,6 +39,14 @@ pub struct Chunk<'a> {
     pub offsets: View<'a, u32>,
     /// The notes that the sorting asked for.
     pub notes: View<'a, u32>,
+}
+
+/// All rows of a call, sorted by bin, in memory of their own.
+pub(crate) struct Binned {
+    pub keys: Buffer<u32>,
+    pub payload: Buffer<u32>,
+    /// The start of each bin, and then the end of the last.
+    pub offsets: Buffer<u32>,
 }
 
 /// Rows that are about to be sorted. It holds the scratch memory until it has queued that.
@@ -89,11 +97,38 @@ impl<'a> Partitioner<'a> {
         mut consume: impl FnMut(Chunk<'_>) -> Result<()>,
     ) -> Result<()> {
         let mut chunks = self.sorting.chunks(self.keys.rows(), self.scratch.bytes());
-        chunks.try_for_each(|rows| consume(self.sort(stream, skip, rows)?))
+        chunks.try_for_each(|rows| consume(self.sort(stream, skip, rows, None)?))
     }
 
-    /// Queues the sorting of rows that fit the scratch memory.
-    fn sort(&self, stream: &Stream, skip: View<'_, u64>, rows: Range<usize>) -> Result<Chunk<'a>> {
+    /// Whether all rows fit the scratch memory at once.
+    pub(crate) fn is_one_chunk(&self) -> bool {
+        self.sorting.chunks(self.keys.rows(), self.scratch.bytes()).nth(1).is_none()
+    }
+
+    /// Queues the sorting of its one chunk on the device's stream, and frees the scratch memory.
+    pub(crate) fn keep(self, device: &Device) -> Result<Binned> {
+        assert!(self.is_one_chunk());
+        let rows = self.keys.rows();
+        // SAFETY: the last pass writes the rows, and an earlier launch the offsets.
+        let words = |len| unsafe { Buffer::<u32>::uninit(device, len) };
+        let (keys, payload) =
+            (words(rows * self.keys.size() / 4)?, words(rows * self.payload.size() / 4)?);
+        let mut binned = Binned { keys, payload, offsets: words(self.bins.count as usize + 1)? };
+        self.sort(&device.stream, absent(), 0..rows, Some(&mut binned))?;
+        Ok(binned)
+    }
+
+    /// Queues the sorting of rows that fit the scratch memory. They end there, or else in `kept`.
+    fn sort(
+        &self,
+        stream: &Stream,
+        skip: View<'_, u64>,
+        rows: Range<usize>,
+        kept: Option<&mut Binned>,
+    ) -> Result<Chunk<'a>> {
+        let kept = kept.map(|Binned { keys, payload, offsets }| {
+            [payload, keys, offsets].map(|buffer| (buffer.output().as_ptr(), buffer.len()))
+        });
         let Self { sorting, bins, .. } = *self;
         let (mut keys, mut payload) =
             (self.keys.slice(rows.clone()), self.payload.slice(rows.clone()));
@@ -118,6 +153,7 @@ impl<'a> Partitioner<'a> {
         assert!(destinations == 0 || (sorting.passes(), payload.size()) == (1, 0));
         let notes = take(flags + destinations);
         let [cursors, offsets, runs] = sorting.table_words().map(&mut take);
+        let offsets = kept.map_or(offsets, |[.., offsets]| offsets);
         // The flags lie just before the cursors, so one call zeroes both.
         stream.queue_zeroing(output((cursors.0.wrapping_sub(flags), flags + cursors.1)))?;
 
@@ -137,8 +173,11 @@ impl<'a> Partitioner<'a> {
             .shared_bytes(scatter_shared_bytes(threads, keys.size() + payload.size()));
         let first = (runs, Pass { shift, sorted: 0, width });
         let second = (cursors, Pass { shift: 0, sorted: u32::MAX << shift, width });
-        for (cursors, pass) in [first, second].into_iter().take(sorting.passes()) {
-            let [carried, moved] = [payload, keys].map(|column| take(len * column.size() / 4));
+        for ((cursors, pass), passes) in [first, second].into_iter().zip(1..=sorting.passes()) {
+            let [carried, moved] = match kept {
+                Some([payload, keys, _]) if passes == sorting.passes() => [payload, keys],
+                _ => [payload, keys].map(|column| take(len * column.size() / 4)),
+            };
             let beside = output(if destinations == 0 { carried } else { notes });
             with_key!(keys.size(), K => {
                 // SAFETY: as above, and the array is aligned to 16 bytes.

@@ -1,6 +1,9 @@
 //! The containers and their bulk calls: what is particular to each, behind typed owners.
 //! This floor knows nothing of CUDA.
 
+pub(crate) mod aggregate;
+#[cfg(feature = "arrow")]
+mod arrow;
 pub(crate) mod batch_queue;
 pub(crate) mod group;
 pub(crate) mod join;

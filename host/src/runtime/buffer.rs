@@ -160,6 +160,15 @@ impl<T: Item> Buffer<T> {
         self.len = self.len.min(len);
     }
 
+    /// The same bytes, as whole elements of another type.
+    pub(crate) fn cast<U: Pod>(self) -> Buffer<U>
+    where
+        T: Pod,
+    {
+        let len = (self.len * size_of::<T>()).checked_div(size_of::<U>()).unwrap_or(self.len);
+        Buffer::wrap(&self.device, self.allocation, len)
+    }
+
     /// Refuses the work that uses it, until it is overwritten.
     pub(crate) fn poison(&self) {
         self.allocation.poison();

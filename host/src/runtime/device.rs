@@ -278,6 +278,10 @@ pub trait Forcing {
     /// A handle whose indices start with a hash function of two bits, and widen it as they must.
     #[must_use]
     fn colliding(&self) -> Self;
+
+    /// A handle whose calls on keys of any type change their ways at the simulator's sizes.
+    #[must_use]
+    fn with_small_thresholds(&self) -> Self;
 }
 
 impl Forcing for Device {
@@ -287,6 +291,10 @@ impl Forcing for Device {
 
     fn underestimating(&self) -> Self {
         Self { stream: self.stream.retuned(|tuning| tuning.underestimates = true), ..self.clone() }
+    }
+
+    fn with_small_thresholds(&self) -> Self {
+        Self { stream: self.stream.retuned(Tuning::lower_thresholds_for_keys), ..self.clone() }
     }
 
     fn colliding(&self) -> Self {

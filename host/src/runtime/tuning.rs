@@ -76,6 +76,14 @@ pub struct Tuning {
     pub upload_bytes: usize,
     /// The fewest and the most rows of keys that an index or a join takes at a time.
     pub key_piece_rows: [usize; 2],
+    /// The rows of a piece from which an index builds a directory of its keys.
+    pub directory_rows: usize,
+    /// The most rows from which an insert learns its keys, before it looks up the others.
+    pub head_rows: usize,
+    /// The most rows that are added to their groups' tallies one by one, whatever the groups.
+    pub tally_rows: usize,
+    /// The size of table that stays in the L2 cache while rows stream through that.
+    pub cached_bytes: usize,
     /// The largest column from the host that kernels read from pinned memory, with no upload.
     pub pinned_bytes: usize,
     /// The rows that are drawn from a large batch, to see whether it has any new keys.
@@ -132,6 +140,10 @@ impl Tuning {
             tile_patience: 2048,
             upload_bytes: (10 * l2_bytes).clamp(256 << 20, 512 << 20),
             key_piece_rows: [1 << 16, 1 << 27],
+            directory_rows: 1 << 22,
+            head_rows: 1 << 22,
+            tally_rows: 1 << 17,
+            cached_bytes: l2_bytes * 2 / 5,
             pinned_bytes: 256 << 10,
             sample_rows: 1 << 16,
             survey_patience: Duration::from_micros(40),
@@ -147,18 +159,16 @@ impl Tuning {
 
     /// The numbers for the simulator.
     pub fn small(card: Card) -> Self {
-        Self {
+        let mut small = Self {
             narrow_block: 64,
             wide_block: 64,
             gather_threads: 128,
             gather_bytes: 4096,
             reserved_bytes: 0,
             gather_rows: [256, 1024],
-            sort_rows: 1050,
             cell_rows: 256,
             one_block_rows: 200,
             window_bytes: 1536,
-            least_build_bytes: 32 << 10,
             least_lookup_bytes: 64 << 10,
             most_lookup_bytes: 1 << 20,
             lookup_bin_bytes: 512,
@@ -173,7 +183,16 @@ impl Tuning {
             first_tasks: 1 << 12,
             fixed_seed: Some(0),
             ..Self::of(card)
-        }
+        };
+        small.lower_thresholds_for_keys();
+        small
+    }
+
+    /// Gives it the simulator's thresholds for indices, joins and sketches.
+    pub(super) fn lower_thresholds_for_keys(&mut self) {
+        (self.sort_rows, self.least_build_bytes) = (1050, 32 << 10);
+        (self.directory_rows, self.head_rows, self.tally_rows, self.cached_bytes) =
+            (600, 200, 300, 4096);
     }
 
     /// `threads`, or as many as a block of this device should have at most.

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use interwarp::__private::Forcing;
-use interwarp::{ColumnRef, Error, Index, JoinKind, UniqueOptions, join, unique};
+use interwarp::{Aggregation, Measures, RowOf, group_by_columns, ColumnRef, ColumnType, Error, Index, JoinKind, UniqueOptions, join, unique};
 
 use crate::harness::{Case, Suite};
 use crate::support::assert_error;
@@ -63,8 +63,16 @@ fn bad_shapes_are_named(case: &Case) -> Result<()> {
         Error::LengthMismatch { .. },
         "validity"
     );
-    assert_error!(ColumnRef::fixed_bytes(b"abc", 2), Error::InvalidData { .. }, "3 bytes");
-    assert_error!(ColumnRef::fixed_bytes(b"", 0), Error::InvalidData { .. });
+    assert_error!(
+        ColumnRef::from_bytes(ColumnType::Bytes(2), b"abc"),
+        Error::InvalidData { .. },
+        "3 bytes"
+    );
+    for unknown in
+        [ColumnType::Bytes(0), ColumnType::Float(3), ColumnType::Signed(0), ColumnType::String]
+    {
+        assert_error!(ColumnRef::from_bytes(unknown, b""), Error::InvalidData { .. }, "no type");
+    }
     Ok(())
 }
 
@@ -83,7 +91,9 @@ fn failing_each(case: &Case, test: impl Fn(&interwarp::Device) -> Result<()>) ->
     for failing in 1.. {
         let case = case.resimulated(|simulation| simulation.fail_allocation(failing));
         let before = case.device.memory().used_bytes();
-        match test(&case.device.colliding()) {
+        let outcome = test(&case.device.colliding());
+        case.device.scratch().release();
+        match outcome {
             Err(error) if !matches!(error.downcast_ref(), Some(Error::OutOfMemory { .. })) => {
                 return Err(error);
             }
@@ -116,6 +126,9 @@ fn other_calls_free_all_when_they_fail(case: &Case) -> Result<()> {
         let options = UniqueOptions::new().sorted().with_counts().with_ids();
         assert_eq!(unique(device, &[2u8, 1, 2], options)?.first_rows().to_vec()?, [1, 0]);
         assert_eq!(join::<u32>(device, &[1u8, 2, 3], &[1u8, 1], JoinKind::Full)?.len(), 4);
+        assert_eq!(join::<u32>(device, &["a", "b"], &["b", "b"], JoinKind::Left)?.len(), 3);
+        let request = Aggregation::new(&[Some(1.0), None], Measures::MIN | Measures::SUM);
+        assert_eq!(group_by_columns(device, &[1u8, 2], [request.reproducible().with_row(RowOf::Min)])?.len(), 2);
         Ok(())
     })
 }

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use interwarp::JoinKind::Inner;
 use interwarp::{
-    ColumnRef, Error, Index, JoinTable, Keys, UniqueOptions, join, join_count, unique,
+    Aggregation, Measures, group_by_columns, ColumnRef, Error, Index, JoinTable, Keys, UniqueOptions, join, join_count, unique,
 };
 
 use super::join::{KINDS, model};
@@ -20,6 +20,7 @@ pub fn register(suite: &mut Suite) {
             a_slice_is_as_its_copy,
             long_strings_are_told_apart,
             zeros_are_one_key_and_nans_another,
+            a_group_of_nulls_stays,
             joins_with_nothing_to_match,
             a_huge_result_is_counted_and_refused,
             keys_of_different_types_are_refused,
@@ -96,6 +97,19 @@ fn zeros_are_one_key_and_nans_another(case: &Case) -> Result<()> {
         ids(case, &[-0.0, f32::from_bits(0xFF80_0001), 0.0, f32::NAN, f32::INFINITY])?,
         [0, 1, 0, 1, 2]
     );
+    Ok(())
+}
+
+fn a_group_of_nulls_stays(case: &Case) -> Result<()> {
+    let (keys, values) = ([7, 8, 7], [None, Some(2i16), None]);
+    for measures in [Measures::COUNT | Measures::SUM, Measures::ALL] {
+        let groups = group_by_columns(&case.device, &keys, [Aggregation::new(&values, measures)])?;
+        let results = &groups.columns()[0];
+        assert_eq!(groups.keys()[0].to_vec::<i32>()?, [7, 8]);
+        assert_eq!(results.count().unwrap().to_vec::<u64>()?, [0, 1]);
+        assert_eq!(results.nulls().unwrap().to_vec::<u64>()?, [2, 0]);
+        assert_eq!(results.sum().unwrap().to_vec::<Option<i64>>()?, [None, Some(2)]);
+    }
     Ok(())
 }
 

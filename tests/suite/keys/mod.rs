@@ -1,10 +1,14 @@
-//! Keys of any type: the index, `unique`, `is_in` and the joins, each against a model on the host.
+//! Keys of any type: the index, `unique`, `is_in`, group-by and the joins, each against a model on the host.
 
+mod aggregate;
+mod arrow;
 mod errors;
 mod hazards;
 mod index;
 mod join;
+mod kernels;
 pub mod table;
+mod ways;
 
 use interwarp::__private::Forcing;
 use interwarp::Device;
@@ -12,10 +16,14 @@ use interwarp::Device;
 use crate::harness::{Case, Suite};
 
 pub fn register(suite: &mut Suite) {
+    aggregate::register(suite);
+    arrow::register(suite);
     errors::register(suite);
     hazards::register(suite);
     index::register(suite);
     join::register(suite);
+    kernels::register(suite);
+    ways::register(suite);
 }
 
 /// The case's device, on which every other `turn` has hashes that collide.

@@ -6,7 +6,7 @@
 use anyhow::Result;
 use bytemuck::NoUninit;
 use fastrand::Rng;
-use interwarp::{Buffer, ColumnRef, Device, RowNumber};
+use interwarp::{Buffer, ColumnRef, ColumnType, Device, RowNumber};
 
 const VALUES: u8 = 40;
 
@@ -73,7 +73,7 @@ impl Values for Bits {
 
 impl Values for Arrays {
     fn column(&self) -> interwarp::Result<ColumnRef<'_>> {
-        with!(&self.0, bytes => ColumnRef::fixed_bytes(bytes, 21))
+        with!(&self.0, bytes => ColumnRef::from_bytes(ColumnType::Bytes(21), bytes))
     }
 }
 

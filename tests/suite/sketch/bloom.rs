@@ -72,6 +72,7 @@ fn the_bits_are_parquets(case: &Case) -> Result<()> {
 fn a_large_filter_is_filled_by_slices(case: &Case) -> Result<()> {
     let (blocks, rows) = case.size((1100, 1200), (2_000_000, 4_000_000));
     let keys = random_bits::<u64>(&mut case.rng(), rows);
+    let case = &case.with_small_thresholds();
     check(case, blocks, &keys, keys.iter().map(|key| key.to_le_bytes()))?;
     assert!(
         !case.device.is_simulated() || case.device.scratch().bytes() > 0,

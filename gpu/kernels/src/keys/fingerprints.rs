@@ -1,6 +1,7 @@
 //! Turns each key into one word, its *fingerprint*, and checks what a table has found by that.
 
 use interwarp_gpu::atomic::{Relaxed, Scope::Device};
+use interwarp_gpu::warp::{Lanes, lane};
 use interwarp_gpu::{AtomicView, Item, Output, View, grid, kernel};
 
 use crate::column::InputColumn;
@@ -135,4 +136,17 @@ pub fn widen_rows(first: u64, rows: View<'_, u32>, wide: Output<'_, u64>) {
 #[kernel]
 pub fn negate(flags: View<'_, u8>, negated: Output<'_, u8>) {
     negated.mine().for_each(|flag| flag.set(u8::from(flags.get(flag.index()) == 0)));
+}
+
+/// Draws a pair of rows with each thread, and reports how many pairs have equal `words`.
+#[kernel]
+pub fn count_equal_pairs(words: InputColumn<'_>, report: AtomicView<'_, u64>) {
+    let draw = |nth: usize| {
+        let row = (u128::from(scramble(!nth as u64)) * words.rows() as u128) >> 64;
+        words.bits(row as usize)
+    };
+    let equal = Lanes::FULL.ballot(draw(2 * grid::rank()) == draw(2 * grid::rank() + 1)).count();
+    if lane() == 0 && equal != 0 {
+        report.at(0).fetch_add(equal.into(), Relaxed, Device);
+    }
 }

@@ -1,9 +1,11 @@
 //! Work on columns of keys, one column at a time.
 
+mod directory;
 mod fingerprints;
 mod order;
 mod take;
 
+pub use self::directory::*;
 pub use self::fingerprints::*;
 pub use self::order::*;
 pub use self::take::*;

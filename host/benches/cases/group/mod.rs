@@ -1,7 +1,7 @@
 //! `group.*`: statistics of 100 million rows by `u32` keys.
 
 pub mod calls;
-mod input;
+pub mod input;
 mod sweep;
 mod variance;
 

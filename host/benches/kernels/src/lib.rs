@@ -3,6 +3,7 @@
 #![no_std]
 
 pub mod group;
+pub mod keys;
 pub mod map;
 pub mod scatter;
 pub mod scheduler;

@@ -1,15 +1,21 @@
 //! Joins: which rows of two tables have equal keys.
 
+mod bins;
+mod finder;
+mod multimap;
 mod options;
 mod probe;
 mod rows;
 mod table;
 
+use self::bins::BinJoin;
+pub use self::multimap::MultiMap;
 pub use self::options::{JoinKind, JoinOptions};
 use self::probe::Probe;
 pub use self::rows::JoinRows;
 pub use self::table::JoinTable;
-use crate::column::{KeyColumns, Keys, RowNumber};
+use crate::column::{KeyColumns, Keys, PlacedColumn, RowNumber};
+use crate::ops::keys::{Words, chance_of_equal_rows};
 use crate::runtime::{Device, Error, Result};
 
 /// The pairs of a row of `left` and a row of `right` that have equal [`Keys`], as row numbers of
@@ -42,7 +48,7 @@ pub fn join<'a, 'b, R: RowNumber>(
 ) -> Result<JoinRows<R>> {
     let sides = sides(left, right)?;
     sides.iter().try_for_each(|side| R::check_rows(side.rows()))?;
-    probing(device, sides, options.into(), |probe| probe.all_rows())
+    joining(device, sides, options.into(), |bins| bins.all_rows(), |probe| probe.all_rows())
 }
 
 /// The number of rows that [`join`] would give. It takes no memory for them.
@@ -58,7 +64,7 @@ pub fn join_count<'a, 'b>(
     right: impl Keys<'b>,
     options: impl Into<JoinOptions>,
 ) -> Result<usize> {
-    probing(device, sides(left, right)?, options.into(), |probe| probe.count())
+    joining(device, sides(left, right)?, options.into(), |bins| bins.count(), |probe| probe.count())
 }
 
 fn sides<'a: 'c, 'b: 'c, 'c>(
@@ -69,21 +75,51 @@ fn sides<'a: 'c, 'b: 'c, 'c>(
     left.check_types("the left keys", &right.types()).map(|()| [left, right])
 }
 
-/// Builds a table of the smaller side, and gives `work` the probe of it by the other.
-fn probing<T>(
+/// Builds on the smaller side, and probes that with the other, in the cheapest way that will do.
+///
+/// | Keys | Way |
+/// |---|---|
+/// | distinct words, whose table mostly stays in the L2 cache | a map from each key to its row |
+/// | other words | both sides are sorted into bins, which blocks join in shared memory |
+/// | any others | an index, and the rows of each id |
+fn joining<T>(
     device: &Device,
     [left, right]: [KeyColumns<'_>; 2],
     options: JoinOptions,
-    work: impl FnOnce(Probe<'_>) -> Result<T>,
+    by_bins: impl FnOnce(BinJoin<'_>) -> Result<Option<T>>,
+    by_table: impl FnOnce(Probe<'_>) -> Result<T>,
 ) -> Result<T> {
     let is_swapped = left.rows() < right.rows();
     let (keys, build) = if is_swapped { (&right, &left) } else { (&left, &right) };
-    work(Probe { table: &JoinTable::of(device, build)?, keys, options, is_swapped })
+    let mut table = None;
+    if Words::serve(build) && stays_cached(device, build, keys)? {
+        table = JoinTable::of_distinct_words(device, build)?;
+    }
+    if table.is_none()
+        && let Some(bins) = BinJoin::new(device, build, keys, options.kind, is_swapped)?
+        && let Some(result) = by_bins(bins)?
+    {
+        return Ok(result);
+    }
+    let table = table.map_or_else(|| JoinTable::of_any_keys(device, build), Ok)?;
+    by_table(Probe { table: &table, keys, options, is_swapped })
+}
+
+/// Whether a map of `build` is small, or a sample shows that `keys` ask mostly for a few of its entries.
+fn stays_cached(device: &Device, build: &KeyColumns<'_>, keys: &KeyColumns<'_>) -> Result<bool> {
+    let (tuning, entry_bytes) = (device.tuning(), 2 * Words::size(&build.types()[0]));
+    if 2 * entry_bytes * build.rows() <= tuning.cached_bytes {
+        return Ok(true);
+    } else if keys.rows() < 4 * build.rows() {
+        return Ok(false);
+    }
+    let sample = PlacedColumn::new(device, &keys.0[0], 0..keys.rows().min(4 * tuning.sample_rows))?;
+    Ok(chance_of_equal_rows(device, Words::new(device, sample.view())?.view())? > 0.01)
 }
 
 impl JoinTable {
     fn probe<'a>(&'a self, keys: &'a KeyColumns<'a>, options: JoinOptions) -> Result<Probe<'a>> {
-        self.index.check_types("the left keys", keys)?;
+        keys.check_types("the left keys", &self.types)?;
         Ok(Probe { table: self, keys, options, is_swapped: false })
     }
 

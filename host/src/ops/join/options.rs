@@ -1,5 +1,7 @@
 //! The kinds of join.
 
+use interwarp_kernels::join::Gives::{self, Itself, Nothing, Run};
+
 /// Which rows a join gives. [`join`](crate::join) has an example.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
@@ -18,6 +20,21 @@ pub enum JoinKind {
 }
 
 impl JoinKind {
+    /// What a probing row gives with no match and with one, and the same for a row of the table.
+    /// If the join `is_swapped`, the table holds the left side.
+    pub(super) fn gives(self, is_swapped: bool) -> [[Gives; 2]; 2] {
+        match (self, is_swapped) {
+            (Self::Inner, _) => [[Nothing, Run], [Nothing; 2]],
+            (Self::Left, false) => [[Itself, Run], [Nothing; 2]],
+            (Self::Left, true) => [[Nothing, Run], [Run, Nothing]],
+            (Self::Full, _) => [[Itself, Run], [Run, Nothing]],
+            (Self::Semi, false) => [[Nothing, Itself], [Nothing; 2]],
+            (Self::Semi, true) => [[Nothing; 2], [Nothing, Run]],
+            (Self::Anti, false) => [[Itself, Nothing], [Nothing; 2]],
+            (Self::Anti, true) => [[Nothing; 2], [Run, Nothing]],
+        }
+    }
+
     /// Lets a null equal a null, as SQL's `IS NOT DISTINCT FROM` does. Otherwise a key with a null in
     /// any column matches nothing.
     pub fn matching_nulls(self) -> JoinOptions {

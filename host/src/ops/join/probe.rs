@@ -7,14 +7,16 @@ use std::ops::Range;
 
 use interwarp_gpu::__private::scan::tile_len;
 use interwarp_gpu::AtomicView;
-use interwarp_kernels::join::Gives::{self, Itself, Nothing, Run};
-use interwarp_kernels::join::{Pairs, Probed, TILE, join_count, join_mark, join_write};
+use interwarp_kernels::join::Gives::{self, Nothing};
+use interwarp_kernels::join::{Flagged, Pairs, Probed, TILE, join_count, join_mark, join_write};
+use interwarp_kernels::key_column::{Flags, KeyColumn};
 use interwarp_kernels::keys::forget_nulls;
 use interwarp_kernels::scan::THREADS;
 
+use super::rows::{count_bits, picks};
 use super::{JoinKind, JoinOptions, JoinRows, JoinTable};
 use crate::column::{KeyColumns, RowNumber};
-use crate::ops::keys::{over, written};
+use crate::ops::keys::{numbers, over, written};
 use crate::runtime::{Buffer, Device, Error, Report, Result, absent};
 
 /// One join. If it `is_swapped`, the table holds the left side.
@@ -37,28 +39,18 @@ struct Segment {
 
 impl Probe<'_> {
     fn device(&self) -> &Device {
-        self.table.index.device()
+        &self.table.device
     }
 
-    /// What a probing row gives with no match and with one, and the same for a key of the table.
     fn gives(&self) -> [[Gives; 2]; 2] {
-        match (self.options.kind, self.is_swapped) {
-            (JoinKind::Inner, _) => [[Nothing, Run], [Nothing; 2]],
-            (JoinKind::Left, false) => [[Itself, Run], [Nothing; 2]],
-            (JoinKind::Left, true) => [[Nothing, Run], [Run, Nothing]],
-            (JoinKind::Full, _) => [[Itself, Run], [Run, Nothing]],
-            (JoinKind::Semi, false) => [[Nothing, Itself], [Nothing; 2]],
-            (JoinKind::Semi, true) => [[Nothing; 2], [Nothing, Run]],
-            (JoinKind::Anti, false) => [[Itself, Nothing], [Nothing; 2]],
-            (JoinKind::Anti, true) => [[Nothing; 2], [Run, Nothing]],
-        }
+        self.options.kind.gives(self.is_swapped)
     }
 
     /// A zero for each key of the table, if the join must know which have been matched.
     fn no_matches(&self) -> Result<Buffer<u32>> {
         Buffer::zeroed(
             self.device(),
-            if self.gives()[1] == [Nothing; 2] { 0 } else { self.table.index.len() },
+            if self.gives()[1] == [Nothing; 2] { 0 } else { self.table.keys() },
         )
     }
 
@@ -107,6 +99,41 @@ impl Probe<'_> {
         Ok(segment)
     }
 
+    /// An id and a flag for each row of a piece.
+    fn look_up(&self, columns: &[KeyColumn<'_>]) -> Result<(Buffer<u32>, Buffer<u8>)> {
+        let (ids, mut found) = self.table.finder.look_up(self.device(), columns)?;
+        let nulls_match = self.options.nulls_match && self.table.finder.may_have_nulls();
+        for &column in columns.iter().filter(|it| !nulls_match && !it.validity.bytes.is_empty()) {
+            self.device().stream.queue(
+                over(column.rows),
+                forget_nulls,
+                (column, found.output()),
+            )?;
+        }
+        Ok((ids, found))
+    }
+
+    /// The result of a join's only piece, if no key has two rows and the table gives none of its own.
+    fn picked<R: RowNumber>(&self, columns: &[KeyColumn<'_>]) -> Result<JoinRows<R>> {
+        let (device, kind, [[if_alone, if_matched], _]) =
+            (self.device(), self.options.kind, self.gives());
+        let (ids, found) = self.look_up(columns)?;
+        let (rows, matched) = (found.len(), count_bits(device, found.view())?);
+        if kind == JoinKind::Inner && matched == rows && size_of::<R>() == 4 {
+            return JoinRows::inner(numbers(device, 0..rows)?.cast(), ids.cast(), self.is_swapped);
+        }
+        let flagged = Flagged {
+            rows,
+            flags: Flags { bytes: found.view(), are_bits: false, first_bit: 0 },
+            matches: ids.view(),
+            gives_alone: if_alone != Nothing,
+            gives_matched: if_matched != Nothing,
+        };
+        let mut out = JoinRows::blank(device, kind, picks(flagged, matched))?;
+        out.pick(0, flagged, self.is_swapped)?;
+        device.stream.synchronize().map(|()| out)
+    }
+
     fn each_segment<E: From<Error>>(
         &self,
         matched: AtomicView<'_, u32>,
@@ -118,14 +145,7 @@ impl Probe<'_> {
             Ok::<_, Error>(Segment { probing, ends: written(device, 0, |_| Ok(()))?, len: 0 })
         };
         self.keys.each_piece(device, |rows, columns| {
-            let (options, (ids, mut found)) =
-                (over(rows.len()), self.table.index.look_up(columns)?);
-            for &column in columns
-                .iter()
-                .filter(|it| !self.options.nulls_match && !it.validity.bytes.is_empty())
-            {
-                stream.queue(options, forget_nulls, (column, found.output()))?;
-            }
+            let (options, (ids, found)) = (over(rows.len()), self.look_up(columns)?);
             let segment = uncounted(Some((rows, ids, found)))?;
             if !matched.is_empty() {
                 stream.queue(options, join_mark, (self.probed(&segment, matched),))?;
@@ -146,19 +166,9 @@ impl Probe<'_> {
         if rows.is_empty() {
             return Ok(());
         }
-        let [left, right] = out.sides.each_mut().map(|side| side.room(start, rows.len()));
-        let ((probe, has_probe), (build, has_build)) =
-            if self.is_swapped { (right, left) } else { (left, right) };
         let first_row = segment.probing.as_ref().map_or(0, |(rows, ..)| rows.start);
-        let pairs = Pairs {
-            first: rows.start,
-            len: rows.len(),
-            first_row,
-            probe,
-            build,
-            has_probe,
-            has_build,
-        };
+        let pairs = out.room(start..start + rows.len(), self.is_swapped);
+        let pairs = Pairs { first: rows.start, first_row, ..pairs };
         let args =
             (self.probed(segment, matched), segment.ends.view(), self.table.runs()[1], pairs);
         self.device().stream.run(over(32 * rows.len().div_ceil(TILE)), join_write, args)?.wait()
@@ -177,8 +187,14 @@ impl Probe<'_> {
         let (mut matched, mut kept) = (self.no_matches()?, Vec::new());
         let matched = matched.atomic_view();
         // Several pieces are probed twice, so that only one takes memory at a time.
-        let is_one_piece = self.keys.rows() <= self.keys.piece_rows(self.device());
-        if is_one_piece {
+        let is_one_piece = self.keys.rows() <= self.keys.piece_rows(self.device())?;
+        if is_one_piece && self.table.runs()[0].is_empty() && self.gives()[1] == [Nothing; 2] {
+            let mut picked = None;
+            self.keys.each_piece(self.device(), |_, columns| {
+                self.picked(columns).map(|it| picked = Some(it))
+            })?;
+            return picked.map_or_else(|| JoinRows::blank(self.device(), self.options.kind, 0), Ok);
+        } else if is_one_piece {
             self.each_segment(matched, true, |segment| -> Result<()> {
                 kept.push(segment);
                 Ok(())

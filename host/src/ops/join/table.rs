@@ -3,7 +3,8 @@
 use interwarp_gpu::View;
 use interwarp_kernels::join::join_starts;
 
-use crate::column::{KeyColumns, Keys};
+use super::finder::Finder;
+use crate::column::{FullType, KeyColumns, Keys};
 use crate::ops::keys::{Index, over, written};
 use crate::ops::sort::SortOrder;
 use crate::runtime::{Buffer, Device, Result, absent};
@@ -29,24 +30,45 @@ use crate::runtime::{Buffer, Device, Result, absent};
 /// ```
 #[derive(Debug)]
 pub struct JoinTable {
-    pub(super) index: Index,
+    pub(super) device: Device,
+    pub(super) types: Vec<FullType>,
+    pub(super) finder: Finder,
     rows: usize,
     /// Where each key's rows start, and all rows in the order of their keys' ids. If no key comes
     /// twice, each id is its key's row.
-    runs: Option<[Buffer<u64>; 2]>,
+    pub(super) runs: Option<[Buffer<u64>; 2]>,
 }
 
 impl JoinTable {
     /// Builds it from the right side's keys.
     pub fn new<'a>(device: &Device, right: impl Keys<'a>) -> Result<Self> {
-        Self::of(device, &KeyColumns::new(right)?)
+        let keys = KeyColumns::new(right)?;
+        Self::of_distinct_words(device, &keys)?.map_or_else(|| Self::of_any_keys(device, &keys), Ok)
     }
 
-    pub(super) fn of(device: &Device, keys: &KeyColumns<'_>) -> Result<Self> {
+    fn with(
+        device: &Device,
+        keys: &KeyColumns<'_>,
+        finder: Finder,
+        runs: Option<[Buffer<u64>; 2]>,
+    ) -> Self {
+        Self { device: device.clone(), types: keys.types(), finder, rows: keys.rows(), runs }
+    }
+
+    /// A table of keys that are words, unless they are not or one comes twice.
+    pub(super) fn of_distinct_words(
+        device: &Device,
+        keys: &KeyColumns<'_>,
+    ) -> Result<Option<Self>> {
+        Ok(Finder::of_distinct_words(device, keys)?
+            .map(|finder| Self::with(device, keys, finder, None)))
+    }
+
+    pub(super) fn of_any_keys(device: &Device, keys: &KeyColumns<'_>) -> Result<Self> {
         let (mut index, rows) = (Index::new(device)?, keys.rows());
         let ids = index.insert_columns(keys)?;
         if index.len() == rows {
-            return Ok(Self { index, rows, runs: None });
+            return Ok(Self::with(device, keys, Finder::Index(index), None));
         }
         let mut sorted = written(device, rows, |_| Ok(()))?;
         let runs = written(device, rows, |runs| {
@@ -58,7 +80,12 @@ impl JoinTable {
         let starts = written(device, index.len() + 1, |out| {
             device.stream.run(over(rows), join_starts, (sorted.view(), out))?.wait()
         })?;
-        Ok(Self { index, rows, runs: Some([starts, runs]) })
+        Ok(Self::with(device, keys, Finder::Index(index), Some([starts, runs])))
+    }
+
+    /// The number of distinct keys.
+    pub(super) fn keys(&self) -> usize {
+        self.runs.as_ref().map_or(self.rows, |[starts, _]| starts.len() - 1)
     }
 
     pub(super) fn runs(&self) -> [View<'_, u64>; 2] {

@@ -1,4 +1,4 @@
-//! A column of keys that the library owns.
+//! A column that the library owns.
 
 use std::fmt;
 use std::ops::Range;
@@ -11,7 +11,8 @@ use interwarp_kernels::keys::{Room, take_lengths, take_values};
 
 use super::{over, written};
 use crate::column::{
-    Bytes, ColumnRef, ColumnType, ColumnValue, Decode, FlagBytes, Offsets, ToColumn, ToColumns,
+    Bytes, ColumnRef, ColumnType, ColumnValue, Decode, FlagBytes, FullType, Offsets, ToColumn,
+    ToColumns,
 };
 use crate::runtime::{Buffer, Device, Error, Result, absent, unwanted};
 
@@ -27,12 +28,12 @@ use crate::runtime::{Buffer, Device, Error, Result, absent, unwanted};
 /// # Ok::<(), interwarp::Error>(())
 /// ```
 pub struct DeviceColumn {
-    column_type: ColumnType,
+    pub(crate) full_type: FullType,
     pub(super) extent: Extent,
     /// These may have room for more.
-    data: Buffer<u8>,
-    offsets: Option<Buffer<u64>>,
-    validity: Option<Buffer<u8>>,
+    pub(crate) data: Buffer<u8>,
+    pub(crate) offsets: Option<Buffer<u64>>,
+    pub(crate) validity: Option<Buffer<u8>>,
 }
 
 /// How much of a column's buffers is in use. An earlier extent brings the earlier column back.
@@ -57,11 +58,36 @@ fn room<T: Pod>(buffer: &mut Buffer<T>, range: Range<usize>) -> Result<Output<'_
 }
 
 impl DeviceColumn {
-    pub(super) fn empty(device: &Device, column_type: ColumnType) -> Result<Self> {
-        let offsets =
-            (column_type == ColumnType::String).then(|| Buffer::zeroed(device, 1)).transpose()?;
+    pub(super) fn empty(device: &Device, full_type: FullType) -> Result<Self> {
+        let offsets = (full_type.layout == ColumnType::String)
+            .then(|| Buffer::zeroed(device, 1))
+            .transpose()?;
         let data = written(device, 0, |_| Ok(()))?;
-        Ok(Self { column_type, extent: Extent::default(), data, offsets, validity: None })
+        Ok(Self { full_type, extent: Extent::default(), data, offsets, validity: None })
+    }
+
+    /// All the values in `data`, which have one size.
+    pub(crate) fn of(full_type: FullType, data: Buffer<u8>, validity: Option<Buffer<u8>>) -> Self {
+        let rows = data.len() / full_type.layout.size().expect("they have one size");
+        Self {
+            full_type,
+            extent: Extent { rows, bytes: data.len() },
+            data,
+            offsets: None,
+            validity,
+        }
+    }
+
+    /// All its values, which are `T`s, and room after them for `len` in all.
+    pub(super) fn with_room<T: Pod>(&mut self, len: usize) -> Result<Output<'_, T>> {
+        room(&mut self.data, self.extent.bytes..len * size_of::<T>())?;
+        // SAFETY: it has this many bytes, and the library's buffers are aligned to 256.
+        Ok(unsafe { Output::from_raw_parts(self.data.output().as_ptr().cast(), len) })
+    }
+
+    /// Takes the first `rows` values of [`Self::with_room`] for its own.
+    pub(super) fn set_len<T>(&mut self, rows: usize) {
+        self.extent = Extent { rows, bytes: rows * size_of::<T>() };
     }
 
     /// Appends the `rows` of `column`, which has its type. If that fails, it is as it was.
@@ -106,21 +132,26 @@ impl DeviceColumn {
 
     /// A new column of these `rows`.
     pub(super) fn take(&self, rows: View<'_, u32>) -> Result<Self> {
-        let mut taken = Self::empty(self.data.device(), self.column_type)?;
-        taken.extend(self.view(), rows).map(|()| taken)
+        self.take_from(self.view(), rows)
+    }
+
+    /// A new column of the `rows` of `column`, which has its type.
+    pub(super) fn take_from(&self, column: KeyColumn<'_>, rows: View<'_, u32>) -> Result<Self> {
+        let mut taken = Self::empty(self.data.device(), self.full_type.clone())?;
+        taken.extend(column, rows).map(|()| taken)
     }
 
     pub(super) fn view(&self) -> KeyColumn<'_> {
         let flags = |bytes| Flags { bytes, are_bits: false, first_bit: 0 };
         KeyColumn {
             rows: self.len(),
-            kind: self.column_type.kind(),
+            kind: self.column_type().kind(),
             data: flags(self.data()),
             validity: flags(self.validity().unwrap_or(absent())),
-            size: self.column_type.size().unwrap_or(0),
+            size: self.column_type().size().unwrap_or(0),
             offsets: self.offsets().map_or(InputColumn::without_bytes(0), Into::into),
             base: 0,
-            infinity: self.column_type.infinity(),
+            infinity: self.column_type().infinity(),
         }
     }
 
@@ -136,7 +167,7 @@ impl DeviceColumn {
 
     /// The type of its values.
     pub fn column_type(&self) -> ColumnType {
-        self.column_type
+        self.full_type.layout
     }
 
     /// The bytes of its values, end to end. A `bool` is one byte, and a null is zeros or an empty string.
@@ -194,10 +225,10 @@ impl DeviceColumn {
     }
 
     fn check_type(&self, asked: ColumnType) -> Result<()> {
-        if asked == self.column_type {
+        if asked == self.column_type() {
             return Ok(());
         }
-        let (expected, found) = (self.column_type.to_string(), asked.to_string());
+        let (expected, found) = (self.column_type().to_string(), asked.to_string());
         Err(Error::TypeMismatch { what: "the values that were asked for", expected, found })
     }
 }
@@ -205,6 +236,7 @@ impl DeviceColumn {
 impl<'a> ToColumn<'a> for &'a DeviceColumn {
     fn to_column(self) -> ColumnRef<'a> {
         ColumnRef {
+            full_type: self.full_type.clone(),
             offsets: self.offsets().map(|view| Offsets {
                 bytes: Bytes::of(view),
                 size: 8,
@@ -213,7 +245,7 @@ impl<'a> ToColumn<'a> for &'a DeviceColumn {
             validity: self
                 .validity()
                 .map(|view| (FlagBytes { bytes: Bytes::of(view), first_bit: None }, 0)),
-            ..ColumnRef::of_bytes(self.column_type, self.len(), Bytes::of(self.data()))
+            ..ColumnRef::of_bytes(self.column_type(), self.len(), Bytes::of(self.data()))
         }
     }
 }
@@ -227,7 +259,7 @@ impl<'a> ToColumns<'a> for &'a [DeviceColumn] {
 impl fmt::Debug for DeviceColumn {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("DeviceColumn")
-            .field("type", &self.column_type)
+            .field("type", &self.column_type())
             .field("len", &self.len())
             .finish()
     }

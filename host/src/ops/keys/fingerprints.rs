@@ -5,6 +5,7 @@ use interwarp_kernels::key_column::{KeyColumn, Kind};
 use interwarp_kernels::keys::{Fingerprinting, fingerprint};
 
 use super::{over, written};
+use crate::column::InputColumn;
 use crate::engine::new_seed;
 use crate::runtime::{Buffer, Device, Result};
 
@@ -28,16 +29,10 @@ impl Fingerprinter {
 
     pub fn of<'a>(self, device: &Device, columns: &[KeyColumn<'a>]) -> Result<Fingerprints<'a>> {
         let first = columns[0];
-        let data = first.data.bytes;
-        if are_exact(columns)
-            && first.size == 8
-            && first.kind != Kind::Float
-            && data.as_ptr().addr().is_multiple_of(8)
+        if let Some(words) =
+            as_they_lie(first).filter(|words| words.size() == 8 && are_exact(columns))
         {
-            // SAFETY: they are the same bytes, and aligned.
-            return Ok(Fingerprints::Keys(unsafe {
-                View::from_raw_parts(data.as_ptr().cast(), first.rows)
-            }));
+            return Ok(Fingerprints::Keys(words.typed()));
         }
         let (mask, is_exact) = (u64::MAX >> (64 - self.bits), fit_a_word(columns));
         let prints = written(device, first.rows, |out| {
@@ -48,6 +43,14 @@ impl Fingerprinter {
         });
         prints.map(Fingerprints::Made)
     }
+}
+
+/// The values of `column`, if they are aligned words of 4 or 8 bytes whose bits tell them apart.
+pub(super) fn as_they_lie(column: KeyColumn<'_>) -> Option<InputColumn<'_>> {
+    let words = InputColumn::from_bytes(column.data.bytes, column.size.max(1));
+    let is_usable =
+        matches!(column.size, 4 | 8) && column.kind != Kind::Float && words.is_aligned();
+    is_usable.then(|| words.slice(0..column.rows))
 }
 
 fn fit_a_word(columns: &[KeyColumn<'_>]) -> bool {

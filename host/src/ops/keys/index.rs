@@ -12,9 +12,10 @@ use interwarp_kernels::key_column::KeyColumn;
 use interwarp_kernels::keys::{compare_keys, negate};
 
 use super::device_column::Extent;
+use super::directory::Directory;
 use super::fingerprints::{Fingerprinter, are_exact};
 use super::{Assembled, DeviceColumn, numbers, over, written};
-use crate::column::{ColumnType, Input, KeyColumns, Keys, RowNumber};
+use crate::column::{FullType, Input, KeyColumns, Keys, RowNumber};
 use crate::ops::group::{Measures, group_by};
 use crate::ops::map::HashMap;
 use crate::ops::sort::SortOrder;
@@ -43,19 +44,27 @@ use crate::runtime::{Buffer, Device, Error, Report, Result};
 /// [`Error::InvalidData`] for bad offsets. An insert that fails may have added the keys of its first rows.
 pub struct Index {
     device: Device,
-    ids: HashMap<u64, u32>,
+    pub(super) ids: HashMap<u64, u32>,
     /// There are none until it knows its types.
-    pub(super) keys: Vec<DeviceColumn>,
+    pub(crate) keys: Vec<DeviceColumn>,
     fingerprinter: Fingerprinter,
 }
 
 /// What an insert has done with some rows.
 pub(crate) struct Inserted {
     pub rows: Range<usize>,
-    /// Where among those each new key first appears.
-    pub first_rows: Buffer<u32>,
+    /// Where among those each new key first appears, in one or more parts.
+    pub first_rows: Vec<Buffer<u32>>,
     /// The id of each row. It is there if it was asked for.
     pub ids: Option<Buffer<u32>>,
+}
+
+/// The hash functions that an insert tries. Even among 2^32 keys, two in three succeed.
+const MOST_SEEDS: usize = 64;
+
+fn inseparable() -> Error {
+    let reason = format!("none of {MOST_SEEDS} hash functions tells them all apart");
+    Error::InvalidData { what: "the keys", reason }
 }
 
 impl Index {
@@ -127,7 +136,7 @@ impl Index {
     }
 
     pub(crate) fn check_types(&self, what: &'static str, keys: &KeyColumns<'_>) -> Result<()> {
-        let types: Vec<ColumnType> = self.keys.iter().map(DeviceColumn::column_type).collect();
+        let types = Vec::from_iter(self.keys.iter().map(|column| column.full_type.clone()));
         if types.is_empty() { Ok(()) } else { keys.check_types(what, &types) }
     }
 
@@ -140,8 +149,22 @@ impl Index {
         self.is_empty() || are_exact(columns) && are_exact(&self.stored())
     }
 
+    /// A directory of its keys, if that pays for looking up `columns`.
+    fn directory(&self, columns: &[KeyColumn<'_>]) -> Result<Option<Directory>> {
+        // One read of the map beats two of a directory that is too large for the cache.
+        if self.is_empty()
+            || self.is_exact_for(columns) && 12 * self.len() > 2 * self.device.tuning().cached_bytes
+        {
+            return Ok(None);
+        }
+        Directory::new(&self.device, &self.stored(), columns)
+    }
+
     /// An id and a flag for each row of a piece.
     pub(crate) fn look_up(&self, columns: &[KeyColumn<'_>]) -> Result<(Buffer<u32>, Buffer<u8>)> {
+        if let Some(directory) = self.directory(columns)? {
+            return directory.look_up(columns, true);
+        }
         let prints = self.fingerprinter.of(&self.device, columns)?;
         let (ids, mut found) = self.ids.get_on_device(prints.view())?;
         self.confirm(columns, &ids, &mut found).map(|_| (ids, found))
@@ -149,7 +172,9 @@ impl Index {
 
     /// A flag for each row of a piece.
     pub(super) fn has(&self, columns: &[KeyColumn<'_>]) -> Result<Buffer<u8>> {
-        if !self.is_exact_for(columns) {
+        if let Some(directory) = self.directory(columns)? {
+            return Ok(directory.look_up(columns, false)?.1);
+        } else if !self.is_exact_for(columns) {
             return Ok(self.look_up(columns)?.1);
         }
         self.ids.contains_on_device(self.fingerprinter.of(&self.device, columns)?.view())
@@ -189,32 +214,120 @@ impl Index {
         mut visit: impl FnMut(Inserted) -> Result<()>,
     ) -> Result<()> {
         self.check_types("the keys", keys)?;
-        let device = self.device.clone();
-        if self.keys.is_empty() {
-            self.keys = keys
-                .types()
-                .into_iter()
-                .map(|it| DeviceColumn::empty(&device, it))
-                .collect::<Result<_>>()?;
-        }
-        keys.each_piece(&device, |rows, columns| {
-            loop {
-                let before = Vec::from_iter(self.keys.iter().map(|column| column.extent));
-                let prints = self.fingerprinter.of(&device, columns)?;
-                let first_rows =
-                    self.undoing_on_error(&before, |index| index.add_new(columns, prints.view()))?;
-                if !wants_ids && self.is_exact_for(columns) {
-                    return visit(Inserted { rows, first_rows, ids: None });
-                }
-                let (ids, mut found) = self.ids.get_on_device(prints.view())?;
-                if self.confirm(columns, &ids, &mut found)? {
-                    drop((prints, found));
-                    return visit(Inserted { rows, first_rows, ids: Some(ids) });
-                }
-                let after = self.swap_extents(&before);
-                self.undoing_on_error(&after, Self::rehash)?;
-            }
+        self.adopt(keys.types())?;
+        keys.each_piece(&self.device.clone(), |rows, columns| {
+            visit(Inserted { rows, ..self.insert_piece(columns, wants_ids)? })
         })
+    }
+
+    /// Takes these types, unless it has some.
+    pub(crate) fn adopt(&mut self, types: Vec<FullType>) -> Result<()> {
+        if self.keys.is_empty() {
+            let columns = types.into_iter().map(|it| DeviceColumn::empty(&self.device, it));
+            self.keys = columns.collect::<Result<_>>()?;
+        }
+        Ok(())
+    }
+
+    /// Adds the keys of one piece, which have its types.
+    pub(crate) fn insert_piece(
+        &mut self,
+        columns: &[KeyColumn<'_>],
+        wants_ids: bool,
+    ) -> Result<Inserted> {
+        let before = self.extents();
+        for _ in 0..MOST_SEEDS {
+            if let Some(inserted) = self.try_insert(columns, wants_ids)? {
+                return Ok(inserted);
+            }
+            let after = self.swap_extents(&before);
+            self.undoing_on_error(&after, Self::rehash)?;
+        }
+        Err(inseparable())
+    }
+
+    /// Inserts the rows, unless two keys have one fingerprint.
+    ///
+    /// Most keys of a long piece are usually among its first rows. Then it adds only those, looks all
+    /// rows up in a directory, and adds the few that this misses.
+    fn try_insert(
+        &mut self,
+        columns: &[KeyColumn<'_>],
+        wants_ids: bool,
+    ) -> Result<Option<Inserted>> {
+        let (device, rows) = (self.device.clone(), columns[0].rows);
+        let needs_lookups = wants_ids || !(are_exact(columns) && are_exact(&self.stored()));
+        if !needs_lookups || !Directory::may_serve(&device, columns) {
+            return self.insert_each_row(columns, wants_ids);
+        }
+        let head = (rows / 8).min(device.tuning().head_rows);
+        let heads =
+            Vec::from_iter(columns.iter().map(|&column| KeyColumn { rows: head, ..column }));
+        let early = self.add_new(&heads, self.fingerprinter.of(&device, &heads)?.view())?;
+        // Whether at most one in eight of the head's last rows had a new key.
+        let has_settled = match early.len().checked_sub(head / 64 + 1) {
+            Some(place) => (early.read(place..=place)?[0] as usize) < head - head / 8,
+            None => true,
+        };
+        let directory = if has_settled { self.directory(columns)? } else { None };
+        let found = directory.map(|it| it.look_up_most(columns, wants_ids)).transpose()?;
+        let later = match found.flatten() {
+            Some((ids, missed)) => {
+                self.insert_missed(columns, &missed, wants_ids.then_some(ids))?
+            }
+            None => self.insert_each_row(columns, wants_ids)?,
+        };
+        Ok(later.map(|mut later| {
+            later.first_rows.insert(0, early);
+            later
+        }))
+    }
+
+    /// Inserts the `missed` rows, and completes the `ids` of all with theirs.
+    fn insert_missed(
+        &mut self,
+        columns: &[KeyColumn<'_>],
+        missed: &Buffer<u32>,
+        mut ids: Option<Buffer<u32>>,
+    ) -> Result<Option<Inserted>> {
+        let (device, rows) = (self.device.clone(), 0..columns[0].rows);
+        if missed.is_empty() {
+            return Ok(Some(Inserted { rows, first_rows: Vec::new(), ids }));
+        }
+        let missed = device.sort_on_device(missed, SortOrder::Ascending)?;
+        let taken = self
+            .keys
+            .iter()
+            .zip(columns)
+            .map(|(like, &column)| like.take_from(column, missed.view()));
+        let taken = taken.collect::<Result<Vec<_>>>()?;
+        let views = Vec::from_iter(taken.iter().map(DeviceColumn::view));
+        let Some(inserted) = self.insert_each_row(&views, ids.is_some())? else { return Ok(None) };
+        if let Some((all, some)) = ids.as_mut().zip(inserted.ids) {
+            device.scatter(&some, &missed, all)?;
+        }
+        let first_rows = vec![device.gather_on_device(&missed, &inserted.first_rows[0])?];
+        Ok(Some(Inserted { rows, first_rows, ids }))
+    }
+
+    /// Takes every row through the map, and gives up if two keys have one fingerprint.
+    fn insert_each_row(
+        &mut self,
+        columns: &[KeyColumn<'_>],
+        wants_ids: bool,
+    ) -> Result<Option<Inserted>> {
+        let (prints, rows) = (self.fingerprinter.of(&self.device, columns)?, 0..columns[0].rows);
+        let first_rows = vec![self.add_new(columns, prints.view())?];
+        if !wants_ids && self.is_exact_for(columns) {
+            return Ok(Some(Inserted { rows, first_rows, ids: None }));
+        }
+        let (ids, mut found) = self.ids.get_on_device(prints.view())?;
+        let are_all_found = self.confirm(columns, &ids, &mut found)?;
+        Ok(are_all_found.then_some(Inserted { rows, first_rows, ids: Some(ids) }))
+    }
+
+    fn extents(&self) -> Vec<Extent> {
+        self.keys.iter().map(|column| column.extent).collect()
     }
 
     /// Gives the columns these extents, and returns those that they had.
@@ -258,18 +371,20 @@ impl Index {
         if requested > limit {
             return Err(Error::TooLarge { what: "a number of distinct keys", requested, limit });
         }
-        self.keys
-            .iter_mut()
-            .zip(columns)
-            .try_for_each(|(stored, &column)| stored.extend(column, first_rows.view()))?;
-        self.ids.reserve(new.len())?;
-        self.ids.insert(&new, &numbers(device, len..requested)?).map(|_| first_rows)
+        let ids = numbers(device, len..requested)?;
+        self.undoing_on_error(&self.extents(), |index| {
+            let mut pairs = index.keys.iter_mut().zip(columns);
+            pairs.try_for_each(|(stored, &column)| stored.extend(column, first_rows.view()))?;
+            index.ids.reserve(new.len())?;
+            index.ids.insert(&new, &ids)
+        })?;
+        Ok(first_rows)
     }
 
     /// Changes to a hash function under which its keys have distinct fingerprints.
     fn rehash(&mut self) -> Result<()> {
         let (mut next, ids) = (self.fingerprinter.next(), numbers(&self.device, 0..self.len())?);
-        loop {
+        for _ in 0..MOST_SEEDS {
             let mut map = HashMap::with_capacity(&self.device, self.len())?;
             if self.is_empty()
                 || map.insert(next.of(&self.device, &self.stored())?.view(), &ids)?.new_keys()
@@ -280,6 +395,7 @@ impl Index {
             }
             next = next.next();
         }
+        Err(inseparable())
     }
 }
 

@@ -1,10 +1,13 @@
 //! Dense ids for keys of any type, and the calls that stand on them.
 
 mod device_column;
+mod directory;
 mod fingerprints;
 mod index;
 mod order;
 mod unique;
+mod view;
+mod words;
 
 use std::ops::Range;
 
@@ -14,6 +17,7 @@ use interwarp_kernels::keys::count_up;
 pub use self::device_column::DeviceColumn;
 pub use self::index::Index;
 pub use self::unique::{Unique, UniqueOptions, is_in, is_in_on_device, unique};
+pub(crate) use self::words::{Words, chance_of_equal_rows};
 use crate::runtime::{Buffer, Device, LaunchOptions, Result};
 
 /// A thread for each of so many rows.

@@ -106,7 +106,7 @@ pub fn unique<'a>(device: &Device, keys: impl Keys<'a>, options: UniqueOptions) 
         &keys,
         options.wants_ids || options.wants_counts,
         |Inserted { rows, first_rows, ids }| {
-            firsts.push((rows.start, first_rows));
+            firsts.extend(first_rows.into_iter().map(|part| (rows.start, part)));
             let Some(ids) = ids else { return Ok(()) };
             tally.as_mut().map_or(Ok(()), |tally| tally.add(&ids, ()))?;
             if options.wants_ids { all_ids.put(rows, ids) } else { Ok(()) }

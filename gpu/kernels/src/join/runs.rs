@@ -8,7 +8,7 @@ use interwarp_gpu::atomic::{Relaxed, Scope::Device};
 use interwarp_gpu::scan::ScannerView;
 use interwarp_gpu::{AtomicView, Item, KernelArg, Output, View, block, grid, kernel, warp};
 
-use crate::column::OutputColumn;
+use super::Pairs;
 
 /// The rows of the result that a warp writes after one search of all probing rows.
 pub const TILE: usize = 512;
@@ -120,50 +120,6 @@ pub fn join_mark(probed: Probed<'_>) {
     }
 }
 
-/// Some rows of a result. A side that is not wanted has no bytes, and a missing row is all ones.
-#[derive(Clone, Copy, KernelArg)]
-#[repr(C)]
-pub struct Pairs<'a> {
-    /// The place of the first among those that the probing rows give.
-    pub first: usize,
-    /// How many there are.
-    pub len: usize,
-    /// The number of the first probing row.
-    pub first_row: usize,
-    /// The row numbers of the probing side, and of the build side.
-    pub probe: OutputColumn<'a>,
-    /// See `probe`.
-    pub build: OutputColumn<'a>,
-    /// Whether each side has a row, unless it always does.
-    pub has_probe: Output<'a, u8>,
-    /// See `has_probe`.
-    pub has_build: Output<'a, u8>,
-}
-
-/// # Safety
-///
-/// The place is this thread's alone, and the rows are aligned numbers of 4 or 8 bytes.
-#[inline(always)]
-unsafe fn write_side(
-    rows: OutputColumn<'_>,
-    flags: Output<'_, u8>,
-    place: usize,
-    row: Option<u64>,
-) {
-    let (start, number) = (rows.bytes().as_ptr(), row.unwrap_or(u64::MAX));
-    // SAFETY: the caller vouches for it.
-    unsafe {
-        match (rows.rows(), rows.size()) {
-            (0, _) => {}
-            (len, 4) => Output::from_raw_parts(start.cast(), len).write(place, number as u32),
-            (len, _) => Output::from_raw_parts(start.cast(), len).write(place, number),
-        }
-        if !flags.is_empty() {
-            flags.write(place, row.is_some().into());
-        }
-    }
-}
-
 /// Writes some rows of the result. `runs` has the build side's rows, unless each is its key's id.
 #[kernel]
 pub fn join_write(probed: Probed<'_>, ends: View<'_, u64>, runs: View<'_, u64>, pairs: Pairs<'_>) {
@@ -195,11 +151,8 @@ pub fn join_write(probed: Probed<'_>, ends: View<'_, u64>, runs: View<'_, u64>, 
                 ),
             });
             let probe = (!probed.ids.is_empty()).then_some((pairs.first_row + row) as u64);
-            // SAFETY: the place is this thread's alone, and the host has allocated the sides.
-            unsafe {
-                write_side(pairs.probe, pairs.has_probe, place, probe);
-                write_side(pairs.build, pairs.has_build, place, build);
-            }
+            // SAFETY: the place is this thread's alone.
+            unsafe { pairs.write(place, probe, build) };
         }
     }
 }

@@ -1,0 +1,187 @@
+//! One value column's way from its rows to its statistics.
+//!
+//! Counts, sums and rows are tallies. Any other measure takes an aggregator, which then keeps all of
+//! them. The row of an extreme and a reproducible sum need the results of a first pass for a second.
+
+use interwarp_gpu::View;
+use interwarp_gpu::group::Measures;
+use interwarp_kernels::tally::{Op, Term, tally_join_parts, tally_means, tally_validity};
+
+use super::measures::{Measured, Measuring, measuring};
+use super::request::Request;
+use super::tallies::{Tallies, Wanted};
+use super::{Aggregated, RowOf};
+use crate::column::{ColumnType, FullType, InputColumn};
+use crate::ops::keys::{DeviceColumn, over, written};
+use crate::runtime::{Buffer, Device, Result};
+
+/// A value column during the first pass.
+pub(super) struct Started<'a> {
+    request: &'a Request,
+    place: usize,
+    pub aggregator: Option<Box<dyn Measuring>>,
+}
+
+impl<'a> Started<'a> {
+    pub fn new(device: &Device, request: &'a Request, place: usize) -> Result<Self> {
+        let tallied =
+            if request.is_float() { Measures::MEAN } else { Measures::COUNT | Measures::SUM };
+        let aggregator = (!tallied.contains(request.needs()))
+            .then(|| measuring(device, request.widened().layout, request.needs()));
+        Ok(Self { request, place, aggregator: aggregator.transpose()? })
+    }
+
+    /// Its tallies of the first pass.
+    pub fn tallies(&self) -> impl Iterator<Item = Wanted<'a>> + use<'a> {
+        let (request, column) = (self.request, self.place);
+        let is_tallied = |measure| self.aggregator.is_none() && request.needs().contains(measure);
+        let counts_nulls = request.has_nulls && request.measures.contains(Measures::COUNT);
+        let tallies = [
+            (is_tallied(Measures::COUNT), Term::Count, Op::Add),
+            (counts_nulls, Term::Nulls, Op::Add),
+            (
+                is_tallied(Measures::SUM) && !request.sums_parts(),
+                Term::Sum,
+                if request.is_float() { Op::AddFloat } else { Op::Add },
+            ),
+            (request.sums_parts(), Term::Exponent, Op::Max),
+            (request.rows[RowOf::First as usize], Term::FirstRow, Op::Max),
+            (request.rows[RowOf::Last as usize], Term::LastRow, Op::Max),
+        ];
+        tallies.into_iter().filter(|it| it.0).map(move |(_, term, op)| Wanted {
+            column,
+            term,
+            op,
+            references: None,
+        })
+    }
+
+    pub fn finish(
+        self,
+        device: &'a Device,
+        groups: usize,
+        tallies: &Tallies<'_>,
+    ) -> Result<Halfway<'a>> {
+        let Self { request, place, aggregator } = self;
+        let read = |term| {
+            Ok::<_, crate::runtime::Error>(
+                tallies.read(groups, place, term, None)?.map(Buffer::cast),
+            )
+        };
+        let measured = match aggregator {
+            Some(aggregator) => aggregator.finish(device, groups)?,
+            None => {
+                Measured { count: read(Term::Count)?, sum: read(Term::Sum)?, ..Measured::default() }
+            }
+        };
+        let (nulls, exponents) = (read(Term::Nulls)?, read(Term::Exponent)?);
+        let ends = [read(Term::FirstRow)?, read(Term::LastRow)?];
+        Ok(Halfway { device, request, place, groups, measured, nulls, exponents, ends })
+    }
+}
+
+/// A value column after the first pass.
+pub(super) struct Halfway<'a> {
+    device: &'a Device,
+    request: &'a Request,
+    place: usize,
+    groups: usize,
+    measured: Measured,
+    nulls: Option<Buffer<u8>>,
+    exponents: Option<Buffer<u8>>,
+    /// The first rows, and the last.
+    ends: [Option<Buffer<u8>>; 2],
+}
+
+/// What the second pass has found of one column: the rows of its extremes, and the two parts of its sum.
+pub(super) type Later = [Option<Buffer<u64>>; 4];
+
+fn words(bytes: &Buffer<u8>) -> View<'_, u64> {
+    InputColumn::from_bytes(bytes.view(), 8).typed()
+}
+
+impl Halfway<'_> {
+    /// Its tallies of the second pass, as in a [`Later`].
+    pub fn tallies(&self) -> [Option<Wanted<'_>>; 4] {
+        let size = self.request.widened().layout.size().unwrap_or(0);
+        let extremes = |value: RowOf| match value {
+            _ if !self.request.rows[value as usize] => None,
+            RowOf::Min => self.measured.min.as_ref(),
+            _ => self.measured.max.as_ref(),
+        };
+        let tallies = [
+            (extremes(RowOf::Min), size, Term::FirstRow, Op::Max),
+            (extremes(RowOf::Max), size, Term::FirstRow, Op::Max),
+            (self.exponents.as_ref(), 8, Term::HighPart, Op::Add),
+            (self.exponents.as_ref(), 8, Term::LowPart, Op::Add),
+        ];
+        tallies.map(|(references, size, term, op)| {
+            let references = Some(InputColumn::from_bytes(references?.view(), size));
+            Some(Wanted { column: self.place, term, op, references })
+        })
+    }
+
+    pub fn finish(
+        self,
+        [least, greatest, highs, lows]: Later,
+        part_bits: u32,
+    ) -> Result<Aggregated> {
+        let Self {
+            device,
+            request,
+            groups,
+            measured: mut it,
+            nulls,
+            exponents,
+            ends: [first, last],
+            ..
+        } = self;
+        let (stream, wants) = (&device.stream, |measure| request.measures.contains(measure));
+        if let (Some(mut sums), Some(lows), Some(exponents)) = (highs, lows, exponents) {
+            stream.queue(
+                over(groups),
+                tally_join_parts,
+                (sums.output(), lows.view(), words(&exponents), part_bits),
+            )?;
+            (it.sum, it.mean) = (Some(sums.cast()), None);
+        }
+        if let (true, None, Some(sums), Some(counts)) =
+            (wants(Measures::MEAN), &it.mean, &it.sum, &it.count)
+        {
+            let means = written(device, groups, |out| {
+                stream.queue(over(groups), tally_means, (words(sums), words(counts), out))
+            });
+            it.mean = Some(means?.cast());
+        }
+        let (numbers, floats) =
+            (FullType::from(ColumnType::Unsigned(8)), FullType::from(ColumnType::Float(8)));
+        let counts = it.count.as_ref().filter(|_| request.has_nulls);
+        let column = |data: Option<Buffer<u8>>, full_type: &FullType| -> Result<_> {
+            let Some(data) = data else { return Ok(None) };
+            let validity = counts.map(|counts| {
+                written(device, groups, |out| {
+                    stream.queue(over(groups), tally_validity, (words(counts), out))
+                })
+            });
+            Ok(Some(DeviceColumn::of(full_type.clone(), data, validity.transpose()?)))
+        };
+        let [least, greatest] =
+            [least, greatest].map(|rows| column(rows.map(Buffer::cast), &numbers));
+        let mut results = Aggregated {
+            sum: column(it.sum, &request.summed())?,
+            sum_sq: column(it.sum_sq, &request.summed())?,
+            min: column(it.min.filter(|_| wants(Measures::MIN)), &request.widened())?,
+            max: column(it.max.filter(|_| wants(Measures::MAX)), &request.widened())?,
+            mean: column(it.mean, &floats)?,
+            variance: column(it.variance, &floats)?,
+            rows: [column(first, &numbers)?, column(last, &numbers)?, least?, greatest?],
+            ..Aggregated::default()
+        };
+        if wants(Measures::COUNT) {
+            let nulls = nulls.map_or_else(|| Buffer::zeroed_in_order(device, 8 * groups), Ok)?;
+            [results.count, results.nulls] = [it.count, Some(nulls)]
+                .map(|data| Some(DeviceColumn::of(numbers.clone(), data?, None)));
+        }
+        Ok(results)
+    }
+}
