@@ -3,7 +3,9 @@
 
 pub use interwarp_macros::HostItem;
 
-pub use crate::arch::{Reduction, copy, on_panic, print_line, shared_anchor, store_for_host};
+pub use crate::arch::{
+    Reduction, copy, on_panic, print_line, reduce, shared_anchor, store_for_host,
+};
 pub use crate::item::Item;
 pub use crate::kernel::{
     Access, LaunchBounds, Module, Region, SafeKernel, UnsafeLaunch, check_version, entry_of_class,

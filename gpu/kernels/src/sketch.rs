@@ -6,6 +6,7 @@ use interwarp_gpu::__private::sketch::{
 };
 use interwarp_gpu::atomic::{Relaxed, Scope};
 use interwarp_gpu::sketch::BloomFilterView;
+use interwarp_gpu::warp::Lanes;
 use interwarp_gpu::{AtomicView, Output, Pod, Shared, View, block, grid, kernel};
 
 use crate::key_column::{KeyColumn, Kind, Span, rows_by_warp};
@@ -25,18 +26,31 @@ fn stored_hash(column: KeyColumn<'_>, value: Span) -> u64 {
     hash_of(column, value, 0, |index| column.stored_word(value, index))
 }
 
+/// The values, if they are aligned integers of 8 bytes with no null, whose hashes need no branch.
+#[inline(always)]
+fn integers(column: KeyColumn<'_>) -> Option<View<'_, u64>> {
+    let start = column.data.bytes.as_ptr().cast::<u64>();
+    let are_words = column.size == 8 && column.kind != Kind::Float && start.is_aligned();
+    // SAFETY: they are the same bytes, and aligned.
+    (are_words && column.validity.bytes.is_empty())
+        .then(|| unsafe { View::from_raw_parts(start, column.rows) })
+}
+
 /// Adds the keys that are not null.
 #[kernel]
 pub fn bloom_insert(filter: BloomFilterView<'_>, column: KeyColumn<'_>) {
     for row in rows_by_warp(column.rows) {
         let hash = column.value(row).map(|value| stored_hash(column, value));
-        insert_together(filter, hash.unwrap_or(0), hash.is_some());
+        insert_together(filter, hash.unwrap_or(0), hash.is_some(), true);
     }
 }
 
 /// Gives each key, of which none is null, the word that a partitioning with no salt sorts by the key's block.
 #[kernel]
 pub fn bloom_words(column: KeyColumn<'_>, words: Output<'_, u64>) {
+    if let Some(keys) = integers(column) {
+        return words.mine().for_each(|word| word.set(unhashed(keys.get(word.index()).hash())));
+    }
     for word in words.mine() {
         word.set(unhashed(stored_hash(column, column.value(word.index()).unwrap_or_default())));
     }
@@ -46,13 +60,21 @@ pub fn bloom_words(column: KeyColumn<'_>, words: Output<'_, u64>) {
 #[kernel]
 pub fn bloom_insert_words(filter: BloomFilterView<'_>, words: View<'_, u64>) {
     for row in rows_by_warp(words.len()) {
-        insert_together(filter, hash(words.get(row.min(words.len() - 1)), 0), row < words.len());
+        let word = words.get(row.min(words.len() - 1));
+        // A key that is common enough to be slow fills much of its bin.
+        let has_repeats = Lanes::FULL.any(Lanes::FULL.shuffle_xor(word, 1) == word);
+        insert_together(filter, hash(word, 0), row < words.len(), has_repeats);
     }
 }
 
 /// Says for each key whether it may be in the filter. A null is not.
 #[kernel]
 pub fn bloom_contains(filter: View<'_, u64>, column: KeyColumn<'_>, found: Output<'_, u8>) {
+    if let Some(keys) = integers(column) {
+        return found.mine().for_each(|flag| {
+            flag.set(has_key(filter, keys.get(flag.index()).hash(), None).into())
+        });
+    }
     for flag in found.mine() {
         flag.set(column.value(flag.index()).map_or(0, |value| {
             let float = column.float().map(|float| (float, column.stored_word(value, 0)));

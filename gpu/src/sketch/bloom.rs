@@ -47,7 +47,7 @@ impl BloomFilterView<'_> {
         unrolled(
             WORDS,
             #[inline(always)]
-            |word| set_bits(self.0, hash, word as u32),
+            |word| set_bits(self.0, hash, word as u32, true),
         );
     }
 
@@ -77,13 +77,13 @@ fn bits(hash: u64, word: u32) -> u64 {
     bit(salts.0) | bit(salts.1) << 32
 }
 
-/// It looks first, so that a key which comes often costs no turns at one word.
+/// If it `looks_first`, a key that comes often costs no turns at one word, but a new key two accesses.
 #[inline(always)]
 #[track_caller]
-fn set_bits(words: AtomicView<'_, u64>, hash: u64, word: u32) {
+fn set_bits(words: AtomicView<'_, u64>, hash: u64, word: u32, looks_first: bool) {
     let (at, bits) =
         (words.at(WORDS * block_of(words.len(), hash) + word as usize), bits(hash, word));
-    if bits & !at.load(Relaxed, Device) != 0 {
+    if !looks_first || bits & !at.load(Relaxed, Device) != 0 {
         at.fetch_or(bits, Relaxed, Device);
     }
 }
@@ -91,7 +91,12 @@ fn set_bits(words: AtomicView<'_, u64>, hash: u64, word: u32) {
 /// Adds the hash of each lane that has one. A whole warp calls it, and four lanes share each block.
 #[inline(always)]
 #[track_caller]
-pub fn insert_together(BloomFilterView(words): BloomFilterView<'_>, hash: u64, has_hash: bool) {
+pub fn insert_together(
+    BloomFilterView(words): BloomFilterView<'_>,
+    hash: u64,
+    has_hash: bool,
+    looks_first: bool,
+) {
     let (lane, present) = (warp::lane(), Lanes::FULL.ballot(has_hash).bits());
     unrolled(
         WORDS,
@@ -100,7 +105,7 @@ pub fn insert_together(BloomFilterView(words): BloomFilterView<'_>, hash: u64, h
             let owner = 8 * turn as u32 + lane / 4;
             let hash = Lanes::FULL.shuffle(hash, owner);
             if present >> owner & 1 != 0 {
-                set_bits(words, hash, lane % 4);
+                set_bits(words, hash, lane % 4, looks_first);
             }
         },
     );

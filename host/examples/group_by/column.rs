@@ -6,27 +6,26 @@ use csv::StringRecord;
 use crate::Options;
 use crate::records::shown;
 
-/// The indices of the key and the value, given the table's first record.
-pub fn choose(first: &StringRecord, options: &Options) -> Result<[usize; 2]> {
-    let (key, value) = (options.key.trim(), options.value.trim());
-    let find = |column| find(column, first, !options.no_header);
-    let columns = [find(key).context("--key")?, find(value).context("--value")?];
-    let name = &first[columns[1]];
+/// The indices of the key's columns and of the value, given the table's first record.
+pub fn choose(first: &StringRecord, options: &Options) -> Result<(Vec<usize>, usize)> {
+    let find = |column: &String| find(column.trim(), first, !options.no_header);
+    let keys = options.keys.iter().map(find).collect::<Result<_>>().context("--key")?;
+    let value = find(&options.value).context("--value")?;
+    let name = &first[value];
     let is_position = |column: &str| position(column.trim_start_matches('@'), first).is_some();
-    let is_data = is_position(key) && is_position(value) && !is_label(name);
+    let is_data = options.columns().all(is_position) && !is_label(name);
     ensure!(
         options.header || options.no_header || !is_data,
         "this looks like data, since column {} holds {}; pass --no-header, or --header if it is one",
-        columns[1] + 1,
+        value + 1,
         shown(name)
     );
-    Ok(columns)
+    Ok((keys, value))
 }
 
 /// Whether a row that starts the table has the key and the value, be it more than once.
 pub fn has_both(first: &StringRecord, options: &Options) -> bool {
-    [&options.key, &options.value].into_iter().all(|column| {
-        let column = column.trim();
+    options.columns().all(|column| {
         position(column.trim_start_matches('@'), first).is_some()
             || !options.no_header && !named(column, first).is_empty()
     })
@@ -34,13 +33,13 @@ pub fn has_both(first: &StringRecord, options: &Options) -> bool {
 
 /// Whether a row has the name of the key or of the value, where that name is no number.
 pub fn has_a_name(row: &StringRecord, options: &Options) -> bool {
-    let is_there = |column: &String| is_name(column) && !named(column.trim(), row).is_empty();
-    !options.no_header && (is_there(&options.key) || is_there(&options.value))
+    !options.no_header
+        && options.columns().any(|column| is_name(column) && !named(column, row).is_empty())
 }
 
 /// Whether a row that has both columns cannot be data in which a cell happens to equal a name.
 pub fn is_surely_header(row: &StringRecord, options: &Options) -> bool {
-    [&options.key, &options.value].iter().all(|column| !named(column.trim(), row).is_empty())
+    options.columns().all(|column| !named(column, row).is_empty())
         || value(row, options).is_some_and(|index| is_label(&row[index]))
 }
 

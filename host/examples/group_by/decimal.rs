@@ -23,8 +23,30 @@ impl Decimal {
         Self::parse(&text.replace(',', "."))
     }
 
+    /// Reads a number of up to 18 digits with no exponent, as nearly all are.
+    fn parse_short(text: &str) -> Option<Self> {
+        let size = text.strip_prefix('-').unwrap_or(text).as_bytes();
+        let (mut digits, mut point) = (0i64, None);
+        for (place, &byte) in size.iter().enumerate() {
+            match byte {
+                b'0'..=b'9' if place < 18 => digits = 10 * digits + i64::from(byte - b'0'),
+                b'.' if point.is_none() => point = Some(place),
+                _ => return None,
+            }
+        }
+        let mut exponent = point.map_or(0, |point| (point + 1) as i16 - size.len() as i16);
+        while digits % 10 == 0 && digits != 0 {
+            (digits, exponent) = (digits / 10, exponent + 1);
+        }
+        let digits = if size.len() < text.len() { -digits } else { digits };
+        (digits != 0).then_some(Self { digits: digits.into(), exponent })
+    }
+
     /// Reads a number such as `-12.5` or `1.25e3`.
     pub fn parse(text: &str) -> Result<Self> {
+        if let Some(number) = Self::parse_short(text) {
+            return Ok(number);
+        }
         let text = text.trim();
         ensure!(!text.is_empty(), "the value is empty");
         // The standard parser checks the syntax, but also takes NaN and infinity.

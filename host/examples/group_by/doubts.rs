@@ -23,6 +23,13 @@ impl Doubts {
         }
     }
 
+    /// Takes the doubts about some later rows.
+    pub fn append(&mut self, later: Self) {
+        self.ends_with_total = later.ends_with_total;
+        self.has_possible_thousands |= later.has_possible_thousands;
+        self.has_decimal_point |= later.has_decimal_point;
+    }
+
     /// What to tell the user about a file with this delimiter.
     pub fn notes(&self, delimiter: u8) -> Vec<&'static str> {
         let mut notes = Vec::new();

@@ -1,5 +1,7 @@
-//! Statistics by key for a CSV file, from `interwarp::group_by`.
+//! Statistics by key for a CSV file, from an `interwarp::Index` and `interwarp::group_by`.
 
+mod batch;
+mod classes;
 mod column;
 mod decimal;
 mod doubts;
@@ -18,10 +20,9 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use clap::Parser;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
-use interwarp::Device;
 
 use crate::output::Audience;
 use crate::rows::Rows;
@@ -39,9 +40,9 @@ use crate::summary::Summaries;
 struct Options {
     /// A CSV file, or - for standard input
     file: PathBuf,
-    /// The column to group by, which holds any text
-    #[arg(long, value_name = "COL")]
-    key: String,
+    /// The column to group by, which holds any text. Repeat it for a key of up to 15 columns
+    #[arg(long = "key", value_name = "COL", required = true)]
+    keys: Vec<String>,
     /// The column to sum, which holds decimal numbers
     #[arg(long, value_name = "COL")]
     value: String,
@@ -63,6 +64,13 @@ struct Options {
     /// Put ' before each key, so that a spreadsheet takes none for a formula or a number
     #[arg(long)]
     spreadsheet: bool,
+}
+
+impl Options {
+    /// The key's columns, and then the value's.
+    fn columns(&self) -> impl Iterator<Item = &str> {
+        self.keys.iter().chain([&self.value]).map(|column| column.trim())
+    }
 }
 
 fn delimiter(text: &str) -> Result<u8> {
@@ -88,18 +96,19 @@ fn main() -> ExitCode {
 }
 
 fn run(options: &Options, input: impl Read, audience: Audience, output: impl Write) -> Result<()> {
+    ensure!(options.keys.len() < 16, "--key is given over the limit of 15 times");
     let rows = Rows::read(input, options).with_context(|| options.file.display().to_string())?;
-
-    let device = Device::open_or_simulate(|why| note(format_args!("using the simulator: {why}")))?;
-    note(format_args!("device: {device}"));
-    let bar = progress("{spinner} grouping {human_len} rows, {elapsed}", rows.offsets.len() as u64);
+    let bar = progress(
+        "{spinner} grouping {human_len} rows, {elapsed}",
+        rows.classes.offsets.len() as u64,
+    );
     bar.enable_steady_tick(Duration::from_millis(100));
-    let summaries = Summaries::new(&device, rows)?;
+    let summaries = Summaries::new(rows)?;
     drop(bar);
 
     if !audience.spreadsheet
         && !audience.terminal
-        && let Some(key) = summaries.keys.iter().find(|key| output::is_formula(key))
+        && let Some(key) = summaries.texts().find(|key| output::is_formula(key))
     {
         let key = records::shown(key);
         note(format_args!(

@@ -36,15 +36,25 @@ pub fn print(summaries: &Summaries, audience: Audience, output: impl Write) -> i
     // Some spreadsheets also split at semicolons, which would bare the rest of a key.
     let quotes = if audience.spreadsheet { QuoteStyle::NonNumeric } else { QuoteStyle::Necessary };
     let mut output = csv::WriterBuilder::new().quote_style(quotes).from_writer(output);
-    let mut write = |row: [&str; 6]| {
+    let mut write = |row: Vec<String>| {
         output.write_record(row).map_err(|error| match error.into_kind() {
             csv::ErrorKind::Io(error) => error,
             other => unreachable!("rows of equal length cannot cause {other:?}"),
         })
     };
-    write(["key", "count", "sum", "sum_sq", "min", "max"])?;
-    for (key, [count, sum, sum_sq, min, max]) in summaries.iter() {
-        write([&audience.text(key), &count, &sum, &sum_sq, &min, &max])?;
+    // A lone key's column has a name of ours, and the others have the file's.
+    let name =
+        |name: &String| if summaries.names.len() == 1 { name.clone() } else { audience.text(name) };
+    write(
+        summaries
+            .names
+            .iter()
+            .map(name)
+            .chain(["count", "sum", "sum_sq", "min", "max"].map(String::from))
+            .collect(),
+    )?;
+    for (key, figures) in summaries.iter() {
+        write(key.map(|text| audience.text(text)).chain(figures).collect())?;
     }
     output.flush()
 }

@@ -16,7 +16,8 @@ const NOT_TEXT: &str =
 
 /// A file's text as UTF-8, without its byte-order mark.
 pub fn decode(input: impl Read) -> impl BufRead {
-    BufReader::new(DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(input))
+    let text = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(input);
+    BufReader::with_capacity(1 << 17, text)
 }
 
 /// Passes over `count` lines, whatever they hold, or as many as there are.
@@ -57,7 +58,8 @@ impl<R: BufRead> Records<R> {
     }
 
     /// Calls `visit` on each record, and puts the number of its first line on any error.
-    pub fn for_each(mut self, mut visit: impl FnMut(&StringRecord) -> Result<()>) -> Result<()> {
+    /// It returns the line on which the text ends.
+    pub fn for_each(mut self, mut visit: impl FnMut(&StringRecord) -> Result<()>) -> Result<u64> {
         let mut fields = StringRecord::new();
         let mut visit_all = || -> Result<()> {
             while self.read(&mut fields)? {
@@ -65,14 +67,23 @@ impl<R: BufRead> Records<R> {
             }
             Ok(())
         };
-        visit_all().with_context(|| format!("line {}", self.line))
+        visit_all().with_context(|| format!("line {}", self.line))?;
+        Ok(self.lines.line)
+    }
+
+    /// The text from the next record on, and the line of that.
+    pub fn rest(mut self) -> io::Result<(R, u64)> {
+        self.skip(b" \t\r\n")?;
+        Ok((self.input, self.lines.line))
     }
 
     /// Puts the next record in `fields`, and says whether there was one.
     pub fn read(&mut self, fields: &mut StringRecord) -> Result<bool> {
         while self.skip(b" \t\r\n")? {
             self.line = self.lines.line;
-            self.record(fields)?;
+            if !self.plain_record(fields)? {
+                self.record(fields)?;
+            }
             if !fields.as_slice().is_empty() {
                 return Ok(true);
             }
@@ -95,6 +106,25 @@ impl<R: BufRead> Records<R> {
             self.input.consume(1);
         }
         Ok(false)
+    }
+
+    /// Cuts the next record at its delimiters, if it is all in the buffer and has no quote. Most are
+    /// like that, and this is several times as fast as `csv_core`. It says whether it did.
+    fn plain_record(&mut self, fields: &mut StringRecord) -> Result<bool> {
+        let bytes = self.input.fill_buf()?;
+        let end = bytes.iter().position(|byte| matches!(byte, b'\r' | b'\n' | b'"' | 0));
+        let end = end.filter(|&end| end <= MAX_RECORD_BYTES && matches!(bytes[end], b'\r' | b'\n'));
+        let Some(Ok(line)) = end.map(|end| str::from_utf8(&bytes[..end])) else { return Ok(false) };
+        fields.clear();
+        let mut start = 0;
+        for (end, _) in line.bytes().enumerate().filter(|&(_, byte)| byte == self.delimiter) {
+            fields.push_field(trimmed(&line[std::mem::replace(&mut start, end + 1)..end]));
+        }
+        fields.push_field(trimmed(&line[start..]));
+        let len = line.len() + 1;
+        self.lines.pass(&bytes[len - 2..len]);
+        self.input.consume(len);
+        Ok(true)
     }
 
     fn record(&mut self, fields: &mut StringRecord) -> Result<()> {
@@ -130,11 +160,17 @@ impl<R: BufRead> Records<R> {
     }
 }
 
+/// A field without the spaces around it. Files that were joined have byte-order marks there too.
+fn trimmed(field: &str) -> &str {
+    match field.as_bytes() {
+        [b'!'..=b'~', .., b'!'..=b'~'] => field,
+        _ => field.trim_start_matches([' ', '\t']).trim_start_matches('\u{feff}').trim(),
+    }
+}
+
 /// Adds a field, without the spaces and quotes around it.
 fn push(fields: &mut StringRecord, written: &[u8]) -> Result<()> {
-    let written = str::from_utf8(written).ok().context(NOT_TEXT)?;
-    // Files that were joined have byte-order marks at the starts of rows.
-    let written = written.trim_start_matches('\u{feff}').trim();
+    let written = trimmed(str::from_utf8(written).ok().context(NOT_TEXT)?);
     match written.strip_prefix('"').map(unquote) {
         None => fields.push_field(written),
         Some(Some(text)) => fields.push_field(&text),
@@ -189,7 +225,7 @@ mod tests {
             seen += &format!("<{}>", fields.iter().collect::<Vec<_>>().join("|"));
             Ok(())
         });
-        outcome.map_or_else(|error| format!("{error:#}"), |()| seen)
+        outcome.map_or_else(|error| format!("{error:#}"), |_| seen)
     }
 
     #[test]

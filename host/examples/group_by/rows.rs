@@ -1,87 +1,152 @@
-//! The file as two columns of integers, which the device can group exactly.
+//! Reads the table's rows, on several threads.
+//!
+//! Each thread parses a *chunk* of whole lines. A chunk that ends inside quotes gives an error, so all
+//! chunks before the first error were cut between rows. From there on one thread reads the file, and
+//! finds the true error if there is one.
 
-use std::collections::HashMap;
-use std::io::Read;
+use std::io::{self, BufRead, Cursor, Read};
+use std::thread;
 
 use anyhow::{Context, Result, ensure};
+use csv::StringRecord;
 
+use crate::batch::{Batch, Layout};
+use crate::classes::{Classes, Classifier};
 use crate::decimal::Decimal;
-use crate::doubts::Doubts;
+use crate::records::{MAX_RECORD_BYTES, Records};
 use crate::{Options, column, note, table};
 
-/// The rows of one key whose values are `(base + offset) * 10^exponent`, each with its own offset.
-///
-/// A key has few classes, since `base` is zero for values of up to 18 digits.
-#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
-pub struct Class {
-    pub key: u32,
-    pub exponent: i16,
-    pub base: i128,
-}
+/// About the size of a chunk, and of a batch.
+const CHUNK_BYTES: usize = if cfg!(test) { 3000 } else { 16 << 20 };
+const MOST_THREADS: usize = 8;
 
-#[derive(Default)]
 pub struct Rows {
-    /// The id of each key, counted from zero.
-    pub key_ids: HashMap<Box<str>, u32>,
-    /// The id of each class, counted from zero.
-    pub class_ids: HashMap<Class, u32>,
-    /// The id of each row's class.
-    pub classes: Vec<u32>,
-    /// Each row's offset.
-    pub offsets: Vec<i64>,
+    /// The name of each column of the key.
+    pub names: Vec<String>,
+    pub classes: Classes,
 }
 
 impl Rows {
     pub fn read(input: impl Read, options: &Options) -> Result<Self> {
-        let (mut rows, mut layout) = (Self::default(), None);
-        let table = table::find(input, options)?;
-        let (mut header, mut doubts) = (None, Doubts::default());
-        table.records.for_each(|fields| {
-            let is_header = layout.is_none() && !options.no_header;
-            let (width, [key, value]) = match layout {
-                Some(layout) => layout,
-                None => *layout.insert((fields.len(), column::choose(fields, options)?)),
-            };
-            ensure!(header.as_ref() != Some(fields), "it repeats the header; remove it");
-            let found = fields.len();
-            let cure = if found > width { "; is there a delimiter inside a field?" } else { "" };
-            ensure!(found == width, "it has {found} field(s), but the first row has {width}{cure}");
-            if is_header {
-                // A row of data can equal a header whose value is a number.
-                header = Decimal::parse(&fields[value]).is_err().then(|| fields.clone());
-                return Ok(());
+        let table::Table { mut records, delimiter, header_under_titles } =
+            table::find(input, options)?;
+        let (mut first, mut classifier) = (StringRecord::new(), Classifier::default());
+        let mut names = Vec::from_iter(
+            options.keys.iter().map(|key| format!("column_{}", key.trim().trim_start_matches('@'))),
+        );
+        let start = start(&mut records, &mut first, options)
+            .with_context(|| format!("line {}", records.line()))?;
+        ensure!(start.is_some() || options.no_header, "the file is empty, so it has no header");
+        if let Some((layout, batch)) = start {
+            if !options.no_header {
+                names = layout.keys.iter().map(|&key| first[key].to_owned()).collect();
             }
-            let (key, value) = (&fields[key], &fields[value]);
-            doubts.observe(key, value);
-            let parse =
-                if options.decimal_comma { Decimal::parse_with_comma } else { Decimal::parse };
-            rows.push(key, parse(value)?)
-        })?;
-        ensure!(layout.is_some() || options.no_header, "the file is empty, so it has no header");
-        if let Some(line) = table.header_under_titles {
+            let (text, line) = records.rest()?;
+            Reader { layout: &layout, delimiter, classifier: &mut classifier }
+                .in_chunks(batch, text, line)?;
+        }
+        if let Some(line) = header_under_titles {
             note(format_args!("note: the header is on line {line}; the lines above are skipped"));
         }
-        doubts.notes(table.delimiter).iter().for_each(|text| note(format_args!("note: {text}")));
-        Ok(rows)
+        classifier
+            .doubts
+            .notes(delimiter)
+            .iter()
+            .for_each(|text| note(format_args!("note: {text}")));
+        if let [name] = &mut names[..] {
+            *name = "key".to_owned();
+        }
+        Ok(Self { names, classes: classifier.finish()? })
+    }
+}
+
+/// Reads the `first` record, if there is one. The batch has it unless it is the header.
+fn start(
+    records: &mut Records<impl BufRead>,
+    first: &mut StringRecord,
+    options: &Options,
+) -> Result<Option<(Layout, Batch)>> {
+    if !records.read(first)? {
+        return Ok(None);
+    }
+    let (keys, value) = column::choose(first, options)?;
+    // A row of data can equal a header whose value is a number.
+    let header =
+        (!options.no_header && Decimal::parse(&first[value]).is_err()).then(|| first.clone());
+    let layout =
+        Layout { width: first.len(), keys, value, header, decimal_comma: options.decimal_comma };
+    let mut batch = Batch::new(&layout);
+    if options.no_header {
+        batch.push(&layout, first)?;
+    }
+    Ok(Some((layout, batch)))
+}
+
+/// The next chunk, and whether that ends with a line or with the file.
+fn chunk(text: &mut impl BufRead) -> io::Result<(Vec<u8>, bool)> {
+    let mut bytes = Vec::with_capacity(CHUNK_BYTES + MAX_RECORD_BYTES);
+    text.take(CHUNK_BYTES as u64).read_to_end(&mut bytes)?;
+    let is_whole =
+        text.take(MAX_RECORD_BYTES as u64).read_until(b'\n', &mut bytes)? < MAX_RECORD_BYTES;
+    Ok((bytes, is_whole))
+}
+
+struct Reader<'a> {
+    layout: &'a Layout,
+    delimiter: u8,
+    classifier: &'a mut Classifier,
+}
+
+impl Reader<'_> {
+    /// Adds the rows of `text`, which starts on `line`, to those of the `first` batch.
+    fn in_chunks(self, first: Batch, mut text: impl BufRead, mut line: u64) -> Result<()> {
+        let (layout, delimiter, mut first) = (self.layout, self.delimiter, Some(first));
+        let threads = thread::available_parallelism()?.get().min(MOST_THREADS);
+        let parse = |chunk: &[u8]| {
+            let (mut batch, records) = (Batch::new(layout), Records::new(chunk, delimiter, 0));
+            records.for_each(|fields| batch.push(layout, fields)).ok().map(|lines| (batch, lines))
+        };
+        while !text.fill_buf()?.is_empty() {
+            let parsed = thread::scope(|scope| -> Result<Vec<_>> {
+                let mut workers = Vec::new();
+                while workers.len() < threads && !text.fill_buf()?.is_empty() {
+                    let (bytes, is_whole) = chunk(&mut text)?;
+                    workers.push(
+                        scope.spawn(move || (is_whole.then(|| parse(&bytes)).flatten(), bytes)),
+                    );
+                }
+                Ok(workers
+                    .into_iter()
+                    .map(|worker| worker.join().expect("parsing does not panic"))
+                    .collect())
+            })?;
+            let mut parsed = parsed.into_iter();
+            while let Some((outcome, bytes)) = parsed.next() {
+                let Some((batch, lines)) = outcome else {
+                    let unread = Vec::from_iter(
+                        bytes.into_iter().chain(parsed.flat_map(|(_, bytes)| bytes)),
+                    );
+                    let batch = first.unwrap_or_else(|| Batch::new(layout));
+                    return self.in_order(batch, Cursor::new(unread).chain(text), line);
+                };
+                first
+                    .take()
+                    .into_iter()
+                    .chain([batch])
+                    .try_for_each(|batch| self.classifier.add(batch))?;
+                line += lines;
+            }
+        }
+        first.map_or(Ok(()), |batch| self.classifier.add(batch))
     }
 
-    fn push(&mut self, key: &str, Decimal { digits, exponent }: Decimal) -> Result<()> {
-        // There are no more keys than classes.
-        let fresh = u32::try_from(self.class_ids.len()).ok();
-        let fresh =
-            fresh.context("the file is over the limit of 2^32 keys and classes of values")?;
-        let key = match self.key_ids.get(key) {
-            Some(&id) => id,
-            None => {
-                let id = self.key_ids.len() as u32;
-                self.key_ids.insert(key.into(), id);
-                id
+    fn in_order(self, mut batch: Batch, text: impl BufRead, line: u64) -> Result<()> {
+        Records::new(text, self.delimiter, line).for_each(|fields| {
+            if batch.bytes() >= CHUNK_BYTES {
+                self.classifier.add(std::mem::replace(&mut batch, Batch::new(self.layout)))?;
             }
-        };
-        let offset = digits % (1 << 63);
-        let class = Class { key, exponent, base: digits - offset };
-        self.classes.push(*self.class_ids.entry(class).or_insert(fresh));
-        self.offsets.push(offset as i64);
-        Ok(())
+            batch.push(self.layout, fields)
+        })?;
+        self.classifier.add(batch)
     }
 }

@@ -3,13 +3,16 @@
 use dashu_int::IBig;
 use interwarp::{Device, Measures, Result, group_by};
 
+use crate::batch::Scale;
+use crate::classes::Classes;
 use crate::decimal::written;
-use crate::rows::{Class, Rows};
+use crate::rows::Rows;
 
 /// The statistics of one class's offsets.
 #[derive(Clone, Default)]
 struct Part {
-    class: Class,
+    class: usize,
+    scale: Scale,
     count: u64,
     sum: IBig,
     sum_sq: IBig,
@@ -18,33 +21,37 @@ struct Part {
 
 /// The result, sorted by key.
 pub struct Summaries {
-    pub keys: Vec<Box<str>>,
-    /// A class's `key` is an index into `keys`.
+    /// The name of each column of the key.
+    pub names: Vec<String>,
+    /// For each of those, its text in each class.
+    keys: Vec<Vec<String>>,
     parts: Vec<Part>,
 }
 
+fn key<'a>(keys: &'a [Vec<String>], part: &Part) -> impl Iterator<Item = &'a str> + use<'a> {
+    let class = part.class;
+    keys.iter().map(move |column| column[class].as_str())
+}
+
 impl Summaries {
-    pub fn new(device: &Device, rows: Rows) -> Result<Self> {
-        let Rows { key_ids, class_ids, classes, offsets } = rows;
-        let mut keys = Vec::from_iter(key_ids);
-        keys.sort_unstable();
-        let mut ranks = vec![0; keys.len()];
-        for (rank, &(_, id)) in (0..).zip(&keys) {
-            ranks[id as usize] = rank;
-        }
-        let mut parts = vec![Part::default(); class_ids.len()];
-        for (class, id) in class_ids {
-            parts[id as usize].class = Class { key: ranks[class.key as usize], ..class };
-        }
-        measure(device, &classes, &offsets, &mut parts)?;
-        parts.sort_unstable_by_key(|part| part.class.key);
-        Ok(Self { keys: keys.into_iter().map(|(key, _)| key).collect(), parts })
+    pub fn new(Rows { names, classes }: Rows) -> Result<Self> {
+        let Classes { device, of_rows, offsets, keys, scales } = classes;
+        let part = |(class, scale)| Part { class, scale, ..Part::default() };
+        let mut parts = Vec::from_iter(scales.into_iter().enumerate().map(part));
+        measure(&device, &of_rows, &offsets, &mut parts)?;
+        parts.sort_unstable_by(|a, b| key(&keys, a).cmp(key(&keys, b)));
+        Ok(Self { names, keys, parts })
+    }
+
+    /// All text that comes from the file.
+    pub fn texts(&self) -> impl Iterator<Item = &String> {
+        self.keys.iter().flatten().chain(&self.names)
     }
 
     /// Each key with its count, sum, sum of squares, minimum and maximum.
-    pub fn iter(&self) -> impl Iterator<Item = (&str, [String; 5])> {
-        let parts = self.parts.chunk_by(|a, b| a.class.key == b.class.key);
-        self.keys.iter().map(AsRef::as_ref).zip(parts.map(figures))
+    pub fn iter(&self) -> impl Iterator<Item = (impl Iterator<Item = &str>, [String; 5])> {
+        let parts = self.parts.chunk_by(|a, b| key(&self.keys, a).eq(key(&self.keys, b)));
+        parts.map(|parts| (key(&self.keys, &parts[0]), figures(parts)))
     }
 }
 
@@ -92,11 +99,11 @@ fn wide_sums(
 
 /// Joins one key's parts, in units of the last decimal place that any of them has.
 fn figures(parts: &[Part]) -> [String; 5] {
-    let unit = parts.iter().fold(0, |unit, part| part.class.exponent.min(unit));
+    let unit = parts.iter().fold(0, |unit, part| part.scale.exponent.min(unit));
     let (mut count, mut sum, mut sum_sq, mut ends) = (0, IBig::ZERO, IBig::ZERO, Vec::new());
     for part in parts {
-        let scale = IBig::from(10).pow(part.class.exponent.abs_diff(unit).into());
-        let base = IBig::from(part.class.base);
+        let scale = IBig::from(10).pow(part.scale.exponent.abs_diff(unit).into());
+        let base = IBig::from(part.scale.base);
         let digits = &base * part.count + &part.sum;
         count += part.count;
         sum_sq += (&base * (&digits + &part.sum) + &part.sum_sq) * &scale * &scale;

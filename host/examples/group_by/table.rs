@@ -130,9 +130,9 @@ impl<'a> Search<'a> {
 
     /// Where the table may start. Only a column's name can tell a header from a title.
     fn places(&self) -> impl Iterator<Item = Place<'a>> + use<'a> {
-        let Options { key, value, no_header, skip, .. } = self.options;
+        let Options { no_header, skip, .. } = self.options;
         let may_have_titles =
-            !no_header && skip.is_none() && (column::is_name(key) || column::is_name(value));
+            !no_header && skip.is_none() && self.options.columns().any(column::is_name);
         let places = std::iter::successors(Some(self.start), |place| place.next_line());
         places.take(if may_have_titles { SEARCHED_LINES } else { 1 })
     }

@@ -44,6 +44,51 @@ fn decimals_add_exactly_and_keys_are_sorted() {
 }
 
 #[test]
+fn several_keys_are_printed_under_their_names() {
+    let printed = |input: &str, arguments, audience| {
+        let mut output = Vec::new();
+        run(&options(arguments), input.as_bytes(), audience, &mut output).unwrap();
+        String::from_utf8(output).unwrap()
+    };
+    let (plain, figures) = (Audience::default(), "count,sum,sum_sq,min,max");
+    assert_eq!(
+        printed(
+            "V,City,Year\n1,ab,c\n2,a,bc\n3,ab,c\n4,b,\n",
+            "--key year --key 2 --value v",
+            plain
+        ),
+        format!("Year,City,{figures}\n,b,1,4,16,4,4\nbc,a,1,2,4,2,2\nc,ab,2,4,10,1,3\n")
+    );
+    assert_eq!(
+        printed("a,b,1\n", "--key @2 --key 1 --value 3 --no-header", plain),
+        format!("column_2,column_1,{figures}\nb,a,1,1,1,1,1\n")
+    );
+    let spreadsheet = Audience { spreadsheet: true, terminal: false };
+    assert!(
+        printed("=a,b,v\n", "--key =a --key b --value v", spreadsheet)
+            .starts_with("\"'=a\",\"'b\",")
+    );
+    assert!(
+        outcome("k,v\n", &format!("{}--value v", "--key k ".repeat(16))).contains("limit of 15")
+    );
+}
+
+/// A chunk has 3,000 bytes here, so some end inside the quotes.
+#[test]
+fn chunks_change_neither_results_nor_line_numbers() {
+    for (end, lines_in_key) in [("\n", 1), ("\r\n", 1), ("\r", 1), ("\n", 90), ("\r\n", 90)] {
+        let key = vec!["k".repeat(180 / lines_in_key); lines_in_key].join(end);
+        let rows = format!("k,v{end}{}", format!("\"{key}\",2{end}{end}").repeat(60));
+        assert_eq!(outcome(&rows, BY_NAME).replace('"', ""), format!("{key},60,120,240,2,2\n"));
+        refuses(
+            &format!("{rows}a,b{end}a,1"),
+            BY_NAME,
+            &format!("line {}: the value", 62 + 60 * lines_in_key),
+        );
+    }
+}
+
+#[test]
 fn sums_of_squares_are_exact_past_64_bits() {
     for count in [1, 2, 7, 1000] {
         let values: Vec<i128> =

@@ -141,7 +141,7 @@ impl Tuning {
             upload_bytes: (10 * l2_bytes).clamp(256 << 20, 512 << 20),
             key_piece_rows: [1 << 16, 1 << 27],
             directory_rows: 1 << 22,
-            head_rows: 1 << 22,
+            head_rows: 1 << 23,
             tally_rows: 1 << 17,
             cached_bytes: l2_bytes * 2 / 5,
             pinned_bytes: 256 << 10,

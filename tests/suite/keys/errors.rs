@@ -2,7 +2,10 @@
 
 use anyhow::Result;
 use interwarp::__private::Forcing;
-use interwarp::{Aggregation, Measures, RowOf, group_by_columns, ColumnRef, ColumnType, Error, Index, JoinKind, UniqueOptions, join, unique};
+use interwarp::{
+    Aggregation, ColumnRef, ColumnType, Error, Index, JoinKind, Measures, RowOf, UniqueOptions,
+    group_by_columns, join, unique,
+};
 
 use crate::harness::{Case, Suite};
 use crate::support::assert_error;
@@ -128,7 +131,11 @@ fn other_calls_free_all_when_they_fail(case: &Case) -> Result<()> {
         assert_eq!(join::<u32>(device, &[1u8, 2, 3], &[1u8, 1], JoinKind::Full)?.len(), 4);
         assert_eq!(join::<u32>(device, &["a", "b"], &["b", "b"], JoinKind::Left)?.len(), 3);
         let request = Aggregation::new(&[Some(1.0), None], Measures::MIN | Measures::SUM);
-        assert_eq!(group_by_columns(device, &[1u8, 2], [request.reproducible().with_row(RowOf::Min)])?.len(), 2);
+        assert_eq!(
+            group_by_columns(device, &[1u8, 2], [request.reproducible().with_row(RowOf::Min)])?
+                .len(),
+            2
+        );
         Ok(())
     })
 }

@@ -3,7 +3,8 @@
 use anyhow::Result;
 use interwarp::JoinKind::Inner;
 use interwarp::{
-    Aggregation, Measures, group_by_columns, ColumnRef, Error, Index, JoinTable, Keys, UniqueOptions, join, join_count, unique,
+    Aggregation, ColumnRef, Error, Index, JoinTable, Keys, Measures, UniqueOptions,
+    group_by_columns, join, join_count, unique,
 };
 
 use super::join::{KINDS, model};

@@ -15,13 +15,15 @@ use crate::harness::{Case, Suite};
 use crate::support::{assert_same, sorted};
 
 pub fn register(suite: &mut Suite) {
-    suite.everywhere(2, tests![long_pieces_get_the_same_ids, words_join_in_bins]);
+    suite.everywhere(2, tests![words_join_in_bins]);
+    suite.everywhere(1, tests![long_pieces_get_the_same_ids]);
     suite.everywhere(
         1,
         tests![
             distinct_words_join_by_a_map,
             any_estimate_and_cap_give_the_same_pairs,
-            hot_keys_are_shared_among_blocks
+            hot_keys_are_shared_among_blocks,
+            runs_of_every_length_are_written,
         ],
     );
 }
@@ -37,12 +39,15 @@ fn first_seen<K: Eq + Hash>(keys: impl Iterator<Item = K>) -> (Vec<u32>, Vec<u64
     (keys.zip(0..).map(id).collect(), first_rows)
 }
 
-/// Keys come early, late or throughout. They need records of each size, or fit none.
+/// Keys come early, late or throughout. They need records of each form and size, or fit none.
 fn long_pieces_get_the_same_ids(case: &Case) -> Result<()> {
     let (mut rng, rows) = (case.rng(), case.size(650, 400_000));
-    for (turn, longest) in [0, 7, 12, 28, 60, 70].into_iter().enumerate() {
+    // The columns of numbers, and the longest string.
+    let shapes =
+        [(1, 0), (2, 0), (4, 0), (0, 15), (0, 31), (0, 63), (1, 7), (1, 23), (2, 53), (0, 64)];
+    for (turn, shape @ (count, longest)) in shapes.into_iter().enumerate() {
         let device = super::device(case, turn).with_small_thresholds();
-        let late = [0, rows / 20, rows / 2][(turn + case.seed as usize / 2) % 3];
+        let late = [0, rows / 20, rows / 2][(turn + case.seed as usize) % 3];
         let number = |row| {
             if row + late >= rows && rng.u8(..4) != 0 {
                 rng.usize(..rows)
@@ -59,30 +64,39 @@ fn long_pieces_get_the_same_ids(case: &Case) -> Result<()> {
         };
         let strings =
             Vec::from_iter(numbers.iter().map(|&number| (number % 8 != 7).then(|| spell(number))));
-        let (bytes, words) = (
-            Vec::from_iter(numbers.iter().map(|&it| it as u8 % 2)),
-            Vec::from_iter(numbers.iter().map(|&it| it as f64 * -1.0)),
+        let floats = Vec::from_iter(
+            numbers
+                .iter()
+                .enumerate()
+                .map(|(row, &it)| if it == 0 && row % 2 == 0 { -0.0 } else { it as f64 }),
         );
-        let (columns, (ids, first_rows)) = match longest {
-            0 => (vec![ColumnRef::new(&words)], first_seen(numbers.iter())),
-            _ => (
-                vec![ColumnRef::new(&bytes), ColumnRef::new(&strings)],
-                first_seen(bytes.iter().zip(&strings)),
-            ),
-        };
+        let (bytes, shorts) = (
+            Vec::from_iter(numbers.iter().map(|&it| it as u8)),
+            Vec::from_iter(numbers.iter().map(|&it| it as i16)),
+        );
+        let mut columns = vec![
+            ColumnRef::new(&floats),
+            ColumnRef::new(&bytes),
+            ColumnRef::new(&shorts),
+            ColumnRef::new(&numbers),
+        ];
+        columns.truncate(count);
+        columns.extend((longest != 0).then(|| ColumnRef::new(&strings)));
+        let (ids, first_rows) =
+            if count == 0 { first_seen(strings.iter()) } else { first_seen(numbers.iter()) };
         let found = unique(&device, columns.clone(), UniqueOptions::new().with_ids())?;
-        assert_same(&found.ids().unwrap().to_vec()?, &ids, longest);
-        assert_same(&found.first_rows().to_vec()?, &first_rows, longest);
+        assert_same(&found.ids().unwrap().to_vec()?, &ids, shape);
+        assert_same(&found.first_rows().to_vec()?, &first_rows, shape);
 
         let (mut index, head) =
             (Index::new(&device)?, Vec::from_iter(columns.iter().map(|it| it.clone().slice(0..9))));
         index.insert(head.clone())?;
         let known = Vec::from_iter(ids.iter().map(|&id| (id < index.len() as u32).then_some(id)));
-        assert_same(&index.get(columns.clone())?, &known, longest);
+        assert_same(&index.get(columns.clone())?, &known, shape);
         assert_same(
             &is_in(&device, columns, head)?,
             &Vec::from_iter(known.iter().map(Option::is_some)),
-            longest,
+            shape,
         );
     }
     Ok(())
@@ -173,6 +187,22 @@ fn any_estimate_and_cap_give_the_same_pairs(case: &Case) -> Result<()> {
         device.scratch().set_limit(cap);
         check(&device, [&left, &right], kind, false, |key| key)?;
         assert!(device.scratch().bytes() <= cap);
+    }
+    Ok(())
+}
+
+/// A warp writes short runs and long ones in different ways.
+fn runs_of_every_length_are_written(case: &Case) -> Result<()> {
+    for lengths in [[1, 15, 16], [14, 17, 33]] {
+        // Several keys of each length, so that some share a bin.
+        let right = Vec::from_iter((0..18).flat_map(|key| vec![key; lengths[key as usize % 3]]));
+        check(
+            &case.device,
+            [&Vec::from_iter(0..=right.len() as u32), &right],
+            JoinKind::Inner,
+            false,
+            |key| key,
+        )?;
     }
     Ok(())
 }

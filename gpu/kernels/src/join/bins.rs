@@ -64,14 +64,17 @@ impl BinnedSide<'_> {
 
 /// The dynamic shared memory of [`join_bins`], whose block has [`ROWS`] build rows for each thread.
 pub fn join_shared_bytes(threads: usize, key_bytes: usize) -> usize {
-    16 + threads * ROWS * (key_bytes + 16)
+    16 + threads * ROWS * (key_bytes + 20)
 }
 
 /// In a run's word, the flag that says that some probing row has its key. Below it are the run's
 /// start from bit 16 on, and its length.
 const MATCHED: u32 = 1 << 31;
 
-/// A task's build rows. The first row of a key to claim a slot is that key's *owner*.
+/// What follows the last place of a chain.
+const END: u32 = u32::MAX;
+
+/// A task's build rows. Each slot has a chain of places, and a key's first there is its *owner*.
 #[derive(Clone, Copy)]
 struct Table<K: 'static> {
     /// The number of slots, which is a power of two, less one.
@@ -79,8 +82,9 @@ struct Table<K: 'static> {
     seed: u64,
     /// The rows that runs have taken so far.
     used: Shared<u32>,
-    /// Zero, or one more than the place of an owner.
+    /// The first place of each chain, and the one after each place, or else [`END`].
     slots: Shared<u32>,
+    links: Shared<u32>,
     /// The key at each place, and the run of each owner.
     keys: Shared<K>,
     runs: Shared<u32>,
@@ -123,10 +127,19 @@ impl<K: Integer + PartialEq> Table<K> {
     #[inline(always)]
     fn new(seed: u64) -> Self {
         let (len, words) = (block::shape()[0] as usize * ROWS, Shared::<u32>::dynamic());
-        let keys = Shared::<K>::dynamic().slice((16 + 16 * len) / size_of::<K>()..).slice(..len);
+        let keys = Shared::<K>::dynamic().slice((16 + 20 * len) / size_of::<K>()..).slice(..len);
         let (slots, runs, rows) =
             (words.slice(4..), words.slice(4 + 2 * len..), words.slice(4 + 3 * len..));
-        Self { mask: 2 * len as u32 - 1, seed, used: words, slots, keys, runs, rows }
+        Self {
+            mask: 2 * len as u32 - 1,
+            seed,
+            used: words,
+            slots,
+            links: words.slice(4 + 4 * len..),
+            keys,
+            runs,
+            rows,
+        }
     }
 
     /// The bins take the top bits of a hash, and this the next ones.
@@ -143,18 +156,37 @@ impl<K: Integer + PartialEq> Table<K> {
             #[inline(always)]
             |nth| unsafe {
                 self.keys.set_unchecked(place(nth) as usize, keys[nth]);
+                self.links.set_unchecked(place(nth) as usize, END);
                 self.runs.set_unchecked(place(nth) as usize, 0);
-                self.slots.set_unchecked(place(nth) as usize, 0);
-                self.slots.set_unchecked(place(nth + ROWS) as usize, 0);
+                self.slots.set_unchecked(place(nth) as usize, END);
+                self.slots.set_unchecked(place(nth + ROWS) as usize, END);
             },
         );
         if place(0) == 0 {
             self.used.set(0, 0);
         }
         block::sync();
+        let homes = each(
+            #[inline(always)]
+            |nth| self.home(keys[nth]) as usize,
+        );
+        each(
+            #[inline(always)]
+            |nth| {
+                if place(nth) < len {
+                    unsafe {
+                        let before =
+                            self.slots.at_unchecked(homes[nth]).swap(place(nth), Relaxed, Block);
+                        self.links.set_unchecked(place(nth) as usize, before);
+                    }
+                }
+            },
+        );
+        block::sync();
+        let owners = self.owners(keys, homes, len);
         let owners = each(
             #[inline(always)]
-            |nth| if place(nth) < len { self.claim(keys[nth], place(nth)) } else { place(nth) },
+            |nth| if place(nth) < len { owners[nth] } else { place(nth) },
         );
         let run = |owner: u32| unsafe { self.runs.at_unchecked(owner as usize) };
         let is_owner = |nth: usize| owners[nth] == place(nth);
@@ -196,46 +228,56 @@ impl<K: Integer + PartialEq> Table<K> {
         owners
     }
 
-    /// The owner of `key`, which is at the place `mine`. At most half the slots are ever taken.
+    /// The owner of each of this thread's keys among the first `len` of a tile, or [`END`]. The whole
+    /// warp calls it.
     #[inline(always)]
-    fn claim(self, key: K, mine: u32) -> u32 {
-        let mut slot = self.home(key);
-        loop {
-            match unsafe { self.slots.at_unchecked(slot as usize) }.compare_exchange(
-                0,
-                mine + 1,
-                Relaxed,
-                Block,
-            ) {
-                Ok(_) => return mine,
-                Err(other) if unsafe { self.keys.get_unchecked(other as usize - 1) } == key => {
-                    return other - 1;
+    fn owners(self, keys: [K; ROWS], homes: [usize; ROWS], len: u32) -> [u32; ROWS] {
+        let after = |at: u32, key: K| {
+            let index = (at & self.mask >> 1) as usize;
+            let (found, next) =
+                unsafe { (self.keys.get_unchecked(index), self.links.get_unchecked(index)) };
+            if at == END || found == key { at } else { next }
+        };
+        let firsts = each(
+            #[inline(always)]
+            |nth| unsafe { self.slots.get_unchecked(homes[nth]) },
+        );
+        let mut places = each(
+            #[inline(always)]
+            |nth| if place(nth) < len { firsts[nth] } else { END },
+        );
+        // Most keys are first in their chains, so all rows take the first step together.
+        let mut moved = 0u32;
+        each(
+            #[inline(always)]
+            |nth| {
+                let next = after(places[nth], keys[nth]);
+                (moved, places[nth]) = (moved | u32::from(next != places[nth]) << nth, next);
+            },
+        );
+        each(
+            #[inline(always)]
+            |nth| {
+                let mut has_moved = moved >> nth & 1 != 0;
+                while has_moved {
+                    let next = after(places[nth], keys[nth]);
+                    (has_moved, places[nth]) = (next != places[nth], next);
                 }
-                Err(_) => slot = (slot + 1) & self.mask,
-            }
-        }
+                Lanes::FULL.sync();
+            },
+        );
+        places
     }
 
-    /// The word of the run of `key`, or zero. If it `marks`, that run becomes [`MATCHED`].
+    /// The word of the run of `owner`, or zero for [`END`]. If it `marks`, that run becomes [`MATCHED`].
     #[inline(always)]
-    fn find(self, key: K, marks: bool) -> u32 {
-        let (mut slot, mut owner);
-        slot = self.home(key);
-        while {
-            owner = unsafe { self.slots.get_unchecked(slot as usize) };
-            owner != 0 && unsafe { self.keys.get_unchecked(owner as usize - 1) } != key
-        } {
-            slot = (slot + 1) & self.mask;
-        }
-        if owner == 0 {
-            return 0;
-        }
-        let run = unsafe { self.runs.at_unchecked(owner as usize - 1) };
+    fn run_of(self, owner: u32, marks: bool) -> u32 {
+        let run = unsafe { self.runs.at_unchecked((owner & self.mask >> 1) as usize) };
         let word = run.load(Relaxed, Block);
-        if marks {
+        if marks && owner != END {
             run.store(word | MATCHED, Relaxed, Block);
         }
-        word & !MATCHED
+        if owner == END { 0 } else { word & !MATCHED }
     }
 
     /// Writes a pair of each lane's `row` with each row of its `run`, from `next` on, and moves that
@@ -260,12 +302,15 @@ impl<K: Integer + PartialEq> Table<K> {
         loop {
             let is_busy = turn < len && len < LONG;
             let busy = Lanes::FULL.ballot(is_busy);
-            if busy.count() == 0 {
-                break;
-            } else if is_busy {
+            if is_busy {
                 put(*sides, busy.below_me().count(), row, start + turn);
             }
             (*sides, turn) = (after(*sides, busy.count()), turn + 1);
+            if !Lanes::FULL.any(turn < len || len >= LONG) {
+                return;
+            } else if busy.count() == 0 {
+                break;
+            }
         }
         let mut long = Lanes::FULL.ballot(len >= LONG).bits();
         while long != 0 {
@@ -330,18 +375,24 @@ pub fn join_bins<K: Integer + PartialEq, R: Pod + From<u32> + core::ops::Add<Out
     while next < last {
         let tile = next as usize..last as usize;
         let (keys, rows) = (load(probe_keys.slice(tile.clone())), load(probe.rows.slice(tile)));
-        let mut mine = 0;
-        let runs = each(
+        let found = table.owners(
+            keys,
+            each(
+                #[inline(always)]
+                |nth| table.home(keys[nth]) as usize,
+            ),
+            last - next,
+        );
+        let (runs, mut mine) = (
+            each(
+                #[inline(always)]
+                |nth| table.run_of(found[nth], !build.marks.is_empty()),
+            ),
+            0,
+        );
+        each(
             #[inline(always)]
-            |nth| {
-                let run = if next + place(nth) < last {
-                    table.find(keys[nth], !build.marks.is_empty())
-                } else {
-                    0
-                };
-                mine += run & 0xFFFF;
-                run
-            },
+            |nth| mine += runs[nth] & 0xFFFF,
         );
         let count = Lanes::FULL.sum(mine);
         let first = take_places(report, count);

@@ -1,7 +1,6 @@
 //! A *directory* finds an index's short keys in two reads, whatever their columns.
 //!
-//! Each key is *packed* into a record of 1, 2, 4 or 8 words, in such a way that equal records mean
-//! equal keys. The records lie in the order of their ids. A table that is at most half full has a
+//! The keys' [records](super::records) lie in the order of their ids. A table that is at most half full has a
 //! slot of 32 bits for each: one more than the id, under some bits of the record's hash.
 
 use interwarp_gpu::__private::partition::hash;
@@ -10,109 +9,10 @@ use interwarp_gpu::atomic::{Relaxed, Scope::Device};
 use interwarp_gpu::warp::{Lanes, lane};
 use interwarp_gpu::{AtomicView, Item, KernelArg, Output, View, grid, kernel};
 
-use crate::key_column::KeyColumn;
+use super::records::{ANY, NUMBERS, ONE_STRING, ShortKeys, element};
 
 /// The rows that a warp of [`directory_find`] takes at a time.
 pub const FIND_TILE: usize = 256;
-
-/// Keys of up to four columns.
-#[derive(Clone, Copy, KernelArg)]
-#[repr(C)]
-#[allow(missing_docs, reason = "the columns are in order")]
-pub struct ShortKeys<'a> {
-    pub first: KeyColumn<'a>,
-    pub second: KeyColumn<'a>,
-    pub third: KeyColumn<'a>,
-    pub fourth: KeyColumn<'a>,
-    /// How many of those count.
-    pub columns: u32,
-    /// A bit for each whose values are followed by a byte: zero for a null, or one more than the length.
-    pub tagged: u32,
-}
-
-impl<'a> ShortKeys<'a> {
-    #[inline(always)]
-    fn each(self, mut visit: impl FnMut(KeyColumn<'a>, bool)) {
-        unrolled(
-            4,
-            #[inline(always)]
-            |nth| {
-                let column = match nth {
-                    0 => self.first,
-                    1 => self.second,
-                    2 => self.third,
-                    _ => self.fourth,
-                };
-                if (nth as u32) < self.columns {
-                    visit(column, self.tagged >> nth & 1 != 0);
-                }
-            },
-        );
-    }
-
-    /// The record of `row`, and whether its key fits that.
-    #[inline(always)]
-    fn pack<const WORDS: usize>(self, row: usize) -> ([u64; WORDS], bool) {
-        let (mut record, mut used) = ([0; WORDS], 0);
-        self.each(
-            #[inline(always)]
-            |column, is_tagged| {
-                let value = column.value(row);
-                let span @ [_, len] = value.unwrap_or([0, column.size]);
-                used += len + usize::from(is_tagged);
-                let (mut left, mut index) = (if used <= 8 * WORDS { len as u32 } else { 0 }, 0);
-                while left != 0 {
-                    let bytes = left.min(8);
-                    push(
-                        &mut record,
-                        if value.is_some() { column.word(span, index) } else { 0 },
-                        bytes,
-                    );
-                    (left, index) = (left - bytes, index + 1);
-                }
-                if is_tagged {
-                    push(&mut record, value.map_or(0, |_| len as u64 + 1), 1);
-                }
-            },
-        );
-        (record, used <= 8 * WORDS)
-    }
-}
-
-/// Moves `record` up by from 1 to 8 `bytes`, and puts `word` below it.
-#[inline(always)]
-fn push<const WORDS: usize>(record: &mut [u64; WORDS], word: u64, bytes: u32) {
-    let mut carry = word;
-    unrolled(
-        WORDS,
-        #[inline(always)]
-        |nth| {
-            let old = record[nth];
-            (record[nth], carry) = (old << 8 << (8 * bytes - 8) | carry, old >> (64 - 8 * bytes));
-        },
-    );
-}
-
-/// Reports the bytes that the longest key takes in a record.
-#[kernel]
-pub fn directory_measure(keys: ShortKeys<'_>, report: AtomicView<'_, u64>) {
-    let mut longest = 0;
-    for row in grid::indices(keys.first.rows) {
-        let mut used = 0;
-        keys.each(
-            #[inline(always)]
-            |column, is_tagged| {
-                used +=
-                    column.value(row).map_or(column.size, |[_, len]| len) + usize::from(is_tagged)
-            },
-        );
-        longest = used.max(longest);
-    }
-    let longest = Lanes::FULL.reduce(longest as u64, u64::max);
-    if lane() == 0 {
-        report.at(0).fetch_max(longest, Relaxed, Device);
-    }
-}
 
 /// The dimensions of a directory.
 #[derive(Clone, Copy, Item)]
@@ -159,7 +59,12 @@ pub fn directory_fill<const WORDS: usize>(
     slots: AtomicView<'_, u32>,
 ) {
     for id in grid::indices(shape.len as usize) {
-        let record = keys.pack::<WORDS>(id).0;
+        let record = if keys.form() == ONE_STRING {
+            keys.pack::<WORDS, ONE_STRING>(id)
+        } else {
+            keys.pack::<WORDS, ANY>(id)
+        }
+        .0;
         // SAFETY: the id is this thread's alone.
         unrolled(
             WORDS,
@@ -186,17 +91,6 @@ pub struct Directory<'a> {
     pub slots: View<'a, u32>,
 }
 
-/// Sixteen bytes, in one load.
-///
-/// # Safety
-///
-/// They are aligned, and lie in `view`.
-#[inline(always)]
-unsafe fn packet<T: interwarp_gpu::Pod>(view: View<'_, T>, index: usize) -> u128 {
-    // SAFETY: the caller vouches for it.
-    unsafe { View::from_raw_parts(view.as_ptr().cast::<u128>().add(index), 1).get_unchecked(0) }
-}
-
 impl Directory<'_> {
     #[inline(always)]
     fn has<const WORDS: usize>(self, id: u32, record: [u64; WORDS]) -> bool {
@@ -209,8 +103,9 @@ impl Directory<'_> {
             #[inline(always)]
             |nth| {
                 // SAFETY: the id is below the number of records.
-                let [low, high]: [u64; 2] =
-                    bytemuck::cast(unsafe { packet(self.records, WORDS / 2 * id as usize + nth) });
+                let [low, high]: [u64; 2] = bytemuck::cast(unsafe {
+                    element::<u128>(self.records, WORDS / 2 * id as usize + nth)
+                });
                 difference |= low ^ record[2 * nth] | high ^ record[2 * nth + 1];
             },
         );
@@ -224,7 +119,7 @@ impl Directory<'_> {
         loop {
             // SAFETY: the bucket is one of the table's.
             let [a, b, c, d]: [u32; 4] =
-                bytemuck::cast(unsafe { packet(self.slots, bucket as usize) });
+                bytemuck::cast(unsafe { element::<u128>(self.slots, bucket as usize) });
             // A slot with another tag, or with none, gives a number that is no id.
             let id = |slot: u32| {
                 Some((slot ^ tag).wrapping_sub(1)).filter(|&id| id >= least).unwrap_or(u32::MAX)
@@ -246,8 +141,17 @@ impl Directory<'_> {
 
 /// Writes the id of each row, or all ones, and whether it has one. Unless `missed` is empty, it
 /// reports how many have none, and lists as many of those as fit, in no set order.
-#[kernel(instances(directory_find_1<1>, directory_find_2<2>, directory_find_4<4>, directory_find_8<8>))]
-pub fn directory_find<const WORDS: usize>(
+#[kernel(
+    instances(
+        directory_find_numbers_1<1, NUMBERS>, directory_find_numbers_2<2, NUMBERS>,
+        directory_find_numbers_4<4, NUMBERS>, directory_find_string_2<2, ONE_STRING>,
+        directory_find_string_4<4, ONE_STRING>, directory_find_string_8<8, ONE_STRING>,
+        directory_find_any_2<2, ANY>, directory_find_any_4<4, ANY>, directory_find_any_8<8, ANY>,
+    ),
+    max_block_threads = 256,
+    min_blocks_per_sm = 5
+)]
+pub fn directory_find<const WORDS: usize, const FORM: u8>(
     keys: ShortKeys<'_>,
     directory: Directory<'_>,
     ids: Output<'_, u32>,
@@ -259,7 +163,7 @@ pub fn directory_find<const WORDS: usize>(
     while first - (lane() as usize) < rows {
         let (mut row, mut misses) = (first, 0u32);
         while row < rows.min(first + FIND_TILE) {
-            let (record, fits) = keys.pack::<WORDS>(row);
+            let (record, fits) = keys.pack::<WORDS, FORM>(row);
             let id = if fits { directory.find(record) } else { u32::MAX };
             // SAFETY: the row is this thread's alone.
             unsafe {

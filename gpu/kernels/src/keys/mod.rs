@@ -3,9 +3,11 @@
 mod directory;
 mod fingerprints;
 mod order;
+mod records;
 mod take;
 
 pub use self::directory::*;
 pub use self::fingerprints::*;
 pub use self::order::*;
+pub use self::records::*;
 pub use self::take::*;

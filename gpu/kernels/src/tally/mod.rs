@@ -6,7 +6,7 @@
 mod results;
 mod terms;
 
-use interwarp_gpu::atomic::{Relaxed, Scope::Device};
+use interwarp_gpu::__private::{Reduction, reduce, unrolled};
 use interwarp_gpu::warp::{Lanes, lane};
 use interwarp_gpu::{AtomicView, KernelArg, Output, View, grid, kernel};
 
@@ -18,7 +18,7 @@ use crate::key_column::{KeyColumn, rows_by_warp};
 /// The id under which an aggregator gets the rows that are null.
 pub const NO_GROUP: u32 = u32::MAX;
 
-/// One or two tallies, whose words lie side by side for each group.
+/// One or two tallies with the same [`Op`], whose words lie side by side for each group.
 #[derive(Clone, Copy, KernelArg)]
 #[repr(C)]
 pub struct Tallies<'a> {
@@ -29,41 +29,83 @@ pub struct Tallies<'a> {
 }
 
 impl Tallies<'_> {
+    /// Adds the terms of each lane's row. The whole warp calls it.
+    ///
+    /// Each pair of lanes adds both terms of its even lane's row, and then those of the other. So the two
+    /// cost one access.
+    #[inline(always)]
+    fn add_row(self, id: u32, op: Op, first: u64, second: u64) {
+        if self.width == 1 {
+            return self.add(id, 0, op, first);
+        }
+        let is_odd = lane() % 2 == 1;
+        let (own, given) = if is_odd { (second, first) } else { (first, second) };
+        let theirs = (Lanes::FULL.shuffle_xor(id, 1), Lanes::FULL.shuffle_xor(given, 1));
+        let (even, odd) = if is_odd { (theirs, (id, own)) } else { ((id, own), theirs) };
+        self.add(even.0, is_odd.into(), op, even.1);
+        self.add(odd.0, is_odd.into(), op, odd.1);
+    }
+
     #[inline(always)]
     fn add(self, id: u32, place: usize, op: Op, word: u64) {
-        let (index, len) = (id as usize * self.width + place, self.words.len());
-        // SAFETY: they are the same words.
-        let floats = unsafe { AtomicView::from_raw_parts(self.words.as_ptr().cast::<f64>(), len) };
-        match op {
-            _ if word == 0 => {}
-            Op::Add => _ = self.words.at(index).fetch_add(word, Relaxed, Device),
-            Op::AddFloat => _ = floats.at(index).fetch_add(f64::from_bits(word), Relaxed, Device),
-            Op::Max => _ = self.words.at(index).fetch_max(word, Relaxed, Device),
+        let index = id as usize * self.width + place;
+        let op = match op {
+            Op::Add => Reduction::Add,
+            Op::AddFloat => Reduction::AddFloat,
+            Op::Max => Reduction::Max,
+        };
+        if word != 0 {
+            assert!(index < self.words.len());
+            // SAFETY: the word is in bounds, and the view allows atomics.
+            unsafe { reduce(self.words.as_ptr().add(index), op, word) };
         }
     }
 }
 
-/// Adds each row's terms with atomics. Two lanes add those of one row, which then cost one access.
+/// Adds each row's terms with atomics.
 #[kernel]
 pub fn tally_rows(ids: View<'_, u32>, first: Terms<'_>, second: Terms<'_>, tallies: Tallies<'_>) {
     for row in rows_by_warp(ids.len()) {
         let id = if row < ids.len() { ids.get(row) } else { 0 };
-        let word = first.of(row, id);
-        if tallies.width == 1 {
-            tallies.add(id, 0, first.op, word);
-            continue;
-        }
-        // Each pair of lanes takes the row of its even lane, and then that of its odd one.
-        let (other, is_odd) = (second.of(row, id), lane() % 2 == 1);
-        let (own, given) = if is_odd { (other, word) } else { (word, other) };
-        let (their_id, theirs) =
-            (Lanes::FULL.shuffle_xor(id, 1), Lanes::FULL.shuffle_xor(given, 1));
-        let (place, op) = (usize::from(is_odd), if is_odd { second.op } else { first.op });
-        let (even, odd) =
-            if is_odd { ((their_id, theirs), (id, own)) } else { ((id, own), (their_id, theirs)) };
-        tallies.add(even.0, place, op, even.1);
-        tallies.add(odd.0, place, op, odd.1);
+        let other = if tallies.width == 2 { second.of(row, id) } else { 0 };
+        tallies.add_row(id, first.op, first.of(row, id), other);
     }
+}
+
+/// The rows that a thread of [`tally_words`] takes.
+pub const WORD_ROWS: usize = 4;
+
+/// Adds terms that lie ready, and are as many as the `ids`. The grid has a thread for each [`WORD_ROWS`].
+#[kernel]
+pub fn tally_words(
+    ids: View<'_, u32>,
+    first: View<'_, u64>,
+    second: View<'_, u64>,
+    op: Op,
+    tallies: Tallies<'_>,
+) {
+    assert!(!ids.is_empty() && first.len() == ids.len() && second.len() == ids.len());
+    let row = |nth: usize| (grid::rank() / 32 * WORD_ROWS + nth) * 32 + lane() as usize;
+    let mut held = [(0, 0, 0); WORD_ROWS];
+    unrolled(
+        WORD_ROWS,
+        #[inline(always)]
+        |nth| {
+            let row = row(nth).min(ids.len() - 1);
+            // SAFETY: so the row is in bounds.
+            held[nth] = unsafe {
+                (ids.get_unchecked(row), first.get_unchecked(row), second.get_unchecked(row))
+            };
+        },
+    );
+    unrolled(
+        WORD_ROWS,
+        #[inline(always)]
+        |nth| {
+            let (id, first, second) = if row(nth) < ids.len() { held[nth] } else { (0, 0, 0) };
+            tallies.add_row(id, op, first, second);
+        },
+    );
 }
 
 /// Writes each row's term.

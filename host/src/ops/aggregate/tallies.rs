@@ -7,12 +7,12 @@ use interwarp_gpu::View;
 use interwarp_gpu::group::Measures;
 use interwarp_kernels::key_column::{KeyColumn, Kind};
 use interwarp_kernels::tally::{
-    self, Op, Term, Terms, tally_merge, tally_read, tally_rows, tally_spell,
+    self, Op, Term, Terms, WORD_ROWS, tally_merge, tally_read, tally_rows, tally_spell, tally_words,
 };
 
 use crate::column::InputColumn;
 use crate::ops::group::{Measured, Value, count_by, group_by};
-use crate::ops::keys::{chance_of_equal_rows, over, written};
+use crate::ops::keys::{chance_of_equal_rows, in_order, over, written};
 use crate::runtime::{Buffer, Device, Result};
 
 /// What one tally keeps.
@@ -87,11 +87,7 @@ impl<'a> Tallies<'a> {
                 }));
             let tallies = tally::Tallies { words: words.atomic_view(), width: terms.len() };
             if goes_straight {
-                device.stream.queue(
-                    over(rows),
-                    tally_rows,
-                    (piece.ids, terms[0], terms[terms.len() - 1], tallies),
-                )?;
+                add_straight(device, piece.ids, [terms[0], terms[terms.len() - 1]], tallies)?;
                 continue;
             }
             for (place, &terms) in terms.iter().enumerate() {
@@ -135,6 +131,38 @@ impl<'a> Tallies<'a> {
     }
 }
 
+/// The column's values, if a sum takes them as they lie.
+fn own_terms(Terms { column, term, .. }: Terms<'_>) -> Option<InputColumn<'_>> {
+    let own = InputColumn::from_bytes(column.data.bytes, column.size.max(1));
+    let is_plain =
+        column.validity.bytes.is_empty() && matches!(column.size, 4 | 8) && own.is_aligned();
+    (term == Term::Sum && is_plain).then_some(own)
+}
+
+/// Queues an atomic for each row. One tally has the same `terms` twice.
+fn add_straight(
+    device: &Device,
+    ids: View<'_, u32>,
+    terms: [Terms<'_>; 2],
+    tallies: tally::Tallies<'_>,
+) -> Result<()> {
+    let [Some(first), Some(second)] =
+        terms.map(|terms| own_terms(terms).filter(|own| own.size() == 8))
+    else {
+        return device.stream.queue(
+            over(ids.len()),
+            tally_rows,
+            (ids, terms[0], terms[1], tallies),
+        );
+    };
+    let args = (ids, first.typed(), second.typed(), terms[0].op, tallies);
+    device.stream.queue(
+        in_order(device, 32 * ids.len().div_ceil(32 * WORD_ROWS)),
+        tally_words,
+        args,
+    )
+}
+
 /// Appends zeros to `words` until there are at least `len`.
 fn grow(words: &mut Buffer<u64>, len: usize) -> Result<()> {
     if len > words.len() {
@@ -159,10 +187,8 @@ fn grouped(device: &Device, ids: View<'_, u32>, terms: Terms<'_>, merge: Merge<'
         let groups = count_by(device, ids)?;
         return merge(groups.keys().view(), groups.columns().view().into());
     }
-    let own = InputColumn::from_bytes(column.data.bytes, column.size.max(1));
-    let is_own =
-        terms.term == Term::Sum && !has_nulls && matches!(column.size, 4 | 8) && own.is_aligned();
-    let rows = Grouping { device, ids, terms, own: is_own.then_some(own), merge };
+    let own = own_terms(terms);
+    let (is_own, rows) = (own.is_some(), Grouping { device, ids, terms, own, merge });
     match (terms.term, column.kind) {
         (Term::Sum, Kind::Float) if is_own && column.size == 4 => rows.merge::<f32>(),
         (Term::Sum, Kind::Float) => rows.merge::<f64>(),

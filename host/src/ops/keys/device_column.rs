@@ -90,7 +90,7 @@ impl DeviceColumn {
         self.extent = Extent { rows, bytes: rows * size_of::<T>() };
     }
 
-    /// Appends the `rows` of `column`, which has its type. If that fails, it is as it was.
+    /// Queues the appending of the `rows` of `column`, which has its type. If that fails, it is as it was.
     pub(super) fn extend(&mut self, column: KeyColumn<'_>, rows: View<'_, u32>) -> Result<()> {
         let (device, old) = (self.data.device().clone(), self.extent);
         let (options, new_rows) = (over(rows.len()), old.rows..old.rows + rows.len());
@@ -118,24 +118,22 @@ impl DeviceColumn {
                 .map_or(Ok(unwanted()), |offsets| room(offsets, later_offsets))?,
             base: old.bytes as u64,
         };
-        device
-            .stream
-            .run(
-                options,
-                take_values,
-                (column, rows, ends.as_ref().map_or(absent(), Buffer::view), room),
-            )?
-            .wait()?;
+        device.stream.queue(
+            options,
+            take_values,
+            (column, rows, ends.as_ref().map_or(absent(), Buffer::view), room),
+        )?;
         self.extent = Extent { rows: new_rows.end, bytes: old.bytes + bytes };
         Ok(())
     }
 
     /// A new column of these `rows`.
     pub(super) fn take(&self, rows: View<'_, u32>) -> Result<Self> {
-        self.take_from(self.view(), rows)
+        let taken = self.take_from(self.view(), rows)?;
+        self.data.device().stream.synchronize().map(|()| taken)
     }
 
-    /// A new column of the `rows` of `column`, which has its type.
+    /// Queues a new column of the `rows` of `column`, which has its type.
     pub(super) fn take_from(&self, column: KeyColumn<'_>, rows: View<'_, u32>) -> Result<Self> {
         let mut taken = Self::empty(self.data.device(), self.full_type.clone())?;
         taken.extend(column, rows).map(|()| taken)

@@ -3,7 +3,8 @@
 use interwarp_gpu::Output;
 use interwarp_kernels::key_column::KeyColumn;
 use interwarp_kernels::keys::{
-    self, DirectoryShape, FIND_TILE, ShortKeys, directory_fill, directory_find, directory_measure,
+    self, ANY, DirectoryShape, FIND_TILE, NUMBERS, ONE_STRING, ShortKeys, directory_fill,
+    directory_find, directory_measure,
 };
 
 use super::{over, written};
@@ -13,25 +14,9 @@ use crate::runtime::{Buffer, Device, Report, Result, unwanted};
 /// The bytes of the longest record.
 const MOST_BYTES: usize = 64;
 
-/// Evaluates `$body` with the constant `$words` as the words of a record of `$bytes`.
-macro_rules! with_words {
-    ($bytes:expr, $words:ident => $body:expr) => {
-        match $bytes {
-            ..=8 => with_words!(@as 1, $words, $body),
-            9..=16 => with_words!(@as 2, $words, $body),
-            17..=32 => with_words!(@as 4, $words, $body),
-            _ => with_words!(@as 8, $words, $body),
-        }
-    };
-    (@as $count:literal, $words:ident, $body:expr) => {{
-        const $words: usize = $count;
-        $body
-    }};
-}
-
 pub(super) struct Directory {
-    /// The bytes of the longest key in a record.
-    bytes: usize,
+    /// The words of a record.
+    words: usize,
     tagged: u32,
     shape: DirectoryShape,
     records: Buffer<u64>,
@@ -49,7 +34,7 @@ impl Directory {
         columns.len() <= 4 && columns[0].rows >= device.tuning().directory_rows
     }
 
-    /// A directory of the `stored` keys, if they are short, and few enough beside the rows of `columns`.
+    /// A directory of the `stored` keys for looking up `columns` alone, if they are short, and few enough beside the rows of `columns`.
     pub fn new(
         device: &Device,
         stored: &[KeyColumn<'_>],
@@ -87,10 +72,18 @@ impl Directory {
             tag_mask,
         };
         let mut slots = Buffer::zeroed_in_order(device, 4 * buckets)?;
-        let records = with_words!(bytes, WORDS => written(device, WORDS * len, |records| {
-            stream.queue(over(len), directory_fill::<WORDS>, (keys, shape, records, slots.atomic_view()))
-        }))?;
-        Ok(Some(Self { bytes, tagged, shape, records, slots }))
+        let least = if short_keys(columns, tagged).form() == NUMBERS { 1 } else { 2 };
+        let words = bytes.div_ceil(8).next_power_of_two().max(least);
+        let records = written(device, words * len, |records| {
+            let (options, args) = (over(len), (keys, shape, records, slots.atomic_view()));
+            match words {
+                1 => stream.queue(options, directory_fill::<1>, args),
+                2 => stream.queue(options, directory_fill::<2>, args),
+                4 => stream.queue(options, directory_fill::<4>, args),
+                _ => stream.queue(options, directory_fill::<8>, args),
+            }
+        })?;
+        Ok(Some(Self { words, tagged, shape, records, slots }))
     }
 
     /// An id and a flag for each row. Unless it `wants_ids`, there are none.
@@ -135,7 +128,18 @@ impl Directory {
             (over(32 * rows.div_ceil(FIND_TILE)), Report::new(&device.stream)?);
         let ids = written(device, if wants_ids { rows } else { 0 }, |ids| {
             let args = (keys, directory, ids, found, missed, report.view());
-            with_words!(self.bytes, WORDS => device.stream.queue(options, directory_find::<WORDS>, args))
+            let stream = &device.stream;
+            match (keys.form(), self.words) {
+                (NUMBERS, 1) => stream.queue(options, directory_find::<1, NUMBERS>, args),
+                (NUMBERS, 2) => stream.queue(options, directory_find::<2, NUMBERS>, args),
+                (NUMBERS, _) => stream.queue(options, directory_find::<4, NUMBERS>, args),
+                (ONE_STRING, 2) => stream.queue(options, directory_find::<2, ONE_STRING>, args),
+                (ONE_STRING, 4) => stream.queue(options, directory_find::<4, ONE_STRING>, args),
+                (ONE_STRING, _) => stream.queue(options, directory_find::<8, ONE_STRING>, args),
+                (_, 2) => stream.queue(options, directory_find::<2, ANY>, args),
+                (_, 4) => stream.queue(options, directory_find::<4, ANY>, args),
+                _ => stream.queue(options, directory_find::<8, ANY>, args),
+            }
         })?;
         Ok((ids, report))
     }

@@ -20,7 +20,13 @@ pub use self::unique::{Unique, UniqueOptions, is_in, is_in_on_device, unique};
 pub(crate) use self::words::{Words, chance_of_equal_rows};
 use crate::runtime::{Buffer, Device, LaunchOptions, Result};
 
-/// A thread for each of so many rows.
+/// Short blocks, which start in order, with a thread for each of so many rows.
+pub(super) fn in_order(device: &Device, rows: usize) -> LaunchOptions {
+    let threads = device.tuning().narrow_block;
+    LaunchOptions::new().block_threads(threads as u32).blocks(rows.div_ceil(threads) as u32)
+}
+
+/// The threads that share so many rows.
 pub(super) fn over(rows: usize) -> LaunchOptions {
     LaunchOptions::new().items(rows)
 }

@@ -12,8 +12,8 @@ use super::parquet;
 use crate::column::{IntoColumn, KeyColumns};
 use crate::engine::plan::Sorting;
 use crate::engine::{Call, Chunk, sort_all};
-use crate::ops::keys::{over, written};
-use crate::runtime::{Buffer, Device, Error, LaunchOptions, Result, check_len};
+use crate::ops::keys::{in_order, over, written};
+use crate::runtime::{Buffer, Device, Error, Result, check_len};
 
 const BLOCK_BYTES: usize = 32;
 /// The most that Parquet's header can announce.
@@ -153,12 +153,13 @@ impl BloomFilter {
             return Ok(false);
         };
         let words = written(device, column.rows, |out| {
-            stream.queue(over(column.rows), bloom_words, (column, out))
+            stream.queue(in_order(device, column.rows.div_ceil(4)), bloom_words, (column, out))
         })?;
         let payload = InputColumn::without_bytes(column.rows);
         let call =
             Call { device, stream, salt: 0, keys: words.view().into(), payload, may_wait: true };
         let bins = bytes.div_ceil(tuning.lookup_bin_bytes).min(sorting.most_bins_in_one_pass());
+        // Blocks that start in order keep the accesses within a few slices.
         let insert = |chunk: Chunk<'_>| {
             stream.queue(
                 in_order(device, column.rows),
@@ -179,7 +180,7 @@ impl BloomFilter {
         let (device, keys) = (self.words.device(), KeyColumns::new(keys)?);
         let mut found = written(device, keys.rows(), |_| Ok(()))?;
         keys.each_piece(device, |rows, columns| {
-            let (options, out) = (over(rows.len()), found.output_slice(rows));
+            let (options, out) = (in_order(device, rows.len()), found.output_slice(rows));
             device.stream.run(options, bloom_contains, (self.words.view(), columns[0], out))?.wait()
         })?;
         Ok(found)
@@ -195,10 +196,4 @@ impl BloomFilter {
         let (stream, options) = (self.words.device().stream.clone(), over(self.words.len()));
         stream.run(options, bloom_merge, (self.words.output(), other.words.view()))?.wait()
     }
-}
-
-/// Short blocks, which start in order, keep the accesses within a few slices.
-fn in_order(device: &Device, rows: usize) -> LaunchOptions {
-    let threads = device.tuning().narrow_block;
-    LaunchOptions::new().block_threads(threads as u32).blocks(rows.div_ceil(threads) as u32)
 }
