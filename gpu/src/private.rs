@@ -50,7 +50,7 @@ pub mod scan {
 
 /// The bulk calls of the sketches.
 pub mod sketch {
-    pub use crate::sketch::bloom::{has_key, insert_together};
+    pub use crate::sketch::bloom::{has_key, has_together, insert_together};
     pub use crate::sketch::hyperloglog::{raise, register_and_rank};
     pub use crate::sketch::key::{FloatBits, Hashed, word_at};
     pub use crate::sketch::xxhash::{xxh64, xxh64_of};

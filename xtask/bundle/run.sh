@@ -22,7 +22,7 @@ set -uo pipefail
 results=$(realpath -m "${RESULTS:-$(dirname "$0")/results}")
 cd "$(dirname "$0")"
 mkdir -p "$results"
-[[ -d tests ]] || tar --extract --file programs.tar.gz || exit
+[[ -d tests ]] || tar --extract --file programs.tar.xz || exit
 export INTERWARP_REQUIRE_GPU=1
 [[ -d data ]] && export INTERWARP_DATA=$PWD/data
 

@@ -11,7 +11,7 @@ use serde::de::DeserializeOwned;
 use crate::charts;
 use crate::workspace::Workspace;
 
-const SWEEPS: [&str; 2] = ["sweep-map", "sweep-group"];
+const SWEEPS: [&str; 3] = ["sweep-map", "sweep-group", "sweep-join"];
 const START: &str = "<!-- cargo xtask bench-table -->\n";
 const END: &str = "<!-- end of the generated tables -->";
 /// In a table of the README, this starts a comment that names the cases whose ratios fill its cell.

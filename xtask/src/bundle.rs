@@ -58,9 +58,15 @@ pub fn run(options: Options) -> Result<()> {
         output(Command::new("strip").arg(&to))?;
     }
     // The headers pack well, and so does the library's PTX, which is most of each program.
-    let pack = ["--create", "--gzip", "--remove-files", "--file=programs.tar.gz"];
-    output(Command::new("tar").args(pack).args(packed).current_dir(&bundle))?;
-    let mut bytes = bundle.join("programs.tar.gz").metadata()?.len();
+    let pack = ["--create", "--xz", "--remove-files", "--file=programs.tar.xz"];
+    output(
+        Command::new("tar")
+            .env("XZ_OPT", "-T0 --lzma2=preset=1,dict=64MiB")
+            .args(pack)
+            .args(packed)
+            .current_dir(&bundle),
+    )?;
+    let mut bytes = bundle.join("programs.tar.xz").metadata()?.len();
     for (from, to) in sources {
         bytes += copy(&from, &bundle.join(to))
             .with_context(|| format!("cannot copy {}", from.display()))?;

@@ -2,7 +2,7 @@
 
 use interwarp_gpu::__private::partition::{hash, unhashed};
 use interwarp_gpu::__private::sketch::{
-    Hashed, has_key, insert_together, raise, register_and_rank, xxh64,
+    Hashed, has_key, has_together, insert_together, raise, register_and_rank, xxh64,
 };
 use interwarp_gpu::atomic::{Relaxed, Scope};
 use interwarp_gpu::sketch::BloomFilterView;
@@ -71,9 +71,14 @@ pub fn bloom_insert_words(filter: BloomFilterView<'_>, words: View<'_, u64>) {
 #[kernel]
 pub fn bloom_contains(filter: View<'_, u64>, column: KeyColumn<'_>, found: Output<'_, u8>) {
     if let Some(keys) = integers(column) {
-        return found.mine().for_each(|flag| {
-            flag.set(has_key(filter, keys.get(flag.index()).hash(), None).into())
-        });
+        for row in rows_by_warp(keys.len()) {
+            let is_found = has_together(filter, keys.get(row.min(keys.len() - 1)).hash());
+            if row < keys.len() {
+                // SAFETY: the row is this thread's alone.
+                unsafe { found.write(row, is_found.into()) };
+            }
+        }
+        return;
     }
     for flag in found.mine() {
         flag.set(column.value(flag.index()).map_or(0, |value| {

@@ -213,6 +213,11 @@ pub unsafe fn write<T: Copy>(at: *mut T, value: T) {
     thread::changed();
 }
 
+/// A relaxed update of global memory at device scope, with no result.
+///
+/// # Safety
+///
+/// `at` is aligned, and lies in an atomic view.
 #[track_caller]
 pub unsafe fn reduce(at: *mut u64, op: Reduction, value: u64) {
     // SAFETY: the caller vouches for the address.

@@ -67,11 +67,11 @@ fn block_of(words: usize, hash: u64) -> usize {
 /// The two bits that `hash` has in one word of its block.
 #[inline(always)]
 fn bits(hash: u64, word: u32) -> u64 {
-    let salts: (u32, u32) = match word {
-        0 => (0x47B6_137B, 0x4497_4D91),
-        1 => (0x8824_AD5B, 0xA2B7_289D),
-        2 => (0x7054_95C7, 0x2DF1_424B),
-        _ => (0x9EFC_4947, 0x5C6B_FB31),
+    // Selecting by the word's bits takes no branch where lanes have different words.
+    let pick = |even, odd| if word.is_multiple_of(2) { even } else { odd };
+    let salts: (u32, u32) = match word < 2 {
+        true => pick((0x47B6_137B, 0x4497_4D91), (0x8824_AD5B, 0xA2B7_289D)),
+        false => pick((0x7054_95C7, 0x2DF1_424B), (0x9EFC_4947, 0x5C6B_FB31)),
     };
     let bit = |salt: u32| u64::from(1u32 << ((hash as u32).wrapping_mul(salt) >> 27));
     bit(salts.0) | bit(salts.1) << 32
@@ -109,6 +109,21 @@ pub fn insert_together(
             }
         },
     );
+}
+
+/// Whether each lane's hash may be in the filter. A whole warp calls it, and two lanes share each
+/// block, which then takes one request.
+#[inline(always)]
+#[track_caller]
+pub fn has_together(words: impl Memory, hash: u64) -> bool {
+    let (half, theirs) = (warp::lane() % 2, Lanes::FULL.shuffle_xor(hash, 1));
+    let load = |hash| words.load_pair(WORDS / 2 * block_of(words.words(), hash) + half as usize);
+    let (even, odd) = if half == 0 { (hash, theirs) } else { (theirs, hash) };
+    let (of_even, of_odd) = (load(even), load(odd));
+    let lacks =
+        |hash, [a, b]: [u64; 2]| bits(hash, 2 * half) & !a | bits(hash, 2 * half + 1) & !b != 0;
+    let lacking = u32::from(lacks(even, of_even)) | u32::from(lacks(odd, of_odd)) << 1;
+    (lacking | Lanes::FULL.shuffle_xor(lacking, 1)) >> half & 1 == 0
 }
 
 #[inline(always)]

@@ -6,7 +6,10 @@ use arrow_array::cast::AsArray;
 use arrow_array::{Array, ArrayRef, BooleanArray, make_array};
 use arrow_cast::{CastOptions, cast_with_options};
 use arrow_data::ArrayData;
-use arrow_schema::{ArrowError, DataType};
+use arrow_schema::{
+    ArrowError, DECIMAL32_MAX_PRECISION, DECIMAL64_MAX_PRECISION, DECIMAL128_MAX_PRECISION,
+    DECIMAL256_MAX_PRECISION, DataType,
+};
 
 use crate::column::{Bytes, ColumnRef, ColumnType, FlagBytes, FullType};
 use crate::ops::keys::DeviceColumn;
@@ -21,12 +24,16 @@ fn cast(array: &dyn Array, to: &DataType) -> Result<ArrayRef> {
         .map_err(invalid)
 }
 
-/// The type that holds the same values with no dictionary, no view and 64-bit offsets.
+/// The type that holds the same values with no dictionary, no view, 64-bit offsets and full precision.
 fn flattened(data_type: &DataType) -> DataType {
     match data_type {
         DataType::Dictionary(_, values) => flattened(values),
         DataType::Utf8 | DataType::Utf8View => DataType::LargeUtf8,
         DataType::Binary | DataType::BinaryView => DataType::LargeBinary,
+        &DataType::Decimal32(_, scale) => DataType::Decimal32(DECIMAL32_MAX_PRECISION, scale),
+        &DataType::Decimal64(_, scale) => DataType::Decimal64(DECIMAL64_MAX_PRECISION, scale),
+        &DataType::Decimal128(_, scale) => DataType::Decimal128(DECIMAL128_MAX_PRECISION, scale),
+        &DataType::Decimal256(_, scale) => DataType::Decimal256(DECIMAL256_MAX_PRECISION, scale),
         other => other.clone(),
     }
 }
@@ -168,7 +175,8 @@ impl<'a> ColumnRef<'a> {
 
 impl DeviceColumn {
     /// Copies it to an arrow-rs array. Keys and extremes that [came from one](ColumnRef::from_arrow) have
-    /// its type. It needs the feature `arrow`.
+    /// its type, except that a dictionary of `bool`s, durations or dictionaries gives the plain values.
+    /// It needs the feature `arrow`.
     ///
     /// # Errors
     ///
@@ -211,6 +219,18 @@ impl DeviceColumn {
             .align_buffers(true)
             .build()
             .map_err(invalid)?;
-        cast(&make_array(flat), &data_type)
+        let flat = make_array(flat);
+        match &data_type {
+            // Arrow cannot make such dictionaries.
+            DataType::Dictionary(_, values)
+                if matches!(
+                    **values,
+                    DataType::Boolean | DataType::Duration(_) | DataType::Dictionary(..)
+                ) =>
+            {
+                Ok(flat)
+            }
+            _ => cast(&flat, &data_type),
+        }
     }
 }

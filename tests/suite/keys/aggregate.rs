@@ -31,6 +31,9 @@ pub fn register(suite: &mut Suite) {
 
 const ROWS: [RowOf; 4] = [RowOf::First, RowOf::Last, RowOf::Min, RowOf::Max];
 
+/// What gives one statistic from a group's rows and values.
+type Statistic<'a> = &'a dyn Fn(&[(f64, f64)]) -> f64;
+
 /// A column of any type of number, as `f64`s.
 fn numbers(column: Option<&DeviceColumn>) -> Result<Vec<Option<f64>>> {
     let column = column.expect("it was asked for");
@@ -65,7 +68,7 @@ fn check(
     let extreme = |it: &[(f64, f64)], sign: f64| {
         it.iter().copied().min_by(|a, b| (sign * a.1).total_cmp(&(sign * b.1))).unwrap()
     };
-    let expect = |found, is_wanted: bool, name, of: &dyn Fn(&[(f64, f64)]) -> f64| -> Result<()> {
+    let expect = |found, is_wanted: bool, name, of: Statistic<'_>| -> Result<()> {
         assert_eq!(Option::is_some(&found), is_wanted, "{name}");
         if is_wanted {
             let expected = all.iter().map(|it| (name == "count" || !it.is_empty()).then(|| of(it)));

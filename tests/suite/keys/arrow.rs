@@ -98,6 +98,14 @@ fn only_like_values_are_compared(case: &Case) -> Result<()> {
     let mut days = Index::new(&case.device)?;
     days.insert(ColumnRef::from_arrow(&array(&[Some(1)], &T::Date32)?)?)?;
     assert_error!(days.get(&[1i32]), Error::TypeMismatch { .. }, "Date32");
+    let mut decimals = Index::new(&case.device)?;
+    for (value, precision) in [(1, 2), (1000, 9)] {
+        decimals.insert(ColumnRef::from_arrow(&array(
+            &[Some(value)],
+            &T::Decimal128(precision, 1),
+        )?)?)?;
+    }
+    assert_error!(decimals.keys()[0].to_arrow(), Error::InvalidData { .. }, "precision");
     assert_error!(ColumnRef::from_arrow(&NullArray::new(1)), Error::TypeMismatch { .. }, "Null");
     Ok(())
 }

@@ -1,6 +1,7 @@
 //! An index and a multimap in a user's kernel.
 
 use std::collections::HashMap;
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 
 use anyhow::Result;
 use interwarp::{Buffer, Error, Index, MultiMap};
@@ -15,6 +16,7 @@ pub fn register(suite: &mut Suite) {
         1,
         tests![
             a_full_index_keeps_its_keys,
+            a_panic_loses_no_id,
             a_view_needs_its_type,
             a_multimap_gives_values_in_order
         ],
@@ -58,6 +60,20 @@ fn a_full_index_keeps_its_keys(case: &Case) -> Result<()> {
     assert!((10..keys.len()).contains(&index.len()), "{} keys", index.len());
     assert_eq!(known.iter().flatten().count(), index.len());
     assert_same(&index.get(&keys)?, &known, "ids");
+    Ok(())
+}
+
+fn a_panic_loses_no_id(case: &Case) -> Result<()> {
+    let (mut index, keys, mut ids) =
+        (Index::new(&case.device)?, case.upload(&[7.0])?, case.zeroed(1)?);
+    let outcome = catch_unwind(AssertUnwindSafe(|| {
+        index.with_view::<_, ()>(1, |view| {
+            case.device.launch(number_keys, (view, keys.view(), ids.output()))?;
+            resume_unwind(Box::new(()))
+        })
+    }));
+    assert!(outcome.is_err());
+    assert_eq!(index.insert(&[9.0, 7.0])?, [1, 0]);
     Ok(())
 }
 

@@ -16,6 +16,7 @@ use crate::support::{assert_same, sorted};
 
 pub fn register(suite: &mut Suite) {
     suite.everywhere(2, tests![words_join_in_bins]);
+    suite.simulator(1, tests![scratch_memory_makes_way_for_a_result]);
     suite.everywhere(1, tests![long_pieces_get_the_same_ids]);
     suite.everywhere(
         1,
@@ -189,6 +190,14 @@ fn any_estimate_and_cap_give_the_same_pairs(case: &Case) -> Result<()> {
         assert!(device.scratch().bytes() <= cap);
     }
     Ok(())
+}
+
+/// The cap on all memory leaves room for the result, but not beside a large scratch memory.
+fn scratch_memory_makes_way_for_a_result(case: &Case) -> Result<()> {
+    let device = case.resimulated(|simulation| simulation).device;
+    device.scratch().reserve(1 << 20)?;
+    device.memory().set_limit(device.memory().used_bytes() + 10_000)?;
+    check(&device, [&[7; 60], &[7; 50]], JoinKind::Inner, false, |key| key)
 }
 
 /// A warp writes short runs and long ones in different ways.

@@ -172,8 +172,8 @@ fn pack_string<const WORDS: usize>(column: KeyColumn<'_>, row: usize) -> ([u64; 
         (whole.min(8 * WORDS - 1) as u32, bytes.as_ptr().addr().wrapping_add(start) as u32 % 8);
     if start >= 8 && start + 8 * WORDS + 8 <= bytes.len() {
         let words = bytes.slice(start - skipped as usize..);
-        // SAFETY: they are aligned, and in bounds as just tested.
         let word = |nth: usize| {
+            // SAFETY: they are aligned, and in bounds as just tested.
             if 8 * (nth as u32) < skipped + len { unsafe { element::<u64>(words, nth) } } else { 0 }
         };
         let mut low = word(0);

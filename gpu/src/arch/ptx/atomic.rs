@@ -110,6 +110,10 @@ word!(u64, reg64, 64);
 
 /// A relaxed update of global memory at device scope, with no result. ptxas makes
 /// this of an `atom` whose result is unused, but only in a kernel with no fence.
+///
+/// # Safety
+///
+/// `at` is aligned, and lies in an atomic view.
 #[inline(always)]
 pub unsafe fn reduce(at: *mut u64, op: Reduction, value: u64) {
     macro_rules! red {

@@ -95,11 +95,14 @@ fn joining<T>(
     if Words::serve(build) && stays_cached(device, build, keys)? {
         table = JoinTable::of_distinct_words(device, build)?;
     }
-    if table.is_none()
-        && let Some(bins) = BinJoin::new(device, build, keys, options.kind, is_swapped)?
-        && let Some(result) = by_bins(bins)?
-    {
-        return Ok(result);
+    if table.is_none() {
+        let bins = BinJoin::new(device, build, keys, options.kind, is_swapped);
+        match bins.and_then(|bins| bins.map_or(Ok(None), by_bins)) {
+            Ok(Some(result)) => return Ok(result),
+            // The bins hold on to the scratch memory, without which the result may fit.
+            Ok(None) | Err(Error::OutOfMemory { .. }) => {}
+            Err(error) => return Err(error),
+        }
     }
     let table = table.map_or_else(|| JoinTable::of_any_keys(device, build), Ok)?;
     by_table(Probe { table: &table, keys, options, is_swapped })

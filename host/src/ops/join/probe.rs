@@ -190,7 +190,7 @@ impl Probe<'_> {
         let is_one_piece = self.keys.rows() <= self.keys.piece_rows(self.device())?;
         if is_one_piece && self.table.runs()[0].is_empty() && self.gives()[1] == [Nothing; 2] {
             let mut picked = None;
-            self.keys.each_piece(self.device(), |_, columns| {
+            self.keys.each_piece_of(self.device(), self.keys.rows().max(1), |_, columns| {
                 self.picked(columns).map(|it| picked = Some(it))
             })?;
             return picked.map_or_else(|| JoinRows::blank(self.device(), self.options.kind, 0), Ok);

@@ -41,7 +41,7 @@ use crate::runtime::{Buffer, Device, Error, Report, Result};
 /// # Errors
 ///
 /// Each call that takes keys gives [`Error::TypeMismatch`] if they are not of its types, and
-/// [`Error::InvalidData`] for bad offsets. An insert that fails may have added the keys of its first rows.
+/// [`Error::InvalidData`] for bad offsets. An insert that fails may have added some of its keys.
 pub struct Index {
     device: Device,
     pub(super) ids: HashMap<u64, u32>,

@@ -1,5 +1,7 @@
 //! An index in a user's kernel.
 
+use std::panic::{self, AssertUnwindSafe};
+
 use interwarp_gpu::__private::FromParts;
 use interwarp_gpu::Number;
 use interwarp_gpu::index::IndexView;
@@ -65,8 +67,10 @@ impl Index {
         let mut len = Buffer::from_slice(self.device(), &[self.len() as u32])?;
         let parts = (self.ids.view(), len.atomic_view(), self.keys[0].with_room(requested)?);
         // SAFETY: the map has the ids below `len`, and there is room for the key of each that it can add.
-        let outcome = launch(unsafe { IndexView::from_parts(parts) });
+        let view = unsafe { IndexView::from_parts(parts) };
+        let outcome = panic::catch_unwind(AssertUnwindSafe(|| launch(view)));
         let counted = len.to_vec().map(|len| self.keys[0].set_len::<K>(len[0] as usize));
-        outcome.and_then(|result| counted.map(|()| result))
+        let result = outcome.unwrap_or_else(|payload| panic::resume_unwind(payload))?;
+        counted.map(|()| result)
     }
 }

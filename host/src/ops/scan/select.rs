@@ -10,7 +10,10 @@ use interwarp_kernels::scan::{
 use self::sealed::{Flag, Select};
 use crate::column::{Input, InputColumn, Source};
 use crate::ops::reduce::Predicate;
-use crate::runtime::{Buffer, Completion, Device, Report, Result, Stream, check_len, unwanted};
+use crate::runtime::{
+    Buffer, Completion, Device, LaunchOptions, Report, Result, Stream, check_len, unwanted,
+};
+use interwarp_gpu::scan::ScannerView;
 
 /// What decides which elements of type `T` are kept. The compiler works `F` out.
 ///
@@ -35,18 +38,20 @@ mod sealed {
     }
 }
 
-fn tiles<T: Pod>(len: usize) -> usize {
-    len.div_ceil(tile_len::<T>(THREADS as usize))
+/// Lets `queue` launch a selection among `len` elements that are staged as `T`s.
+fn selecting<T: Pod>(
+    stream: &Stream,
+    len: usize,
+    queue: impl FnOnce(LaunchOptions, ScannerView<'_, T>) -> Result<()>,
+) -> Result<()> {
+    let tiles = len.div_ceil(tile_len::<T>(THREADS as usize));
+    stream.scanning(tiles, |options, scanner| queue(options.shared_bytes(STAGE_BYTES), scanner))
 }
 
 impl<T: Number> Select<T, ()> for Predicate<T> {
     fn queue(&self, stream: &Stream, values: View<'_, T>, sides: Sides<'_>) -> Result<()> {
-        stream.scanning(tiles::<T>(values.len()), |options, scanner| {
-            stream.queue(
-                options.shared_bytes(STAGE_BYTES),
-                select_passing,
-                (values, self.test(), sides, scanner),
-            )
+        selecting::<T>(stream, values.len(), |options, scanner| {
+            stream.queue(options, select_passing, (values, self.test(), sides, scanner))
         })
     }
 }
@@ -84,26 +89,14 @@ fn queue_flagged(
         values.is_aligned() && sides.kept.is_aligned() && sides.others.is_aligned(),
     );
     match values.size() {
-        4 if are_words => stream.scanning(tiles::<u32>(len), |options, scanner| {
-            stream.queue(
-                options.shared_bytes(STAGE_BYTES),
-                select_flagged,
-                (values.typed::<u32>(), flags, sides, scanner),
-            )
+        4 if are_words => selecting::<u32>(stream, len, |options, scanner| {
+            stream.queue(options, select_flagged, (values.typed::<u32>(), flags, sides, scanner))
         }),
-        8 if are_words => stream.scanning(tiles::<u64>(len), |options, scanner| {
-            stream.queue(
-                options.shared_bytes(STAGE_BYTES),
-                select_flagged,
-                (values.typed::<u64>(), flags, sides, scanner),
-            )
+        8 if are_words => selecting::<u64>(stream, len, |options, scanner| {
+            stream.queue(options, select_flagged, (values.typed::<u64>(), flags, sides, scanner))
         }),
-        _ => stream.scanning(tiles::<u64>(len), |options, scanner| {
-            stream.queue(
-                options.shared_bytes(STAGE_BYTES),
-                select_flagged_rows,
-                (values, flags, sides, scanner),
-            )
+        _ => selecting::<u64>(stream, len, |options, scanner| {
+            stream.queue(options, select_flagged_rows, (values, flags, sides, scanner))
         }),
     }
 }
