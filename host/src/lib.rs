@@ -88,6 +88,7 @@ pub use ops::reduce::Predicate;
 pub use ops::reducer::Reducer;
 pub use ops::scan::{Scanner, Selector};
 pub use ops::scheduler::{Deques, RunReport, Scheduler};
+pub use ops::shard::Shards;
 pub use ops::sketch::{BloomFilter, HyperLogLog};
 pub use ops::sort::SortOrder;
 pub use ops::sync::{
@@ -105,6 +106,7 @@ pub mod __private {
     pub use crate::column::InputColumn;
     pub use crate::engine::plan::Sorting;
     pub use crate::engine::{Chunk, Partitioner};
+    pub use crate::ops::erased::*;
     pub use crate::ops::group::Planning;
     pub use crate::ops::scheduler::scheduler_words;
     #[cfg(cuda_backend)]

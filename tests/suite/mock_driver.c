@@ -114,6 +114,7 @@ int cuLaunchKernel(void *function, unsigned blocks) {
 
 QUEUES(cuLaunchCooperativeKernel)
 QUEUES(cuEventRecord)
+WAITS(cuCtxSynchronize)
 WAITS(cuStreamSynchronize)
 WAITS(cuEventSynchronize)
 MAKES_HANDLE(cuStreamCreate)

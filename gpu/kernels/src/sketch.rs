@@ -101,6 +101,14 @@ pub fn hyperloglog_hash(column: KeyColumn<'_>, is_first: bool, hashes: Output<'_
     }
 }
 
+/// Gives each hash one of so many shards, by its lower half.
+#[kernel]
+pub fn shard_numbers(hashes: View<'_, u64>, count: u32, shards: Output<'_, u32>) {
+    for shard in shards.mine() {
+        shard.set(((u64::from(hashes.get(shard.index()) as u32) * u64::from(count)) >> 32) as u32);
+    }
+}
+
 /// Adds integers, or else words that `are_hashes` already. If it has shared memory for them, a block
 /// raises registers of its own first.
 #[kernel(instances(hyperloglog_insert_4<u32>, hyperloglog_insert_8<u64>))]

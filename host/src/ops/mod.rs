@@ -5,6 +5,7 @@ pub(crate) mod aggregate;
 #[cfg(feature = "arrow")]
 mod arrow;
 pub(crate) mod batch_queue;
+pub(crate) mod erased;
 pub(crate) mod group;
 pub(crate) mod join;
 pub(crate) mod keys;
@@ -16,6 +17,7 @@ pub(crate) mod reducer;
 pub(crate) mod rows;
 pub(crate) mod scan;
 pub(crate) mod scheduler;
+pub(crate) mod shard;
 pub(crate) mod sketch;
 pub(crate) mod sort;
 pub(crate) mod sync;

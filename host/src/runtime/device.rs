@@ -124,6 +124,10 @@ impl Device {
         self.stream.backend().counter(name)
     }
 
+    pub(crate) fn wait_for_other_libraries(&self) -> Result<()> {
+        self.stream.backend().wait_for_other_libraries()
+    }
+
     /// The `CUcontext`, or null on the simulator.
     pub fn raw_context(&self) -> *mut c_void {
         self.properties().context as _

@@ -7,6 +7,7 @@ mod hazards;
 mod index;
 mod join;
 mod kernels;
+mod shards;
 pub mod table;
 mod ways;
 
@@ -23,6 +24,7 @@ pub fn register(suite: &mut Suite) {
     index::register(suite);
     join::register(suite);
     kernels::register(suite);
+    shards::register(suite);
     ways::register(suite);
 }
 

@@ -34,6 +34,7 @@ const TESTS: &[&str] = &[
     "keys::aggregate::statistics",
     "keys::aggregate::reproducible_sums_ignore",
     "keys::kernels::",
+    "keys::shards::",
     "keys::ways::",
     "keys::index::unique",
     "keys::index::ids_follow",

@@ -132,6 +132,12 @@ pub fn widen_rows(first: u64, rows: View<'_, u32>, wide: Output<'_, u64>) {
     wide.mine().for_each(|row| row.set(first + u64::from(rows.get(row.index()))));
 }
 
+/// Lowers each of `rows` to at most `limit`.
+#[kernel]
+pub fn limit_rows(rows: View<'_, u64>, limit: u64, limited: Output<'_, u64>) {
+    limited.mine().for_each(|row| row.set(rows.get(row.index()).min(limit)));
+}
+
 /// Writes for each flag whether it is zero.
 #[kernel]
 pub fn negate(flags: View<'_, u8>, negated: Output<'_, u8>) {

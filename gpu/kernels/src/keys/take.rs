@@ -1,6 +1,7 @@
 //! Copies chosen rows of a column. A null becomes zeros, or an empty string.
 
-use interwarp_gpu::{KernelArg, Output, View, kernel};
+use interwarp_gpu::__private::sketch::word_at;
+use interwarp_gpu::{KernelArg, Output, View, grid, kernel};
 
 use crate::key_column::{KeyColumn, rows_by_warp, sum_over_words};
 
@@ -81,5 +82,25 @@ unsafe fn write_bytes(bytes: Output<'_, u8>, start: usize, len: usize, word: u64
             }
             _ => (0..len).for_each(|index| bytes.write(start + index, (word >> (8 * index)) as u8)),
         }
+    }
+}
+
+/// Copies the elements of an array with any strides, in row-major order. `axes` has each length and each
+/// stride in bytes, from the last axis to the first, and `start` is where the first element lies.
+#[kernel]
+pub fn take_strided(
+    bytes: View<'_, u8>,
+    start: usize,
+    axes: View<'_, [usize; 2]>,
+    size: usize,
+    packed: Output<'_, u8>,
+) {
+    for index in grid::indices(packed.len() / size) {
+        let (mut left, mut from) = (index, start);
+        for [len, stride] in axes.iter() {
+            (left, from) = (left / len, from.wrapping_add((left % len).wrapping_mul(stride)));
+        }
+        // SAFETY: each element has its own bytes.
+        unsafe { write_bytes(packed, index * size, size, word_at(bytes, from, size)) };
     }
 }

@@ -11,8 +11,8 @@ use interwarp_kernels::keys::{Room, take_lengths, take_values};
 
 use super::{over, written};
 use crate::column::{
-    Bytes, ColumnRef, ColumnType, ColumnValue, Decode, FlagBytes, FullType, Offsets, ToColumn,
-    ToColumns,
+    Bytes, ColumnRef, ColumnType, ColumnValue, Decode, FlagBytes, FullType, Offsets, PlacedColumn,
+    ToColumn, ToColumns,
 };
 use crate::runtime::{Buffer, Device, Error, Result, absent, unwanted};
 
@@ -131,6 +131,20 @@ impl DeviceColumn {
     pub(super) fn take(&self, rows: View<'_, u32>) -> Result<Self> {
         let taken = self.take_from(self.view(), rows)?;
         self.data.device().stream.synchronize().map(|()| taken)
+    }
+
+    /// A new column of the `rows` of `column`, which are in bounds.
+    pub(crate) fn gathered(
+        device: &Device,
+        column: &ColumnRef<'_>,
+        rows: View<'_, u32>,
+    ) -> Result<Self> {
+        let (placed, mut taken) = (
+            PlacedColumn::new(device, column, 0..column.len())?,
+            Self::empty(device, column.full_type.clone())?,
+        );
+        taken.extend(placed.view(), rows)?;
+        device.stream.synchronize().map(|()| taken)
     }
 
     /// Queues a new column of the `rows` of `column`, which has its type.

@@ -7,10 +7,10 @@ use interwarp_gpu::__private::sketch::xxh64_of;
 use interwarp_gpu::View;
 use interwarp_gpu::sketch::HyperLogLogView;
 use interwarp_kernels::key_column::{KeyColumn, Kind};
-use interwarp_kernels::sketch::{hyperloglog_hash, hyperloglog_insert};
+use interwarp_kernels::sketch::hyperloglog_insert;
 
+use super::hashes::public_hashes;
 use crate::column::{KeyColumns, Keys};
-use crate::ops::keys::{over, written};
 use crate::runtime::{Buffer, Device, Error, LaunchOptions, Result, check_len};
 
 const PRECISIONS: RangeInclusive<u8> = 4..=18;
@@ -102,12 +102,7 @@ impl HyperLogLog {
                 stream.run(options, hyperloglog_insert, (keys, false, registers))?.wait()
             }
             _ => {
-                let hashes = written(device, rows, |out| {
-                    let mut columns = columns.iter().enumerate();
-                    columns.try_for_each(|(place, &column)| {
-                        stream.queue(over(rows), hyperloglog_hash, (column, place == 0, out))
-                    })
-                })?;
+                let hashes = public_hashes(device, columns)?;
                 stream.run(options, hyperloglog_insert, (hashes.view(), true, registers))?.wait()
             }
         }

@@ -1,6 +1,7 @@
 //! Small summaries of many keys.
 
 mod bloom;
+pub(crate) mod hashes;
 mod hyperloglog;
 mod parquet;
 

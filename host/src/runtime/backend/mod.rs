@@ -163,6 +163,10 @@ pub(crate) trait Backend: Send + Sync {
     unsafe fn destroy_stream(&self, stream: StreamId);
     fn synchronize(&self, stream: StreamId) -> Result<()>;
     fn is_idle(&self, stream: StreamId) -> Result<bool>;
+    /// Waits for the work of all other libraries on the device, if it can have any.
+    fn wait_for_other_libraries(&self) -> Result<()> {
+        Ok(())
+    }
 
     /// Reads a word that a running kernel may be writing.
     ///

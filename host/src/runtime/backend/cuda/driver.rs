@@ -105,6 +105,7 @@ functions! {
 
         cuStreamCreate(stream: *mut Handle, flags: u32);
         cuStreamDestroy_v2(stream: Handle);
+        cuCtxSynchronize();
         cuStreamSynchronize(stream: Handle);
         cuStreamQuery(stream: Handle);
         cuStreamWaitEvent(stream: Handle, event: Handle, flags: u32);

@@ -254,6 +254,11 @@ impl Backend for Gpu {
         self.context.enter(|| removable!(unsafe { call!(cuStreamSynchronize(stream.raw())) }))
     }
 
+    fn wait_for_other_libraries(&self) -> Result<()> {
+        // SAFETY: it takes no argument.
+        self.context.enter(|| unsafe { call!(cuCtxSynchronize()) })
+    }
+
     unsafe fn peek(&self, address: usize) -> u64 {
         // SAFETY: the caller vouches for the word, which kernels write at system scope.
         unsafe { AtomicU64::from_ptr(std::ptr::with_exposed_provenance_mut(address)) }.load(Relaxed)
