@@ -11,11 +11,14 @@
 #   soak         mixed operations for $SOAK_SECONDS, by default 180
 #   peers        builds the benchmark's peers if the bundle lacks them, as `bench` and `sweeps` do
 #   bench        the benchmark
+#   python       the Python package's tests, if the bundle has its wheel
+#   pybench      the cases `py.*`
 #   first        the first call of each operation, with nothing in the driver's cache
 #   sweeps       the benchmark's sweeps of the map, of group_by and of joins
 #
 # STEP-nvvm runs the PTX from rustc_codegen_nvvm instead of that from rustc's own back end.
-# It needs no Rust; `peers` needs nvcc, and `examples` needs python3 if there is data.
+# It needs no Rust; `peers` needs nvcc, `examples` needs python3 if there is data, and the
+# Python steps need pytest, hypothesis, pyarrow and PyTorch.
 # Logs and the benchmark's JSON go to $RESULTS, by default results/ in the bundle.
 set -uo pipefail
 
@@ -78,6 +81,22 @@ step_bench() {
         2>>"$results/configurations.log"
 }
 
+# The wheel has no dependency, so unpacking it installs it.
+with_wheel() {
+    local wheel=(python/*.whl)
+    [[ -f $wheel ]] || { echo "skipped: the bundle was made without --wheel"; return; }
+    [[ -d python/site ]] || python3 -m zipfile --extract "$wheel" python/site || return
+    PYTHONPATH=$PWD/python/site INTERWARP_DEVICE=cuda XLA_PYTHON_CLIENT_PREALLOCATE=false "$@"
+}
+
+step_python() {
+    with_wheel timeout 400 python3 -m pytest -q -ra --tb=short python/tests
+}
+
+step_pybench() {
+    with_wheel timeout 120 python3 python/benches/cases.py "$results/bench-python.jsonl"
+}
+
 step_first() {
     timeout 120 bin/cases --first-calls
 }
@@ -103,10 +122,10 @@ run_step() (
 
 # Two suites take turns, since each keeps memory in its pool that the other would need.
 if (($# == 0)) && [[ -d ptx-nvvm ]]; then
-    set -- tests,examples tests-nvvm sanitizers alone alone-nvvm soak,peers bench bench-nvvm first sweeps
+    set -- tests,examples tests-nvvm sanitizers alone alone-nvvm soak,peers bench bench-nvvm first sweeps python pybench
 elif (($# == 0)); then
     echo "skipped: the NVVM PTX, since the bundle was made without --nvvm-ptx"
-    set -- tests,examples sanitizers alone soak,peers bench first sweeps
+    set -- tests,examples sanitizers alone soak,peers bench first sweeps python pybench
 fi
 for step in ${*//,/ }; do
     declare -F "step_${step%-nvvm}" >/dev/null || { echo "error: there is no step $step" >&2; exit 2; }

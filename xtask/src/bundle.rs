@@ -26,6 +26,9 @@ pub struct Options {
     /// Input with known answers, laid out as .ci/check-data describes
     #[arg(long, value_name = "DIR")]
     data: Option<PathBuf>,
+    /// The Python package, as `maturin build --release` makes it in python/
+    #[arg(long, value_name = "FILE")]
+    wheel: Option<PathBuf>,
 }
 
 pub fn run(options: Options) -> Result<()> {
@@ -41,6 +44,12 @@ pub fn run(options: Options) -> Result<()> {
         (workspace.root.join("host/benches/peers"), "peers"),
     ];
     sources.extend(options.data.map(|dir| (dir, "data")));
+    if let Some(wheel) = &options.wheel {
+        let name = wheel.file_name().context("a wheel is a file")?;
+        copy(wheel, &bundle.join("python").join(name))?;
+        let folders = ["python/tests", "python/benches", "python/examples"];
+        sources.extend(folders.map(|folder| (workspace.root.join(folder), folder)));
+    }
     let mut packed = vec!["bin", "tests", "ptx"];
     let headers = options.cuco.iter().flat_map(|dir| {
         [(dir.join("cuco"), "peers/include/cuco"), (dir.join("rapids"), "peers/include/rapids")]

@@ -203,3 +203,11 @@ pub fn slice<T: Item>(output: Output<'_, T>, range: Range<usize>) -> Output<'_, 
     // SAFETY: the range lies inside the output.
     unsafe { Output::from_raw_parts(output.as_ptr().wrapping_add(range.start), range.len()) }
 }
+
+/// An element that no other thread wants, and so should not stay in the L2 cache.
+#[inline(always)]
+#[track_caller]
+pub fn once<T: Pod>(view: View<'_, T>, index: usize) -> T {
+    // SAFETY: the slice is in bounds, and nobody writes a view.
+    unsafe { interwarp_gpu::__private::read_once(view.slice(index..index + 1).as_ptr()) }
+}

@@ -9,6 +9,7 @@ use interwarp_gpu::sketch::BloomFilterView;
 use interwarp_gpu::warp::Lanes;
 use interwarp_gpu::{AtomicView, Output, Pod, Shared, View, block, grid, kernel};
 
+use crate::column::once;
 use crate::key_column::{KeyColumn, Kind, Span, rows_by_warp};
 
 /// The hash of a value, of which `word` gives the words. An integer has at least 4 bytes for that.
@@ -30,7 +31,8 @@ fn stored_hash(column: KeyColumn<'_>, value: Span) -> u64 {
 #[inline(always)]
 fn integers(column: KeyColumn<'_>) -> Option<View<'_, u64>> {
     let start = column.data.bytes.as_ptr().cast::<u64>();
-    let are_words = column.size == 8 && column.kind != Kind::Float && start.is_aligned();
+    let are_words =
+        column.size == 8 && column.kind != Kind::Float && start.addr().is_multiple_of(8);
     // SAFETY: they are the same bytes, and aligned.
     (are_words && column.validity.bytes.is_empty())
         .then(|| unsafe { View::from_raw_parts(start, column.rows) })
@@ -72,7 +74,7 @@ pub fn bloom_insert_words(filter: BloomFilterView<'_>, words: View<'_, u64>) {
 pub fn bloom_contains(filter: View<'_, u64>, column: KeyColumn<'_>, found: Output<'_, u8>) {
     if let Some(keys) = integers(column) {
         for row in rows_by_warp(keys.len()) {
-            let is_found = has_together(filter, keys.get(row.min(keys.len() - 1)).hash());
+            let is_found = has_together(filter, once(keys, row.min(keys.len() - 1)).hash());
             if row < keys.len() {
                 // SAFETY: the row is this thread's alone.
                 unsafe { found.write(row, is_found.into()) };

@@ -204,6 +204,17 @@ pub unsafe fn read_constant<T: Copy>(at: *const T) -> T {
     unsafe { at.read() }
 }
 
+/// The simulator has no caches.
+///
+/// # Safety
+///
+/// The address is aligned, and lies in a view.
+#[track_caller]
+pub unsafe fn read_once<T: Copy>(at: *const T) -> T {
+    // SAFETY: the caller vouches for the address.
+    unsafe { read_constant(at) }
+}
+
 #[track_caller]
 pub unsafe fn write<T: Copy>(at: *mut T, value: T) {
     announce(at, false);

@@ -148,7 +148,7 @@ impl<B: KeyBits, V: Pod> Pass<'_, B, V> {
             |nth| {
                 if has(nth) {
                     // SAFETY: the row is in the route, and this launch does not write that end of it.
-                    keys[nth] = unsafe { arch::read_constant(keys_from.add(row(nth))) };
+                    keys[nth] = unsafe { arch::read_once(keys_from.add(row(nth))) };
                 }
             },
         );
@@ -181,7 +181,7 @@ impl<B: KeyBits, V: Pod> Pass<'_, B, V> {
                 |nth| {
                     if has(nth) {
                         // SAFETY: as for the keys.
-                        values[nth] = unsafe { arch::read_constant(values_from.add(row(nth))) };
+                        values[nth] = unsafe { arch::read_once(values_from.add(row(nth))) };
                     }
                 },
             );

@@ -4,7 +4,7 @@ use bytemuck::Pod;
 use interwarp_gpu::View;
 use interwarp_kernels::keys::{limit_rows, negate, take_strided, widen_rows};
 
-use crate::column::{ColumnRef, ColumnType, Input, RowNumber};
+use crate::column::{Bytes, ColumnRef, ColumnType, KeyColumns};
 use crate::ops::keys::{DeviceColumn, over, written};
 use crate::runtime::{Buffer, Device, Result};
 
@@ -27,18 +27,41 @@ pub fn bytes_of(column: &DeviceColumn) -> Result<Vec<u8>> {
     column.data.read(..column.data().len())
 }
 
-fn check_narrow<R: RowNumber>(rows: usize) -> Result<()> {
-    R::check_rows(rows)
+/// The same memory, as bytes.
+pub fn into_bytes<T: Pod>(values: Buffer<T>) -> Buffer<u8> {
+    values.cast()
 }
 
-/// The `rows` of `column`, which has at most 2^32.
-pub fn take<R: RowNumber>(
-    device: &Device,
+/// A column with the type of `like`, and no rows.
+pub fn empty_like(like: &ColumnRef<'_>) -> ColumnRef<'static> {
+    let empty = ColumnRef::of_bytes(like.column_type(), 0, Bytes::Host(Vec::new().into()));
+    ColumnRef { full_type: like.full_type.clone(), ..empty }
+}
+
+/// Fails unless `column`, which `what` names, has the type of `expected`.
+pub fn check_same_type(
+    what: &'static str,
     column: &ColumnRef<'_>,
-    rows: impl Input<R>,
-) -> Result<DeviceColumn> {
-    check_narrow::<u32>(column.len())?;
-    DeviceColumn::gathered(device, column, device.narrowed(rows, column.len())?.view())
+    expected: &ColumnRef<'_>,
+) -> Result<()> {
+    KeyColumns(vec![empty_like(column)])
+        .check_types(what, std::slice::from_ref(&expected.full_type))
+}
+
+/// Whether its values are nothing more than their [`ColumnType`], as dates are.
+pub fn is_plain_number(column: &ColumnRef<'_>) -> bool {
+    column.full_type.meaning.is_none()
+}
+
+/// The bytes of its values on the device, or else on the host, if those have one size and none is null.
+pub fn plain_bytes<'a>(column: &'a ColumnRef<'_>) -> Option<Result<View<'a, u8>, &'a [u8]>> {
+    let is_plain = column.validity.is_none() && column.data.first_bit.is_none();
+    let size = column.column_type().size().filter(|_| is_plain)?;
+    let range = column.rows.start * size..column.rows.end * size;
+    Some(match &column.data.bytes {
+        Bytes::Device(view) => Ok(view.slice(range)),
+        Bytes::Host(bytes) => Err(&bytes[range]),
+    })
 }
 
 /// The same numbers, in 64 bits.

@@ -22,6 +22,7 @@ pub fn register(suite: &mut Suite) {
     suite.everywhere(
         1,
         tests![
+            statistics_of_plain_words_go_in_pairs,
             many_groups_come_in_pieces,
             extremes_have_rows_among_nans,
             values_must_suit_their_measures
@@ -177,6 +178,27 @@ fn statistics_agree_with_a_model(case: &Case) -> Result<()> {
         assert_same(&index.insert(groups.keys())?, &Vec::from_iter(0..model.len() as u32), &types);
     }
     Ok(())
+}
+
+/// Three columns of floats make a pair and one by itself, and those of integers another pair.
+fn statistics_of_plain_words_go_in_pairs(case: &Case) -> Result<()> {
+    let (mut rng, rows) = (case.rng(), case.size(131, 3_000_001));
+    let keys = Vec::from_iter((0..rows).map(|_| rng.usize(..rows / 20)));
+    let integers = [(); 5].map(|()| Vec::from_iter((0..rows).map(|_| i64::from(rng.i8(..)))));
+    let floats =
+        integers.each_ref().map(|column| Vec::from_iter(column.iter().map(|&it| it as f64)));
+    let column = |place: usize| {
+        if place % 2 == 1 {
+            ColumnRef::new(&integers[place])
+        } else {
+            ColumnRef::new(&floats[place])
+        }
+    };
+    let requests = (0..5).map(|place| Aggregation::new(column(place), Measures::SUM));
+    let (groups, model) = (group_by_columns(&case.device, &keys, requests)?, rows_by_key(&keys));
+    groups.columns().iter().zip(floats).try_for_each(|(results, values)| {
+        check(results, &model, &Vec::from_iter(values.into_iter().map(Some)), Measures::SUM, false)
+    })
 }
 
 /// A cap on the scratch memory cuts the rows into pieces, in each of which new groups appear.

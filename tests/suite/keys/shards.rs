@@ -1,8 +1,8 @@
 //! Shards, and the helpers of the Python package.
 
 use anyhow::Result;
-use interwarp::__private::{bytes_of, column_of, limited, packed, take};
-use interwarp::{ColumnRef, ColumnType, Error, Shards};
+use interwarp::__private::{bytes_of, column_of, limited, packed};
+use interwarp::{ColumnType, Error, Shards};
 use xxhash_rust::xxh64::xxh64;
 
 use crate::harness::{Case, Suite};
@@ -54,11 +54,6 @@ fn strided_arrays_are_packed(case: &Case) -> Result<()> {
     );
     assert_eq!(bytes_of(&turned)?, [16, 17, 8, 9, 0, 1, 18, 19, 10, 11, 2, 3]);
     assert_eq!(packed(device, bytes.view(), 23, &[(3, 0)], 1)?.to_vec()?, [23; 3]);
-    assert_eq!(
-        take(device, &ColumnRef::new(&turned), &[5i64, 0])?.to_vec::<[u8; 2]>()?,
-        [[2, 3], [16, 17]]
-    );
-    assert_error!(take(device, &ColumnRef::new(&turned), &[-1i64]), Error::RowOutOfRange { .. });
     assert_eq!(limited(&case.upload(&[1, u64::MAX])?, 5)?.to_vec()?, [1, 5]);
     Ok(())
 }

@@ -147,6 +147,9 @@ fn words_join_in_bins(case: &Case) -> Result<()> {
             2 => check(&device, sides, kind, false, |key| u64::from(key) << 32),
             _ => check(&device, sides, kind, true, |key| key as f32),
         }?;
+        if kind == JoinKind::Inner {
+            check(&device, sides, kind, true, u64::from)?;
+        }
         assert_eq!(
             join_count(&device, sides[0], sides[1], kind)?,
             expected(sides[0], sides[1], kind).len()

@@ -273,10 +273,11 @@ impl<K: Integer + PartialEq> Table<K> {
     #[inline(always)]
     fn run_of(self, owner: u32, marks: bool) -> u32 {
         let run = unsafe { self.runs.at_unchecked((owner & self.mask >> 1) as usize) };
-        let word = run.load(Relaxed, Block);
-        if marks && owner != END {
-            run.store(word | MATCHED, Relaxed, Block);
-        }
+        let word = match marks {
+            true if owner == END => 0,
+            true => run.fetch_or(MATCHED, Relaxed, Block),
+            false => run.load(Relaxed, Block),
+        };
         if owner == END { 0 } else { word & !MATCHED }
     }
 

@@ -7,9 +7,9 @@ use interwarp_gpu::__private::partition::hash;
 use interwarp_gpu::__private::unrolled;
 use interwarp_gpu::atomic::{Relaxed, Scope::Device};
 use interwarp_gpu::warp::{Lanes, lane};
-use interwarp_gpu::{AtomicView, Item, KernelArg, Output, View, grid, kernel};
+use interwarp_gpu::{AtomicView, Item, KernelArg, Output, Pod, View, grid, kernel};
 
-use super::records::{ANY, NUMBERS, ONE_STRING, ShortKeys, element};
+use super::records::{ANY, NUMBERS, ONE_STRING, ShortKeys};
 
 /// The rows that a warp of [`directory_find`] takes at a time.
 pub const FIND_TILE: usize = 256;
@@ -89,6 +89,15 @@ pub struct Directory<'a> {
     pub records: View<'a, u64>,
     /// Its slots.
     pub slots: View<'a, u32>,
+}
+
+/// # Safety
+///
+/// The bytes are aligned for `T`, and have so many.
+#[inline(always)]
+unsafe fn element<T: Pod>(bytes: View<'_, impl Pod>, index: usize) -> T {
+    // SAFETY: the caller vouches for it.
+    unsafe { View::from_raw_parts(bytes.as_ptr().cast::<T>().add(index), 1).get_unchecked(0) }
 }
 
 impl Directory<'_> {

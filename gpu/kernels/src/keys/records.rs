@@ -1,6 +1,6 @@
 //! Packs a short key into a *record* of 1, 2, 4 or 8 words. Equal records mean equal keys.
 
-use interwarp_gpu::__private::unrolled;
+use interwarp_gpu::__private::{read_once, unrolled};
 use interwarp_gpu::atomic::{Relaxed, Scope::Device};
 use interwarp_gpu::warp::{Lanes, lane};
 use interwarp_gpu::{AtomicView, KernelArg, Pod, View, grid, kernel};
@@ -100,10 +100,10 @@ impl<'a> ShortKeys<'a> {
                     // SAFETY: the form says that the values are aligned, and the row is in bounds.
                     words[nth] = unsafe {
                         match size {
-                            8 => element::<u64>(data.bytes, row),
-                            4 => element::<u32>(data.bytes, row).into(),
-                            2 => element::<u16>(data.bytes, row).into(),
-                            _ => element::<u8>(data.bytes, row).into(),
+                            8 => streamed::<u64>(data.bytes, row),
+                            4 => streamed::<u32>(data.bytes, row).into(),
+                            2 => streamed::<u16>(data.bytes, row).into(),
+                            _ => streamed::<u8>(data.bytes, row).into(),
                         }
                     };
                 }
@@ -154,13 +154,15 @@ impl<'a> ShortKeys<'a> {
     }
 }
 
+/// Reads input, which must not push the directory out of the L2 cache.
+///
 /// # Safety
 ///
 /// The bytes are aligned for `T`, and have so many.
 #[inline(always)]
-pub(super) unsafe fn element<T: Pod>(bytes: View<'_, impl Pod>, index: usize) -> T {
+unsafe fn streamed<T: Pod>(bytes: View<'_, u8>, index: usize) -> T {
     // SAFETY: the caller vouches for it.
-    unsafe { View::from_raw_parts(bytes.as_ptr().cast::<T>().add(index), 1).get_unchecked(0) }
+    unsafe { read_once(bytes.as_ptr().cast::<T>().add(index)) }
 }
 
 /// A lone string's bytes lie in order, and the record's last byte is its tag.
@@ -173,8 +175,12 @@ fn pack_string<const WORDS: usize>(column: KeyColumn<'_>, row: usize) -> ([u64; 
     if start >= 8 && start + 8 * WORDS + 8 <= bytes.len() {
         let words = bytes.slice(start - skipped as usize..);
         let word = |nth: usize| {
-            // SAFETY: they are aligned, and in bounds as just tested.
-            if 8 * (nth as u32) < skipped + len { unsafe { element::<u64>(words, nth) } } else { 0 }
+            if 8 * (nth as u32) < skipped + len {
+                // SAFETY: they are aligned, and in bounds as just tested.
+                unsafe { streamed::<u64>(words, nth) }
+            } else {
+                0
+            }
         };
         let mut low = word(0);
         unrolled(

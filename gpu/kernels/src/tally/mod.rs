@@ -6,7 +6,7 @@
 mod results;
 mod terms;
 
-use interwarp_gpu::__private::{Reduction, reduce, unrolled};
+use interwarp_gpu::__private::{Reduction, read_once, reduce, unrolled};
 use interwarp_gpu::warp::{Lanes, lane};
 use interwarp_gpu::{AtomicView, KernelArg, Output, View, grid, kernel};
 
@@ -94,7 +94,11 @@ pub fn tally_words(
             let row = row(nth).min(ids.len() - 1);
             // SAFETY: so the row is in bounds.
             held[nth] = unsafe {
-                (ids.get_unchecked(row), first.get_unchecked(row), second.get_unchecked(row))
+                (
+                    read_once(ids.as_ptr().add(row)),
+                    read_once(first.as_ptr().add(row)),
+                    read_once(second.as_ptr().add(row)),
+                )
             };
         },
     );

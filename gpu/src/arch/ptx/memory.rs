@@ -104,6 +104,33 @@ pub unsafe fn read_constant<T: Copy>(at: *const T) -> T {
     }
 }
 
+/// Does a [`read_constant`] of memory that is the first to leave the caches.
+///
+/// # Safety
+///
+/// The address is aligned, and lies in a view.
+#[inline(always)]
+pub unsafe fn read_once<T: Copy>(at: *const T) -> T {
+    // SAFETY: the caller vouches for the address, and each arm reads exactly one `T`.
+    unsafe {
+        match (size_of::<T>(), align_of::<T>()) {
+            (4, 4) => {
+                let word: u32;
+                asm!("ld.global.cs.nc.b32 {}, [{}];", out(reg32) word, in(reg64) at,
+                    options(pure, readonly, nostack));
+                transmute_copy(&word)
+            }
+            (8, 8) => {
+                let word: u64;
+                asm!("ld.global.cs.nc.b64 {}, [{}];", out(reg64) word, in(reg64) at,
+                    options(pure, readonly, nostack));
+                transmute_copy(&word)
+            }
+            _ => read_constant(at),
+        }
+    }
+}
+
 /// Copies bytes that may include padding.
 ///
 /// # Safety

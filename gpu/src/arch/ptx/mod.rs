@@ -16,8 +16,8 @@ pub use atomic::{
 pub use failure::{on_panic, out_of_bounds, trap};
 pub use floats::approximate;
 pub use memory::{
-    block_word, copy, dynamic_shared, prefetch, read, read_constant, read_shared, set_block_word,
-    shared_anchor, store_for_host, write, write_shared,
+    block_word, copy, dynamic_shared, prefetch, read, read_constant, read_once, read_shared,
+    set_block_word, shared_anchor, store_for_host, write, write_shared,
 };
 pub use print::print_line;
 pub use racy::{read_racy, write_racy};
