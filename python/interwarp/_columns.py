@@ -1,0 +1,186 @@
+"""Turns the caller's arrays into columns, and results into the caller's kind of array."""
+
+import importlib
+from collections.abc import Sequence
+from types import TracebackType
+from typing import Any, NamedTuple
+
+from . import _native
+from ._device import gpu_of, is_arrow, name_of
+
+# The module that has `from_dlpack`, for the arrays of each package.
+_ARRAYS = {
+    "torch": "torch",
+    "cupy": "cupy",
+    "numpy": "numpy",
+    "jax": "jax.numpy",
+    "jaxlib": "jax.numpy",
+}
+_ARROW = ("pyarrow", "polars", "pandas")
+
+
+class naming:
+    """Puts the name of an argument before the message of an error about it."""
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(
+        self, kind: object, error: BaseException | None, trace: TracebackType | None
+    ) -> None:
+        for known in (TypeError, ValueError):
+            if isinstance(error, known):
+                raise known(f"{self._name}: {error}") from None
+
+
+class Array:
+    """A result whose input came from a library that interwarp does not know.
+
+    Hand it to that library's `from_dlpack`, or to its reader of Arrow arrays.
+    """
+
+    def __init__(self, column: _native.Column, shape: Sequence[int], gpu: int | None) -> None:
+        self._column, self._gpu = column, gpu
+        self.shape = tuple(shape)
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return (1, 0) if self._gpu is None else (2, self._gpu)
+
+    def __dlpack__(
+        self,
+        *,
+        stream: object = None,
+        max_version: tuple[int, int] | None = None,
+        dl_device: tuple[int, int] | None = None,
+        copy: bool | None = None,
+    ) -> object:
+        # The work that wrote it is over, so no stream needs to wait.
+        on_host = self._gpu is None or (dl_device is not None and dl_device[0] == 1)
+        if not on_host and (copy or dl_device not in (None, self.__dlpack_device__())):
+            raise BufferError("a result can be copied only to the host")
+        is_versioned = max_version is not None and max_version[0] >= 1
+        return self._column.to_dlpack(self.shape, on_host, is_versioned)
+
+
+class _ArrowArray(Array):
+    def __arrow_c_array__(self, requested_schema: object = None) -> tuple[object, object]:
+        return self._column.__arrow_c_array__(requested_schema)
+
+
+class Kind(NamedTuple):
+    """What results are made into: a package's arrays or Arrow columns, on a GPU or the host."""
+
+    package: str | None
+    is_arrow: bool
+    gpu: int | None
+
+    def make(self, column: _native.Column, shape: Sequence[int] | None = None) -> Any:
+        if self.is_arrow:
+            return _arrow(self.package, _ArrowArray(column, column.shape, None))
+        array = Array(column, column.shape if shape is None else shape, self.gpu)
+        if self.package is None:
+            return array
+        made = importlib.import_module(_ARRAYS[self.package]).from_dlpack(array)
+        if self.package.startswith("jax") and column.type_name in ("i64", "u64"):
+            _check_narrowing(array, made)
+        return made
+
+
+def _check_narrowing(array: Array, made: Any) -> None:
+    """Unless told otherwise, JAX cuts integers down to 32 bits without a word."""
+    if made.dtype.itemsize == 4:
+        jax = importlib.import_module("jax")
+        with jax.enable_x64(True):
+            if not bool((jax.numpy.from_dlpack(array) == made).all()):
+                raise ValueError("the result needs 64 bits; set JAX's option jax_enable_x64")
+
+
+def _arrow(package: str | None, array: _ArrowArray) -> Any:
+    if package is None:
+        return array
+    if package == "polars":
+        return importlib.import_module("polars").Series(array)
+    arrow = importlib.import_module("pyarrow").array(array)
+    if package == "pyarrow":
+        return arrow
+    # pandas' own types would turn integers with nulls into floats.
+    arrow_dtype = importlib.import_module("pandas").ArrowDtype
+    return arrow.to_pandas(types_mapper=arrow_dtype if arrow.null_count else None)
+
+
+def _package(column: Any, known: Sequence[str] | dict[str, str]) -> str | None:
+    for base in type(column).__mro__:
+        package = base.__module__.partition(".")[0]
+        if package in known:
+            return package
+    return None
+
+
+def _from_dlpack(device: _native.Device, array: Any, gpu: int | None) -> _native.Column:
+    if gpu not in (None, device.ordinal):
+        raise ValueError(f"it is on {name_of(gpu)}, but the call runs on {name_of(device.ordinal)}")
+    stream = None if gpu is None else device.stream()
+    try:
+        try:
+            capsule = array.__dlpack__(stream=stream, max_version=(1, 0))
+        except TypeError:
+            # DLPack asks a consumer to try again as its older versions did.
+            capsule = array.__dlpack__(stream=stream)
+    except BufferError as error:
+        raise TypeError(f"{error}. Strings and nulls go in an Arrow column") from None
+    return _native.Column.from_dlpack(device, capsule)
+
+
+def read(device: _native.Device, name: str, column: Any) -> tuple[_native.Column, Kind]:
+    """The argument `name` as a column, with the kind of its results."""
+    with naming(name):
+        if hasattr(column, "__arrow_c_array__"):
+            native = _native.Column.from_arrow_array(device, *column.__arrow_c_array__())
+        elif is_arrow(column):
+            native = _native.Column.from_arrow_stream(device, column.__arrow_c_stream__())
+        elif hasattr(column, "__dlpack__"):
+            gpu = gpu_of(column)
+            return _from_dlpack(device, column, gpu), Kind(_package(column, _ARRAYS), False, gpu)
+        else:
+            raise TypeError(f"a {type(column).__name__} is neither an array nor an Arrow column")
+        return native, Kind(_package(column, _ARROW), True, None)
+
+
+def split(keys: Any) -> tuple[Any, ...]:
+    """The columns of a key."""
+    return keys if isinstance(keys, tuple) else (keys,)
+
+
+class Keys:
+    """An argument that is one column or a tuple of them, which all have one shape."""
+
+    def __init__(self, device: _native.Device, name: str, keys: Any) -> None:
+        self.is_tuple = isinstance(keys, tuple)
+        if not 1 <= len(split(keys)) <= 16:
+            raise ValueError(f"{name}: it has {len(keys)} columns, but must have from 1 to 16")
+        names = (f"{name}[{place}]" if self.is_tuple else name for place in range(16))
+        pairs = [read(device, *named) for named in zip(names, split(keys), strict=False)]
+        self.columns = [column for column, _ in pairs]
+        self.kinds = [kind for _, kind in pairs]
+        self.shape = self.columns[0].shape
+        for column in self.columns[1:]:
+            check_shape(name, column, self.shape)
+
+    def for_each_row(self, column: _native.Column) -> Any:
+        """A result that has its shape and kind."""
+        return self.kinds[0].make(column, self.shape)
+
+
+def make_keys(columns: Sequence[_native.Column], kinds: Sequence[Kind], is_tuple: bool) -> Any:
+    made = tuple(kind.make(column) for column, kind in zip(columns, kinds, strict=False))
+    return made if is_tuple else made[0]
+
+
+def check_shape(name: str, column: _native.Column, expected: Sequence[int]) -> None:
+    if column.shape != expected:
+        raise ValueError(
+            f"{name}: it has the shape {tuple(column.shape)}, but must have {tuple(expected)}"
+        )

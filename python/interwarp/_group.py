@@ -1,0 +1,64 @@
+"""Statistics by key."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from . import _native
+from ._columns import Keys, check_shape, make_keys, naming, read, split
+from ._device import choose
+
+Statistics = str | Sequence[str | Sequence[str]]
+
+
+def for_each_column(values: Any, statistics: Statistics) -> list[str | Sequence[str]]:
+    """The statistic, or the list of them, that is wanted of each value column."""
+    if isinstance(statistics, str):
+        return [statistics] * len(split(values))
+    if not isinstance(values, tuple):
+        return [[str(name) for name in statistics]]
+    if len(statistics) != len(values):
+        raise ValueError(f"statistics: it must have an entry for each of {len(values)} columns")
+    return list(statistics)
+
+
+def listed(names: str | Sequence[str]) -> list[str]:
+    return [names] if isinstance(names, str) else list(names)
+
+
+def nested(results: list[list[Any]], wanted: list[str | Sequence[str]], values: Any) -> Any:
+    """The results of each column, arranged as they were asked for."""
+    pairs = zip(results, wanted, strict=True)
+    columns = tuple(made[0] if isinstance(names, str) else tuple(made) for made, names in pairs)
+    return columns if isinstance(values, tuple) else columns[0]
+
+
+def group_by(
+    keys: Any,
+    values: Any,
+    statistics: Statistics = "sum",
+    *,
+    reproducible: bool = False,
+    device: object = None,
+) -> tuple[Any, Any]:
+    """The distinct keys in no set order, and statistics of the values of each.
+
+    A statistic is "count", "nulls", "sum", "sum_sq", "min", "max", "mean", "variance", or the
+    number of a row: "first_row", "last_row", "min_row" or "max_row". A list of them gives a tuple.
+    For a tuple of value columns, give one statistic for all, or a list with an entry for each.
+
+    Nulls among the values are skipped. Sums have 64 bits, and the variance is the sample's. With
+    `reproducible`, sums and means of floats are the same on every run.
+
+    >>> group_by(numpy.array([7, 7]), numpy.array([1.0, 2.0]), ["sum", "max"])
+    (array([7]), (array([3.]), array([2.])))
+    """
+    chosen = choose(device, (*split(keys), *split(values)))
+    groups, wanted = Keys(chosen, "keys", keys), for_each_column(values, statistics)
+    columns = [read(chosen, "values", column) for column in split(values)]
+    for column, _ in columns:
+        check_shape("values", column, groups.shape)
+    requests = [(column, listed(names)) for (column, _), names in zip(columns, wanted, strict=True)]
+    with naming("values and statistics"):
+        distinct, found = _native.group_by(chosen, groups.columns, requests, reproducible)
+    made = [list(map(kind.make, all_)) for (_, kind), all_ in zip(columns, found, strict=True)]
+    return make_keys(distinct, groups.kinds, groups.is_tuple), nested(made, wanted, values)

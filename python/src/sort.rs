@@ -1,0 +1,48 @@
+//! Sorting.
+
+use interwarp::gpu::SortKey;
+use interwarp::{ColumnType, SortOrder};
+use pyo3::prelude::*;
+
+use crate::column::{Column, INT64};
+use crate::device::{Device, Result, type_error};
+
+/// The values in order, or else their rows.
+#[pyfunction]
+pub fn sort(
+    py: Python<'_>,
+    device: Device,
+    values: Py<Column>,
+    is_descending: bool,
+    gives_rows: bool,
+) -> Result<Column> {
+    fn typed<K: SortKey>(
+        device: &Device,
+        gpu: &interwarp::Device,
+        values: &Column,
+        order: SortOrder,
+        gives_rows: bool,
+    ) -> Result<Column> {
+        let keys = values.values::<K>(gpu)?;
+        Ok(match gives_rows {
+            true => Column::of(device, INT64, gpu.argsort_on_device::<K, u64>(&keys, order)?),
+            false => values.like(gpu.sort_on_device(&keys, order)?),
+        })
+    }
+    let typed = match values.get().column_type() {
+        ColumnType::Bool | ColumnType::Unsigned(1) => typed::<u8>,
+        ColumnType::Unsigned(2) => typed::<u16>,
+        ColumnType::Unsigned(4) => typed::<u32>,
+        ColumnType::Unsigned(8) => typed::<u64>,
+        ColumnType::Signed(1) => typed::<i8>,
+        ColumnType::Signed(2) => typed::<i16>,
+        ColumnType::Signed(4) => typed::<i32>,
+        ColumnType::Signed(8) => typed::<i64>,
+        ColumnType::Signed(16) => typed::<i128>,
+        ColumnType::Float(4) => typed::<f32>,
+        ColumnType::Float(8) => typed::<f64>,
+        other => return Err(type_error(format!("values of the type {other} cannot be sorted"))),
+    };
+    let order = if is_descending { SortOrder::Descending } else { SortOrder::Ascending };
+    device.run(py, |gpu| typed(&device, gpu, values.get(), order, gives_rows))
+}

@@ -1,0 +1,88 @@
+"""Columns with strings and nulls, against pyarrow."""
+
+import datetime
+import decimal
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import interwarp
+
+VALUES = [
+    (pa.string(), ["", "a", "a\0", "é" * 40]),
+    (pa.large_binary(), [b"", b"\0", b"\xff" * 9]),
+    (pa.int16(), [-1, 0, 7]),
+    (pa.bool_(), [True, False]),
+    (pa.date32(), [datetime.date(2024, 2, 29), datetime.date(1969, 1, 1)]),
+    (pa.timestamp("ms", "UTC"), [0, 1]),
+    (pa.decimal128(9, 2), [decimal.Decimal("-1.25"), decimal.Decimal(3)]),
+]
+
+
+@st.composite
+def column_pairs(draw):
+    """Two columns of one type, each a slice or in chunks."""
+    data_type, pool = draw(st.sampled_from(VALUES))
+    chunks = st.lists(st.lists(st.sampled_from([*pool, None]), max_size=6), max_size=3)
+    first, second = (pa.chunked_array(draw(chunks), data_type) for _ in range(2))
+    return first, second.combine_chunks()[draw(st.integers(0, 3)) :]
+
+
+@given(column_pairs())
+def test_unique_and_isin(columns):
+    for column, other in [columns, columns[::-1]]:
+        assert interwarp.unique(column, sorted=False) == pc.unique(column)
+        assert interwarp.unique(column) == pc.unique(column).sort()
+        assert interwarp.isin(column, other).to_pylist() == pc.is_in(column, other).to_pylist()
+
+
+@given(column_pairs(), st.sampled_from(["inner", "left", "right", "full"]))
+def test_join(columns, how):
+    left, right = (
+        pa.table({"key": keys, name: pa.array(range(len(keys)), pa.int64())})
+        for keys, name in zip(columns, "lr", strict=True)
+    )
+    expected = left.join(right, "key", join_type=how if how == "inner" else f"{how} outer")
+    found = pa.table(interwarp.join(*columns, how), ["l", "r"])
+    order = [("l", "ascending"), ("r", "ascending")]
+    assert found.sort_by(order) == expected.select(["l", "r"]).sort_by(order)
+
+
+@given(column_pairs())
+def test_group_by(columns):
+    keys = columns[0]
+    parities = pa.array([row % 2 for row in range(len(keys))], pa.int8())
+    values = pa.array([row if row % 3 else None for row in range(len(keys))], pa.int64())
+    names = ["count", "sum", "min", "mean"]
+    table = pa.table([keys, parities, values], ["a", "b", "v"])
+    expected = table.group_by(["a", "b"]).aggregate([("v", name) for name in names])
+    distinct, results = interwarp.group_by((keys, parities), values, names)
+    found = pa.table([*distinct, *results], ["a", "b", *(f"v_{name}" for name in names)])
+    order = [("a", "ascending"), ("b", "ascending")]
+    assert found.sort_by(order) == expected.select(found.column_names).sort_by(order)
+
+
+def test_views_and_dictionaries_keep_their_type():
+    words = pa.array(["b", None, "a", "b"])
+    for column in [words.cast(pa.string_view()), words.dictionary_encode()]:
+        found = interwarp.unique(column)
+        assert (found.type, found.to_pylist()) == (column.type, ["a", "b", None])
+
+
+def test_pandas_gets_series_back():
+    pd = pytest.importorskip("pandas")
+    keys, sums = interwarp.group_by(
+        pd.Series(["b", "a", "b"]), pd.Series([2**60 + 1, None, 2], dtype="Int64")
+    )
+    assert isinstance(keys, pd.Series) and keys.tolist() == ["b", "a"]
+    assert sums[0] == 2**60 + 3 and pd.isna(sums[1])
+
+
+def test_polars_gets_series_back():
+    pl = pytest.importorskip("polars")
+    keys, counts = interwarp.unique(pl.Series(["b", None, "b"]), return_counts=True)
+    assert isinstance(keys, pl.Series)
+    assert (keys.to_list(), counts.to_list()) == (["b", None], [2, 1])
