@@ -2,6 +2,7 @@
 
 import importlib
 from collections.abc import Sequence
+from contextlib import nullcontext
 from types import TracebackType
 from typing import Any, NamedTuple
 
@@ -76,10 +77,14 @@ class Kind(NamedTuple):
     package: str | None
     is_arrow: bool
     gpu: int | None
+    # The index of a pandas Series.
+    labels: Any = None
 
     def make(self, column: _native.Column, shape: Sequence[int] | None = None) -> Any:
+        """A result. It has a `shape` if it has an element for each of the input's."""
         if self.is_arrow:
-            return _arrow(self.package, _ArrowArray(column, column.shape, None))
+            made = _arrow(self.package, _ArrowArray(column, column.shape, None))
+            return made if shape is None or self.labels is None else made.set_axis(self.labels)
         array = Array(column, column.shape if shape is None else shape, self.gpu)
         if self.package is None:
             return array
@@ -108,7 +113,7 @@ def _arrow(package: str | None, array: _ArrowArray) -> Any:
         return arrow
     # pandas' own types would turn integers with nulls into floats.
     arrow_dtype = importlib.import_module("pandas").ArrowDtype
-    return arrow.to_pandas(types_mapper=arrow_dtype if arrow.null_count else None)
+    return arrow.to_pandas(types_mapper=arrow_dtype if arrow.null_count else None).copy()
 
 
 def _package(column: Any, known: Sequence[str] | dict[str, str]) -> str | None:
@@ -123,15 +128,30 @@ def _from_dlpack(device: _native.Device, array: Any, gpu: int | None) -> _native
     if gpu not in (None, device.ordinal):
         raise ValueError(f"it is on {name_of(gpu)}, but the call runs on {name_of(device.ordinal)}")
     stream = None if gpu is None else device.stream()
+    package = _package(array, _ARRAYS)
+    # DLPack would drop NumPy's mask, and the flag with which PyTorch puts off a negation.
+    if package == "numpy" and hasattr(array, "mask") and array.mask.any():
+        raise TypeError("it has masked elements. Nulls go in an Arrow column")
+    if package == "torch":
+        array = array.resolve_neg()
+    # PyTorch exports only from its current device.
+    with (
+        importlib.import_module("torch").cuda.device(gpu)
+        if package == "torch" and gpu is not None
+        else nullcontext()
+    ):
+        return _native.Column.from_dlpack(device, _capsule(array, stream))
+
+
+def _capsule(array: Any, stream: int | None) -> object:
     try:
         try:
-            capsule = array.__dlpack__(stream=stream, max_version=(1, 0))
+            return array.__dlpack__(stream=stream, max_version=(1, 0))
         except TypeError:
             # DLPack asks a consumer to try again as its older versions did.
-            capsule = array.__dlpack__(stream=stream)
+            return array.__dlpack__(stream=stream)
     except BufferError as error:
         raise TypeError(f"{error}. Strings and nulls go in an Arrow column") from None
-    return _native.Column.from_dlpack(device, capsule)
 
 
 def read(device: _native.Device, name: str, column: Any) -> tuple[_native.Column, Kind]:
@@ -146,7 +166,8 @@ def read(device: _native.Device, name: str, column: Any) -> tuple[_native.Column
             return _from_dlpack(device, column, gpu), Kind(_package(column, _ARRAYS), False, gpu)
         else:
             raise TypeError(f"a {type(column).__name__} is neither an array nor an Arrow column")
-        return native, Kind(_package(column, _ARROW), True, None)
+        package = _package(column, _ARROW)
+        return native, Kind(package, True, None, column.index if package == "pandas" else None)
 
 
 def split(keys: Any) -> tuple[Any, ...]:

@@ -83,7 +83,13 @@ class HashMap(_Table):
         column, kind = read(self._device, "keys", keys)
         with naming("keys"):
             values, found = self._map.get(column)
-        return kind.make(values, column.shape), kind.make(found, column.shape)
+        # An array cannot say that its numbers are dates or decimals.
+        own = (
+            kind
+            if kind.is_arrow or not self._kinds[1].is_arrow
+            else self._kinds[1]._replace(labels=None)
+        )
+        return own.make(values, column.shape), kind.make(found, column.shape)
 
     def items(self) -> tuple[Any, Any]:
         """All keys in no set order, and their values."""

@@ -163,7 +163,7 @@ def _sort(values: Any, descending: bool, gives_rows: bool, device: object) -> An
 
 
 def sort(values: Any, *, descending: bool = False, device: object = None) -> Any:
-    """All elements of a column of numbers, in order. NaN counts as the greatest.
+    """All elements of a column of numbers with no null, in order. NaN counts as the greatest.
 
     >>> sort(numpy.array([7, 3]))
     array([3, 7])

@@ -28,6 +28,12 @@ fn used_up() -> crate::device::Failure {
 }
 
 fn data_type(schema: &FFI_ArrowSchema) -> Result<DataType> {
+    // Its storage would pass for plain numbers, which mean something else.
+    if let Some(name) = schema.metadata()?.get("ARROW:extension:name") {
+        return Err(type_error(format!(
+            "it has the extension type {name}; convert it to a plain one"
+        )));
+    }
     match DataType::try_from(schema).map_err(|error| type_error(error.to_string()))? {
         DataType::Struct(_) => Err(type_error("it is a table; pass its columns".into())),
         data_type => Ok(data_type),

@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use arrow_array::ArrayRef;
+use arrow_array::cast::AsArray;
+use arrow_array::{Array, ArrayRef};
 use bytemuck::Pod;
 use interwarp::__private::{bytes_of, column_like, column_of, packed, plain_bytes};
 use interwarp::{Buffer, ColumnRef, ColumnType, DeviceColumn};
@@ -332,5 +333,10 @@ impl Column {
 }
 
 fn of_arrow(py: Python<'_>, device: &Device, array: ArrayRef) -> Result<Column> {
+    // A map and a sort need a byte for each.
+    if let Some(flags) = array.as_boolean_opt().filter(|flags| flags.null_count() == 0) {
+        let flags = Vec::from_iter(flags.values());
+        return Column::borrowing(device, flags, |flags| Ok(ColumnRef::new(flags)));
+    }
     device.run(py, |_| Column::borrowing(device, array, |array| Ok(ColumnRef::from_arrow(array)?)))
 }

@@ -15,7 +15,10 @@ from interwarp.distributed import _exchange
 
 BACKEND, JOB, FOLDER = sys.argv[1], sys.argv[2], Path(sys.argv[3])
 DEVICE = "cpu" if os.environ["INTERWARP_DEVICE"] == "simulator" else "cuda"
-dist.init_process_group(BACKEND, timeout=datetime.timedelta(seconds=60))
+# With none named, PyTorch takes NCCL for GPUs.
+dist.init_process_group(
+    None if BACKEND == "nccl" else BACKEND, timeout=datetime.timedelta(seconds=60)
+)
 RANK, COUNT = dist.get_rank(), dist.get_world_size()
 ROWS = 30 if DEVICE == "cpu" else 3000
 _exchange.PIECE_BYTES = 5 * ROWS

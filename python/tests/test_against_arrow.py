@@ -86,3 +86,13 @@ def test_polars_gets_series_back():
     keys, counts = interwarp.unique(pl.Series(["b", None, "b"]), return_counts=True)
     assert isinstance(keys, pl.Series)
     assert (keys.to_list(), counts.to_list()) == (["b", None], [2, 1])
+
+
+def test_pandas_results_line_up_with_their_rows():
+    pd = pytest.importorskip("pandas")
+    table = pd.DataFrame({"k": [3, 2, 1]}).sort_values("k")
+    assert table[interwarp.isin(table.k, pd.Series([1]))].k.tolist() == [1]
+    assert table.assign(id=interwarp.Index().insert(table.k)).id.tolist() == [0, 1, 2]
+    distinct = interwarp.unique(table.k)
+    distinct.iloc[0] = 5
+    assert distinct.to_dict() == {0: 5, 1: 2, 2: 3}

@@ -1,5 +1,6 @@
 """Maps, sets, indices and sketches, and their pickles."""
 
+import decimal
 import pickle
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -84,3 +85,10 @@ def test_threads_share_an_index():
         batches = list(pool.map(index.insert, [np.arange(n, n + 40) for n in range(0, 80, 10)]))
     assert len(index) == 110
     assert [index.keys(ids)[0] for ids in batches] == list(range(0, 80, 10))
+
+
+def test_bools_and_decimals_stay_what_they_are():
+    flags = pickle.loads(pickle.dumps(interwarp.HashMap(np.array([True]), np.array([True]))))
+    assert flags.get(pa.array([False, True]))[0].to_pylist() == [False, True]
+    prices = pa.array([decimal.Decimal("1.50")], pa.decimal64(9, 2))
+    assert interwarp.HashMap(np.array([1]), prices).get(np.array([1]))[0] == prices

@@ -25,6 +25,8 @@ ROWS = np.arange(3)
         (TypeError, r"ar\[1\]: a NoneType", lambda: interwarp.unique((ROWS, None))),
         (ValueError, "ar: it has 0 columns", lambda: interwarp.unique(())),
         (ValueError, r"ar: it has the shape \(2,\)", lambda: interwarp.unique((ROWS, ROWS[1:]))),
+        (TypeError, "ar: it has masked", lambda: interwarp.unique(np.ma.array([1], mask=[1]))),
+        (TypeError, "ar: .*extension", lambda: interwarp.unique(pa.array([bytes(16)], pa.uuid()))),
         (ValueError, "axis is 1", lambda: interwarp.unique(ROWS, axis=1)),
         (ValueError, "device is 'cpu'", lambda: interwarp.unique(ROWS, device="cpu")),
         (TypeError, "element and test_.*i64.*f64", lambda: interwarp.isin(ROWS, ROWS / 2)),

@@ -176,7 +176,7 @@ impl<'a> ColumnRef<'a> {
 impl DeviceColumn {
     /// Copies it to an arrow-rs array. Keys and extremes that [came from one](ColumnRef::from_arrow) have
     /// its type, except that a dictionary of `bool`s, durations or dictionaries gives the plain values.
-    /// It needs the feature `arrow`.
+    /// So does one whose codes are too narrow for all values. It needs the feature `arrow`.
     ///
     /// # Errors
     ///
@@ -229,6 +229,10 @@ impl DeviceColumn {
                 ) =>
             {
                 Ok(flat)
+            }
+            // Several batches may have brought more values than its codes can number.
+            DataType::Dictionary(_, values) => {
+                cast(&flat, &data_type).or_else(|_| cast(&flat, values))
             }
             _ => cast(&flat, &data_type),
         }

@@ -44,7 +44,7 @@ class Ranks:
         self._group = group
         self.rank, self.count = dist.get_rank(group), dist.get_world_size(group)
         # NCCL reads the GPU's memory, and the other back ends the host's.
-        on_gpu = "nccl" in dist.get_backend(group)
+        on_gpu = "nccl" in dist.get_backend_config(group)
         self._wire = torch.device(f"cuda:{torch.cuda.current_device()}" if on_gpu else "cpu")
 
     def gather(self, own: Any) -> list[Any]:

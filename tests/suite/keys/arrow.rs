@@ -65,6 +65,11 @@ fn keys_keep_their_type(case: &Case) -> Result<()> {
             &none
         );
     }
+    let (mut index, numbers) = (Index::new(&case.device)?, Vec::from_iter((0..140).map(Some)));
+    for half in numbers.chunks(70) {
+        index.insert(ColumnRef::from_arrow(&array(half, &dictionary(T::Utf8))?)?)?;
+    }
+    assert_eq!(&index.keys()[0].to_arrow()?, &array(&numbers, &T::Utf8)?);
     let found = unique(&case.device, &[Some("b"), None], UniqueOptions::new())?;
     assert_eq!(
         &found.keys()[0].to_arrow()?,
