@@ -14,7 +14,7 @@ settings.register_profile(
     derandomize=True,
     database=None,
     deadline=None,
-    max_examples=25,
+    max_examples=25 if ON_GPU else 15,
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")

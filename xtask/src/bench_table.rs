@@ -89,11 +89,11 @@ fn tables(rows: &[Record], nvvm: &[Record]) -> Result<String> {
     text += "|---|--:|--:|--:|--:|--:|---|\n";
     for row @ Record { case, ours_ms, peer_ms, bar, difference, .. } in rows {
         let other = nvvm.iter().find(|row| row.case == *case);
-        let other = other.with_context(|| format!("the NVVM run lacks {case}"))?.ratio();
+        let other = other.map_or("not run".to_owned(), |row| format!("{:.3}", row.ratio()));
         let (ratio, bar) = (row.ratio(), bar.map_or("none".to_owned(), |bar| format!("{bar:.2}")));
         writeln!(
             text,
-            "| `{case}` | {ours_ms:.4} | {peer_ms:.4} | **{ratio:.3}** | {bar} | {other:.3} | {difference} |"
+            "| `{case}` | {ours_ms:.4} | {peer_ms:.4} | **{ratio:.3}** | {bar} | {other} | {difference} |"
         )?;
     }
     text += "\n| Case | Our memory | The peer's | Ours | The peer's fastest configuration |\n";

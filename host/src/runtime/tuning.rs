@@ -192,7 +192,7 @@ impl Tuning {
     pub(super) fn lower_thresholds_for_keys(&mut self) {
         (self.sort_rows, self.least_build_bytes) = (1050, 32 << 10);
         (self.directory_rows, self.head_rows, self.tally_rows, self.cached_bytes) =
-            (600, 200, 300, 4096);
+            (400, 200, 300, 4096);
     }
 
     /// `threads`, or as many as a block of this device should have at most.

@@ -166,6 +166,10 @@ fn distinct_words_join_by_a_map(case: &Case) -> Result<()> {
         check(device, [&left, &right], kind, false, |key| key)?;
         check(device, [&right, &left], kind, keys > 100, |key| key as i16)?;
     }
+    // On the simulator these are more than one piece.
+    let left = Vec::from_iter((0..2100).map(|_| rng.u32(..150)));
+    let pairs = join::<u64>(device, &case.upload(&left)?, &right, JoinKind::Left)?.to_vec()?;
+    assert_same(&sorted(pairs), &expected(&left, &right, JoinKind::Left), "on the device");
     // A null's hidden value is a key of the table, and these bytes are not aligned.
     let table = JoinTable::new(device, &[0u32, 5])?;
     let bytes = Buffer::from_slice(device, &[9u8, 0, 0, 0, 0, 5, 0, 0, 0])?;

@@ -13,9 +13,10 @@ use interwarp_kernels::key_column::{Flags, KeyColumn};
 use interwarp_kernels::keys::forget_nulls;
 use interwarp_kernels::scan::THREADS;
 
+use super::finder::Finder;
 use super::rows::{count_bits, picks};
 use super::{JoinKind, JoinOptions, JoinRows, JoinTable};
-use crate::column::{KeyColumns, RowNumber};
+use crate::column::{Bytes, KeyColumns, RowNumber};
 use crate::ops::keys::{numbers, over, written};
 use crate::runtime::{Buffer, Device, Error, Report, Result, absent};
 
@@ -134,6 +135,14 @@ impl Probe<'_> {
         device.stream.synchronize().map(|()| out)
     }
 
+    /// Whether all rows can probe at once, however many they are, since each takes only a few bytes.
+    fn is_light(&self) -> bool {
+        let most_rows = (self.device().scratch().limit() / 16).min(u32::MAX as usize);
+        !matches!(self.table.finder, Finder::Index(_))
+            && matches!(self.keys.0[0].data.bytes, Bytes::Device(_))
+            && self.keys.rows() <= most_rows
+    }
+
     fn each_segment<E: From<Error>>(
         &self,
         matched: AtomicView<'_, u32>,
@@ -188,7 +197,8 @@ impl Probe<'_> {
         let matched = matched.atomic_view();
         // Several pieces are probed twice, so that only one takes memory at a time.
         let is_one_piece = self.keys.rows() <= self.keys.piece_rows(self.device())?;
-        if is_one_piece && self.table.runs()[0].is_empty() && self.gives()[1] == [Nothing; 2] {
+        let can_pick = self.table.runs()[0].is_empty() && self.gives()[1] == [Nothing; 2];
+        if can_pick && (is_one_piece || self.is_light()) {
             let mut picked = None;
             self.keys.each_piece_of(self.device(), self.keys.rows().max(1), |_, columns| {
                 self.picked(columns).map(|it| picked = Some(it))
