@@ -202,9 +202,10 @@ impl Column {
                         Ok(ColumnRef::from_bytes(column_type, bytes)?)
                     })
                 }
-                // SAFETY: as above.
                 (None, false) => {
-                    Self::borrowing(&device, unsafe { packed_on_host(&array) }?, |bytes| {
+                    // SAFETY: as above.
+                    let bytes = unsafe { packed_on_host(&array) }?;
+                    Self::borrowing(&device, bytes, |bytes| {
                         Ok(ColumnRef::from_bytes(column_type, bytes)?)
                     })
                 }

@@ -62,7 +62,7 @@ impl BinnedSide<'_> {
     }
 }
 
-/// The dynamic shared memory of [`join_bins`], whose block has [`ROWS`] build rows for each thread.
+/// The dynamic shared memory of `join_bins`, whose block has [`ROWS`] build rows for each thread.
 pub fn join_shared_bytes(threads: usize, key_bytes: usize) -> usize {
     16 + threads * ROWS * (key_bytes + 20)
 }
@@ -327,7 +327,7 @@ impl<K: Integer + PartialEq> Table<K> {
     }
 }
 
-/// What all blocks of [`join_bins`] share.
+/// What all blocks of `join_bins` share.
 #[derive(Clone, Copy, KernelArg)]
 #[repr(C)]
 pub struct Joining<'a> {

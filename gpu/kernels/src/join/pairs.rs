@@ -77,7 +77,7 @@ pub fn join_count_bits(bytes: View<'_, u8>, report: AtomicView<'_, u64>) {
     take_places(report, Lanes::FULL.sum(count));
 }
 
-/// The rows that a warp of [`join_pick`] takes at a time.
+/// The rows that a warp of `join_pick` takes at a time.
 pub const PICK_TILE: usize = 512;
 
 /// Rows of which each is matched or not.

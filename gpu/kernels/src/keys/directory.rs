@@ -1,6 +1,6 @@
 //! A *directory* finds an index's short keys in two reads, whatever their columns.
 //!
-//! The keys' [records](super::records) lie in the order of their ids. A table that is at most half full has a
+//! The keys' records lie in the order of their ids. A table that is at most half full has a
 //! slot of 32 bits for each: one more than the id, under some bits of the record's hash.
 
 use interwarp_gpu::__private::partition::hash;
@@ -11,7 +11,7 @@ use interwarp_gpu::{AtomicView, Item, KernelArg, Output, Pod, View, grid, kernel
 
 use super::records::{ANY, NUMBERS, ONE_STRING, ShortKeys};
 
-/// The rows that a warp of [`directory_find`] takes at a time.
+/// The rows that a warp of `directory_find` takes at a time.
 pub const FIND_TILE: usize = 256;
 
 /// The dimensions of a directory.

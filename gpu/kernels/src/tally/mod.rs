@@ -72,7 +72,7 @@ pub fn tally_rows(ids: View<'_, u32>, first: Terms<'_>, second: Terms<'_>, talli
     }
 }
 
-/// The rows that a thread of [`tally_words`] takes.
+/// The rows that a thread of `tally_words` takes.
 pub const WORD_ROWS: usize = 4;
 
 /// Adds terms that lie ready, and are as many as the `ids`. The grid has a thread for each [`WORD_ROWS`].
