@@ -65,6 +65,8 @@ def output_of(program, **variables):
     run = subprocess.run(
         [sys.executable, "-c", f"import interwarp, numpy, os\n{program}"],
         env=environment,
+        # The package's source folder must not hide the installed one.
+        cwd=os.path.dirname(__file__),
         capture_output=True,
         text=True,
         timeout=120,
