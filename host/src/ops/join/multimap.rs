@@ -29,7 +29,7 @@ use crate::runtime::{Buffer, Device, Result, absent, check_len};
 /// fn main() -> interwarp::Result<()> {
 ///     let device = Device::simulated();
 ///     let orders = MultiMap::new(&device, &[7u32, 8, 7], &[1.5f32, 2.0, 4.0])?;
-///     device.launch(check, (orders.view(),))
+///     device.launch(check, (orders.view(),)).map(drop)
 /// }
 /// ```
 #[derive(Debug)]
