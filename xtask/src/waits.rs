@@ -17,6 +17,9 @@ const MARK: &str = "removable!(";
 /// The calls that wait. In the runtime each must be marked, except in the back ends, which
 /// define them.
 const WAITS: [&str; 5] = [".synchronize(", ".follow(", ".wait_for", ".settle_for_", "work.wait("];
+/// The one wait that no stream test can miss, since the simulator has no other library. On a GPU,
+/// python/tests/test_frameworks.py drops a result that another stream is still reading.
+const UNSIMULATED: &str = ".wait_for_other_libraries(";
 
 pub fn run() -> Result<()> {
     let root = Workspace::load()?.root;
@@ -57,7 +60,10 @@ fn sites_in(path: &Path, source: &str) -> Result<Vec<String>> {
         let site = format!("{}:{number}", path.display());
         if code.contains(MARK) {
             sites.push(site);
-        } else if must_mark && WAITS.iter().any(|wait| code.contains(wait)) {
+        } else if must_mark
+            && !code.contains(UNSIMULATED)
+            && WAITS.iter().any(|wait| code.contains(wait))
+        {
             bail!("the wait at {site} is not marked: put it inside `{MARK}..)`, on one line");
         }
     }
