@@ -161,6 +161,11 @@ impl<'a> InputColumn<'a> {
 }
 
 impl<'a> OutputColumn<'a> {
+    /// Rows of `size` bytes, which is not zero.
+    pub fn from_bytes(bytes: Output<'a, u8>, size: usize) -> Self {
+        Self::new(bytes, bytes.as_ptr().addr(), bytes.len() / size, size)
+    }
+
     /// Writes the low bytes of `bits` to `row`.
     ///
     /// # Safety

@@ -366,6 +366,7 @@ pub fn rolled(index: u32) -> u32 {
     index
 }
 
+/// Returns `value`. On a GPU that keeps what is worked out from it in its place.
 pub fn in_place<T: Pod>(value: T) -> T {
     value
 }

@@ -5,6 +5,7 @@ use super::claim::Pace;
 pub use super::column::{Keys, ValueColumn, ValueColumnWith};
 pub use super::direct::DirectBatch;
 pub use super::gather::{RUN, gather};
+pub use super::lanes::combine_at;
 pub use super::results::Results;
 use super::results::{put, put_words};
 pub use super::survey::{LEAST_STREAK, Sample, survey};

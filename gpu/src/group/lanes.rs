@@ -2,8 +2,10 @@
 
 use bytemuck::Pod;
 
+use super::terms::Op;
 use crate::arch;
-use crate::partition::hash;
+use crate::atomic::{Relaxed, Scope::Block};
+use crate::partition::{hash, shared_at};
 use crate::warp::{Lanes, lane};
 
 /// This lane, and most often all others with its key. Each of them gets the same set.
@@ -41,6 +43,38 @@ pub(super) fn combined<T: Pod>(
         rank /= 2;
     }
     if below == 0 { part } else { T::zeroed() }
+}
+
+/// Combines `part` into the 64-bit cell at byte `at` of the dynamic shared memory, which takes a CAS
+/// loop. If a cell `is_shared` among lanes and many fail at first, those with the same cell combine
+/// their parts, or they would take turns. `op` is not [`Op::Add`].
+///
+/// # Safety
+///
+/// The cell is aligned, and lies in the launch's memory.
+#[inline(always)]
+pub unsafe fn combine_at(at: u32, op: Op, mut part: u64, is_shared: bool) {
+    // SAFETY: the caller vouches for the cell.
+    let (total, float) = unsafe { (shared_at::<u64>(at).at(0), shared_at::<f64>(at).at(0)) };
+    let old = total.load(Relaxed, Block);
+    let new = op.apply(old, part);
+    // A sum that looks unchanged may have cancelled out meanwhile.
+    if (op == Op::Max && new == old) || total.compare_exchange(old, new, Relaxed, Block).is_ok() {
+        part = 0;
+    }
+    // Finding the peers is slow, and in vain if the lanes only lost to other warps.
+    let has_peers = || Lanes::FULL.any(Lanes::FULL.shuffle(at, (lane() + 1) % 32) == at);
+    if Lanes::FULL.ballot(part != 0).count() > 8 && is_shared && has_peers() {
+        let company = if part != 0 { at } else { u32::MAX };
+        let peers = Lanes::FULL.matching(company.into()).mask().bits();
+        part = combined(lane(), peers, part, |a, b| op.apply(a, b));
+    }
+    if part != 0 && op == Op::Max {
+        total.fetch_max(part, Relaxed, Block);
+    } else if part != 0 {
+        float.fetch_add(f64::from_bits(part), Relaxed, Block);
+    }
+    Lanes::FULL.sync();
 }
 
 /// Deals out the bits that are set in each lane's `mine`, which lie below `BITS`. In each

@@ -26,7 +26,7 @@ mod sketch;
 
 use bytemuck::Pod;
 
-pub use self::scatter::{Move, Pass, scatter, scatter_shared_bytes};
+pub use self::scatter::{Move, Pass, Routes, scatter, scatter_shared_bytes};
 pub use self::sketch::{SKETCH_BITS, sketch, sketch_some};
 use crate::atomic::{Relaxed, Scope};
 use crate::{AtomicView, Output, Shared, View, arch, block, grid};

@@ -50,12 +50,22 @@ impl<'a> Move<'a, u32> {
     }
 }
 
+/// The way that each row took in a pass, by which other columns can follow it.
+#[derive(Clone, Copy)]
+pub struct Routes<'a> {
+    /// Each row's place in its sorted tile.
+    pub places: Output<'a, u16>,
+    /// The new row of each such place.
+    pub destinations: Output<'a, u32>,
+}
+
 /// The dynamic shared memory of [`scatter`], for rows of this many bytes.
 pub fn scatter_shared_bytes(threads: usize, row_bytes: usize) -> usize {
     16 + threads * (8 + ROWS * row_bytes)
 }
 
-/// Moves this block's tile to the bins, whose next free rows `cursors` holds.
+/// Moves this block's tile to the bins, whose next free rows `cursors` holds. A pass with no payload
+/// can write the `routes`, which have a row for each key.
 ///
 /// # Safety
 ///
@@ -65,6 +75,7 @@ pub fn scatter_shared_bytes(threads: usize, row_bytes: usize) -> usize {
 pub unsafe fn scatter<K: Pod>(
     keys: Move<'_, K>,
     payload: Move<'_, u32>,
+    routes: Option<Routes<'_>>,
     cursors: AtomicView<'_, u32>,
     pass: Pass,
     bin_of: impl Fn(K) -> u32,
@@ -147,7 +158,19 @@ pub unsafe fn scatter<K: Pod>(
     match pass.width {
         0 => {
             (tile.finish_staging)();
-            across_block(rows, |place| _ = (tile.move_key)(place));
+            across_block(rows, |place| {
+                let row = (tile.move_key)(place) as u32;
+                if let Some(routes) = routes {
+                    // SAFETY: the place is this thread's alone.
+                    unsafe { routes.destinations.write(start + place, row) };
+                }
+            });
+            if let Some(routes) = routes {
+                each_row!(|nth| if share.has(nth) {
+                    // SAFETY: the row is this thread's alone.
+                    unsafe { routes.places.write(share.row(nth), places[nth] as u16) };
+                });
+            }
             if !payload.to.is_empty() {
                 each_row!(|nth| if share.has(nth) {
                     let jump = jumps.at(bins[nth] as usize).load(Relaxed, Scope::Block);

@@ -85,13 +85,10 @@ fn time(bench: &Bench, key: Key, columns: u32) -> Result<Timing> {
         bench.call(5, || group_by_columns(device, keys.clone(), sums()), check)
     };
     let timing = time(&values, |sums| sums, false)?;
-    let narrow = time(&values, |sums| sums.reproducible(), false)?.ms;
     for column in &mut values {
         let tiny = Buffer::from_slice(device, &[1e-200])?;
         bench.stream.copy_async(tiny.view(), column.output_slice(..1))?.wait()?;
     }
-    let wide = time(&values, |sums| sums.reproducible(), true)?.ms;
-    Ok(timing.noting(format!(
-        "reproducible sums take {narrow:.2} ms, or {wide:.2} ms if the values span 200 decades"
-    )))
+    let ms = time(&values, |sums| sums.reproducible(), true)?.ms;
+    Ok(timing.noting(format!("reproducible sums over 200 decades take {ms:.2} ms")))
 }

@@ -58,7 +58,7 @@ fn numbers(column: Option<&DeviceColumn>) -> Result<Vec<Option<f64>>> {
 }
 
 /// Checks one column against the rows of each group. The values are small integers, so sums are exact.
-fn check(
+pub fn check(
     results: &Aggregated,
     groups: &[Vec<usize>],
     values: &[Option<f64>],
@@ -113,17 +113,17 @@ fn check(
     Ok(())
 }
 
-fn rows_by_key<K: Eq + std::hash::Hash>(keys: &[K]) -> Vec<Vec<usize>> {
+pub fn rows_by_key<K: Eq + std::hash::Hash>(keys: &[K]) -> Vec<Vec<usize>> {
     let mut groups = HashMap::<_, Vec<_>>::new();
     keys.iter().enumerate().for_each(|(row, key)| groups.entry(key).or_default().push(row));
     crate::support::sorted(groups.into_values())
 }
 
-fn with_rows(request: Aggregation<'_>) -> Aggregation<'_> {
+pub fn with_rows(request: Aggregation<'_>) -> Aggregation<'_> {
     ROWS.into_iter().fold(request, Aggregation::with_row)
 }
 
-/// Each type of value, with and without nulls, by tallies and by an aggregator, in short pieces and long.
+/// Each type of value, with and without nulls, in short pieces and long.
 fn statistics_agree_with_a_model(case: &Case) -> Result<()> {
     let mut rng = case.rng();
     for turn in 0..4 {
@@ -259,7 +259,7 @@ fn reproducible_sums_ignore_the_order(case: &Case) -> Result<()> {
     Ok(())
 }
 
-/// With three rows, the column's exponent serves all groups up to a gap of 69 powers of two.
+/// Each group has its own scale, however far from the others.
 fn reproducible_sums_lose_no_digit_to_another_group(case: &Case) -> Result<()> {
     for (gap, scale) in
         [0, 68, 69, 70, 71].into_iter().zip([f64::MIN_POSITIVE, 1.0].into_iter().cycle())

@@ -10,6 +10,7 @@ mod kernels;
 mod shards;
 pub mod table;
 mod take;
+mod tallies;
 mod ways;
 
 use interwarp::__private::Forcing;
@@ -27,6 +28,7 @@ pub fn register(suite: &mut Suite) {
     kernels::register(suite);
     shards::register(suite);
     take::register(suite);
+    tallies::register(suite);
     ways::register(suite);
 }
 

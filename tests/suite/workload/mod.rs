@@ -36,6 +36,7 @@ const TESTS: &[&str] = &[
     "keys::kernels::",
     "keys::shards::",
     "keys::take::",
+    "keys::tallies::every_way_gives_every",
     "keys::ways::",
     "keys::index::unique",
     "keys::index::ids_follow",

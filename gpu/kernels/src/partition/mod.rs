@@ -80,5 +80,5 @@ pub fn partition_scatter<K: Pod>(
     let keys = Move { from: keys, to: moved_keys };
     let payload = Move { from: payload, to: moved_payload };
     // SAFETY: the cursors come from counting these keys, and the host aligns its buffers.
-    unsafe { partition::scatter(keys, payload, cursors, pass, |key| bins.of(key)) };
+    unsafe { partition::scatter(keys, payload, None, cursors, pass, |key| bins.of(key)) };
 }

@@ -1,83 +1,94 @@
-//! Turns tallies, and an aggregator's groups, into columns in the order of the ids.
+//! Turns tallies into columns in the order of the ids.
 
 use interwarp_gpu::{Output, View, grid, kernel};
 
-use super::terms::{Cut, NOT_FINITE, Term};
-use crate::column::{InputColumn, OutputColumn};
+use super::settle::{Sliced, Spread};
+use super::slices::joined;
+use super::terms::{SUM_CUTS, Term};
+use super::{Tally, Words};
+use crate::column::OutputColumn;
+use crate::key_column::Kind;
 
-/// Copies the tally at `place` among `width`. Those of rows become row numbers, or zero for none.
+/// Copies a tally. Those of rows become row numbers, and those of extremes numbers of the size of `out`.
 #[kernel]
-pub fn tally_read(
-    words: View<'_, u64>,
-    width: usize,
-    place: usize,
-    term: Term,
-    out: Output<'_, u64>,
-) {
-    for result in out.mine() {
-        result.set(match (term, words.get(result.index() * width + place)) {
-            (Term::FirstRow, word @ 1..) => !word,
-            (Term::LastRow, word @ 1..) => word - 1,
-            (_, word) => word,
-        });
-    }
-}
-
-/// Two to the power `exponent`, which gives a normal number.
-#[inline(always)]
-fn power(exponent: i32) -> f64 {
-    f64::from_bits(((exponent + 1023) as u64) << 52)
-}
-
-/// Turns the sums of the `highs` into the bits of each group's whole sum, as an `f64`. With no
-/// `exponents`, all groups have that of `cut`.
-#[kernel]
-pub fn tally_join_parts(
-    highs: Output<'_, u64>,
-    lows: View<'_, u64>,
-    exponents: View<'_, u64>,
-    cut: Cut,
-) {
-    for sum in highs.mine() {
-        let (high, low, part_bits) =
-            (sum.get() as i64, lows.get(sum.index()) as i64, cut.part_bits);
-        let top = if exponents.is_empty() { cut.top.into() } else { exponents.get(sum.index()) };
-        let total = if top == NOT_FINITE {
-            let infinity = |count: i64| if count == 0 { 0.0 } else { f64::INFINITY };
-            if high != 0 && low != 0 { f64::NAN } else { infinity(high) - infinity(low) }
-        } else {
-            let (high, low) = (high + (low >> part_bits), low & ((1 << part_bits) - 1));
-            // With one sign, the parts cannot cancel after they are rounded.
-            let (high, low) =
-                if high < 0 { (high + 1, low - (1 << part_bits)) } else { (high, low) };
-            let scale = top.max(1) as i32 - 1022 - part_bits as i32;
-            (high as f64 + low as f64 * power(-(part_bits as i32)))
-                * power(scale / 2)
-                * power(scale - scale / 2)
+pub fn tally_read(words: Words<'_>, tally: Tally, kind: Kind, out: OutputColumn<'_>) {
+    for id in grid::indices(out.rows()) {
+        let word = words.get(tally, id as u32);
+        let bits = match tally.term {
+            Term::Min | Term::Max => {
+                let bits = kind.scored(if tally.term == Term::Min { !word } else { word });
+                let float = if word == 0 { f64::NAN } else { f64::from_bits(bits) };
+                match (kind, out.size()) {
+                    (Kind::Float, 4) => (float as f32).to_bits().into(),
+                    (Kind::Float, _) => float.to_bits(),
+                    _ => bits,
+                }
+            }
+            Term::LastRow => word.saturating_sub(1),
+            term if term.is_row() && word != 0 => !word,
+            _ => word,
         };
-        sum.set(total.to_bits());
+        // SAFETY: the row is this thread's alone.
+        unsafe { out.write_bits(id, bits) };
     }
 }
 
-/// Divides the `sums`, which are the bits of `f64`s, by the `counts`. With no row, the mean is zero.
+/// Writes the bits of each reproducible sum, as an `f64`.
 #[kernel]
-pub fn tally_means(sums: View<'_, u64>, counts: View<'_, u64>, means: Output<'_, f64>) {
-    for mean in means.mine() {
-        mean.set(f64::from_bits(sums.get(mean.index())) / counts.get(mean.index()).max(1) as f64);
+pub fn tally_join(words: Words<'_>, sum: Sliced, out: Output<'_, u64>) {
+    for total in out.mine() {
+        let (word, [top, middle, bottom]) = (|it| words.get(it, total.index() as u32), sum.slices);
+        let slices = [word(top) as i64, word(middle) as i64, word(bottom) as i64];
+        total.set(joined(slices, word(sum.level) as u32, sum.width).to_bits());
     }
 }
 
-/// Writes for each count whether it is above zero.
+/// Divides the `sums` by the counts. A sum of integers has wrapped only if its `middle` and `upper`
+/// bits are kept. With no row, the mean is zero.
 #[kernel]
-pub fn tally_validity(counts: View<'_, u64>, flags: Output<'_, u8>) {
-    flags.mine().for_each(|flag| flag.set((counts.get(flag.index()) != 0).into()));
+pub fn tally_means(
+    words: Words<'_>,
+    sums: View<'_, u64>,
+    count: Tally,
+    middle: Tally,
+    upper: Tally,
+    kind: Kind,
+    out: Output<'_, f64>,
+) {
+    let [low_bits, lower_bits] = SUM_CUTS;
+    for mean in out.mine() {
+        let (sum, word) = (sums.get(mean.index()), |it| words.get(it, mean.index() as u32));
+        let total = if kind == Kind::Float {
+            f64::from_bits(sum)
+        } else if upper.is_kept() {
+            let (middle, upper) = (word(middle), word(upper));
+            let low = sum.wrapping_sub(middle << low_bits).wrapping_sub(upper << lower_bits);
+            let upper = upper.wrapping_add((middle + (low >> low_bits)) >> (lower_bits - low_bits));
+            upper as i64 as f64 * (1u64 << lower_bits) as f64
+                + (sum & ((1 << lower_bits) - 1)) as f64
+        } else {
+            sum as i64 as f64
+        };
+        mean.set(total / word(count).max(1) as f64);
+    }
 }
 
-/// Copies each of `results` to the row of its id, unless that is past the end.
+/// Writes each sample variance.
 #[kernel]
-pub fn tally_place(ids: View<'_, u32>, results: InputColumn<'_>, out: OutputColumn<'_>) {
-    for row in grid::indices(ids.len()).filter(|&row| (ids.get(row) as usize) < out.rows()) {
-        // SAFETY: the ids are distinct.
-        unsafe { out.write_bits(ids.get(row) as usize, results.bits(row)) };
+pub fn tally_variances(words: Words<'_>, spread: Spread, out: Output<'_, f64>) {
+    for variance in out.mine() {
+        let id = variance.index() as u32;
+        let (count, offsets) =
+            (words.get(spread.count, id) as f64, words.float(spread.offsets, id));
+        let squares = words.float(spread.squared_offsets, id);
+        let deviations =
+            if squares == f64::INFINITY { squares } else { squares - offsets * (offsets / count) };
+        variance.set(if count < 2.0 { f64::NAN } else { deviations / (count - 1.0) });
     }
+}
+
+/// Writes for each `count` whether it is above zero.
+#[kernel]
+pub fn tally_validity(words: Words<'_>, count: Tally, flags: Output<'_, u8>) {
+    flags.mine().for_each(|flag| flag.set((words.get(count, flag.index() as u32) != 0).into()));
 }

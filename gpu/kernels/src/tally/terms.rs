@@ -1,201 +1,183 @@
 //! What a row contributes to a tally.
-//!
-//! A reproducible sum of floats is made of integers, whose order does not matter. Given the greatest
-//! exponent of its group or of its column, each value is cut into a high and a low *part*, as
-//! fractions of the next power of two. Any bits below those are dropped.
 
-use interwarp_gpu::atomic::{Relaxed, Scope::Device};
-use interwarp_gpu::warp::{Lanes, lane};
-use interwarp_gpu::{AtomicView, Item, KernelArg, grid, kernel};
+use interwarp_gpu::__private::Reduction;
+use interwarp_gpu::Item;
 
-use crate::column::InputColumn;
-use crate::key_column::{KeyColumn, Kind, Span};
+use super::slices::exponent;
+use super::values::{BATCH_ROWS, Batch, Values};
+use crate::key_column::Kind;
 
-/// The exponent of an infinite `f64`, and of a NaN.
-pub const NOT_FINITE: u64 = 0x7FF;
+/// The bits of an integer below its [`Term::MiddleSum`], and below its [`Term::UpperSum`].
+pub(super) const SUM_CUTS: [u32; 2] = [22, 43];
 
-/// How a word takes a term.
-#[derive(Clone, Copy, PartialEq, Item)]
-#[repr(u8)]
-pub enum Op {
-    /// It adds integers, and wraps.
-    Add,
-    /// It adds `f64`s.
-    AddFloat,
-    /// It keeps the greater.
-    Max,
-}
-
-/// What a row that is not null contributes.
-#[derive(Clone, Copy, PartialEq, Item)]
+/// What a tally keeps of each group's values that are not null.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Item)]
 #[repr(u8)]
 pub enum Term {
-    /// One.
+    /// How many there are.
     Count,
-    /// Nothing, but a null contributes one.
+    /// How many rows are null.
     Nulls,
-    /// Its value, as an integer of 64 bits or an `f64`.
+    /// Their sum, as an `f64` or as an integer that wraps.
     Sum,
-    /// The complement of its number, unless there are references and it differs from its group's.
+    /// That of their squares.
+    SumOfSquares,
+    /// The sum of the middle bits of integers. With the next, it tells how often their sum has wrapped.
+    MiddleSum,
+    /// That of their upper bits.
+    UpperSum,
+    /// The complement of the least score. NaNs do not count.
+    Min,
+    /// The greatest score.
+    Max,
+    /// The complement of the first row's number.
     FirstRow,
-    /// One more than its number.
+    /// One more than the last row's.
     LastRow,
-    /// Its exponent as an `f64`.
+    /// Their greatest exponent as `f64`s.
     Exponent,
-    /// Its high part. In a group that has no finite sum, one if it is NaN or positive infinity.
-    HighPart,
-    /// Its low part. In such a group, one if it is NaN or negative infinity.
-    LowPart,
+
+    /// The sum of their slices at the [`Self::Level`].
+    TopSlice,
+    /// That of the slices below those.
+    MiddleSlice,
+    /// That of the slices below those again.
+    BottomSlice,
+    /// The complement of the first row that has the [`Self::SettledMin`].
+    RowOfMin,
+    /// The same for the [`Self::SettledMax`].
+    RowOfMax,
+    /// The sum of their differences from the [`Self::Centre`].
+    Offsets,
+
+    /// The sum of the squares of those differences.
+    SquaredOffsets,
+
+    /// The slice that holds the first digit of the largest. Rows add nothing to this, or to those below.
+    Level,
+    /// The [`Self::Min`] when it was last settled.
+    SettledMin,
+    /// The [`Self::Max`] then.
+    SettledMax,
+    /// A number near their mean.
+    Centre,
+    /// The [`Self::Count`] when the centre was last settled.
+    SettledCount,
+    /// The [`Self::Offsets`] then.
+    SettledOffsets,
 }
 
-/// The terms of one column.
-#[derive(Clone, Copy, KernelArg)]
-#[repr(C)]
-pub struct Terms<'a> {
-    /// The values.
-    pub column: KeyColumn<'a>,
-    /// Which terms they are.
-    pub term: Term,
-    /// How their tally takes them.
-    pub op: Op,
-    /// The number of the first row.
-    pub first_row: u64,
-    /// No bytes, or for each group a widened value, or else the greatest exponent.
-    pub references: InputColumn<'a>,
-    /// How its values become parts.
-    pub cut: Cut,
-}
-
-/// Where the values of a column are cut into parts.
-#[derive(Clone, Copy, Item)]
-#[repr(C)]
-pub struct Cut {
-    /// The bits of a part, which leave room for the sum of all rows.
-    pub part_bits: u32,
-    /// The greatest exponent, unless each group has its own.
-    pub top: u32,
-}
-
-/// The bits of a number, which has at least 4 bytes after that.
-#[inline(always)]
-pub(super) fn widened(column: KeyColumn<'_>, value: Span) -> u64 {
-    let word = column.stored_word(value, 0);
-    match (column.kind, column.size) {
-        (Kind::Signed, 1) => (word as i8 as u32).into(),
-        (Kind::Signed, 2) => (word as i16 as u32).into(),
-        (Kind::Float, 2) if column.infinity == 0x7F80 => word << 16,
-        (Kind::Float, 2) => from_float16(word as u32).into(),
-        _ => word,
+impl Term {
+    /// The stage in which rows add to it, if they do.
+    pub fn stage(self) -> Option<usize> {
+        [Self::TopSlice, Self::SquaredOffsets, Self::Level].iter().position(|&next| self < next)
     }
-}
 
-/// The bits of the `f32` that equals a float16.
-#[inline(always)]
-fn from_float16(bits: u32) -> u32 {
-    let size = match bits & 0x7FFF {
-        size @ 0x7C00.. => size << 13 | f32::INFINITY.to_bits(),
-        size @ 0x400.. => (size << 13) + ((127 - 15) << 23),
-        size => (size as f32 / (1 << 24) as f32).to_bits(),
-    };
-    (bits & 0x8000) << 16 | size
-}
-
-/// A widened value in 64 bits.
-#[inline(always)]
-fn summand(column: KeyColumn<'_>, bits: u64) -> u64 {
-    match column.kind {
-        _ if column.size == 8 => bits,
-        Kind::Signed => bits as i32 as u64,
-        Kind::Float => f64::from(f32::from_bits(bits as u32)).to_bits(),
-        _ => bits,
-    }
-}
-
-impl Terms<'_> {
-    /// The term of `row`, whose group is `id`. It is zero past the end.
+    /// How far below its group's level it lies, if it is a slice.
     #[inline(always)]
-    pub(super) fn of(self, row: usize, id: u32) -> u64 {
-        let (column, number) = (self.column, self.first_row + row as u64);
-        let Some(value) = column.value(row) else {
-            return (self.term == Term::Nulls && row < column.rows).into();
-        };
-        match self.term {
-            Term::Count => return 1,
-            Term::Nulls => return 0,
-            Term::LastRow => return number + 1,
-            Term::FirstRow if self.references.size() == 0 => return !number,
-            _ => {}
+    pub fn depth(self) -> Option<u32> {
+        Some((self as u32).wrapping_sub(Self::TopSlice as u32)).filter(|&depth| depth < 3)
+    }
+
+    /// The word that a row's term depends on.
+    pub fn reference(self) -> Option<Self> {
+        match self {
+            Self::TopSlice | Self::MiddleSlice | Self::BottomSlice => Some(Self::Level),
+            Self::RowOfMin => Some(Self::SettledMin),
+            Self::RowOfMax => Some(Self::SettledMax),
+            Self::Offsets | Self::SquaredOffsets => Some(Self::Centre),
+            _ => None,
         }
-        let bits = summand(column, widened(column, value));
-        match self.term {
-            Term::Exponent => bits >> 52 & NOT_FINITE,
-            Term::FirstRow => {
-                // An extreme is NaN only if all of the group's values are.
-                let extreme = summand(column, self.references.bits(id as usize));
-                let is_nan = column.kind == Kind::Float && f64::from_bits(extreme).is_nan();
-                if is_nan || bits == extreme { !number } else { 0 }
+    }
+
+    /// Whether a row's term depends on its value, and not only on whether it has one.
+    pub fn reads_numbers(self) -> bool {
+        !matches!(self, Self::Count | Self::Nulls | Self::FirstRow | Self::LastRow)
+    }
+
+    /// Whether it depends on the row's number.
+    #[inline(always)]
+    pub fn is_row(self) -> bool {
+        matches!(self, Self::FirstRow | Self::LastRow | Self::RowOfMin | Self::RowOfMax)
+    }
+
+    /// How a word takes it.
+    #[inline(always)]
+    pub fn op(self, kind: Kind) -> Reduction {
+        match self {
+            Self::Sum | Self::SumOfSquares if kind == Kind::Float => Reduction::AddFloat,
+            Self::Offsets | Self::SquaredOffsets => Reduction::AddFloat,
+            Self::Min | Self::Max | Self::Exponent => Reduction::Max,
+            _ if self.is_row() => Reduction::Max,
+            _ => Reduction::Add,
+        }
+    }
+}
+
+impl Values<'_> {
+    /// The terms of a `batch`, for a tally that has no reference.
+    #[inline(always)]
+    pub(super) fn plain_terms(self, term: Term, batch: Batch) -> [u64; BATCH_ROWS] {
+        let (Batch { bits, counted, present, .. }, [middle, upper]) = (batch, SUM_CUTS);
+        // A row that is not present has the bits zero, so most terms need no further test.
+        match term {
+            Term::Sum => bits,
+            Term::Exponent => each!(|nth| exponent(bits[nth]).into()),
+            Term::Count => each!(|nth| u64::from(present >> nth & 1)),
+            Term::Nulls => each!(|nth| u64::from((counted ^ present) >> nth & 1)),
+            Term::SumOfSquares if self.kind == Kind::Float => {
+                each!(|nth| (f64::from_bits(bits[nth]) * f64::from_bits(bits[nth])).to_bits())
             }
-            _ => self.addend(bits, id),
-        }
-    }
-
-    /// The term of a sum or of a part, for a value with these 64 `bits`.
-    #[inline(always)]
-    pub(super) fn addend(self, bits: u64, id: u32) -> u64 {
-        match self.references.size() {
-            _ if self.term == Term::Sum => bits,
-            0 => self.part(bits, self.cut.top.into()),
-            _ => self.part(bits, self.references.bits(id as usize)),
-        }
-    }
-
-    /// A part of the `f64` with these `bits`, in a group whose greatest exponent is `top`.
-    #[inline(always)]
-    fn part(self, bits: u64, top: u64) -> u64 {
-        let (exponent, fraction) = (bits >> 52 & NOT_FINITE, bits & ((1 << 52) - 1));
-        let (is_negative, is_low) = (bits >> 63 != 0, self.term == Term::LowPart);
-        if top == NOT_FINITE {
-            return (exponent == NOT_FINITE && (fraction != 0 || is_negative == is_low)).into();
-        }
-        let digits = fraction | u64::from(exponent != 0) << 52;
-        let places = self.cut.part_bits << u32::from(is_low);
-        let size = match exponent.max(1) as i32 - top.max(1) as i32 - 53 + places as i32 {
-            shift @ 0..64 => digits << shift,
-            shift @ -63..0 => digits >> -shift,
-            _ => 0,
-        } & ((1 << self.cut.part_bits) - 1);
-        if is_negative { size.wrapping_neg() } else { size }
-    }
-}
-
-/// Reports the greatest exponent of some floats as `f64`s, and then the 32-bit complement of the least
-/// sum of a value's exponent and the zeros at the end of its digits. Zeros do not count.
-#[kernel]
-pub fn tally_span(column: KeyColumn<'_>, report: AtomicView<'_, u64>) {
-    let (mut top, mut lowest) = (0, u32::MAX);
-    let mut see = |bits: u64| {
-        let (exponent, upper, lower) =
-            ((bits >> 52 & NOT_FINITE) as u32, (bits >> 32) as u32, bits as u32);
-        let zeros = if lower != 0 {
-            lower.trailing_zeros()
-        } else {
-            32 + (upper | 1 << 20).trailing_zeros()
-        };
-        if bits << 1 != 0 {
-            (top, lowest) = (top.max(exponent.max(1)), lowest.min(exponent.max(1) + zeros));
-        }
-    };
-    match column.as_they_lie::<u64>().filter(|_| column.validity.bytes.is_empty()) {
-        Some(values) => values.visit_share(grid::rank(), grid::threads(), see),
-        None => {
-            for row in grid::indices(column.rows) {
-                see(column.value(row).map_or(0, |value| summand(column, widened(column, value))));
+            Term::SumOfSquares => each!(|nth| bits[nth].wrapping_mul(bits[nth])),
+            Term::MiddleSum => each!(|nth| (bits[nth] & ((1 << upper) - 1)) >> middle),
+            Term::UpperSum if self.kind == Kind::Signed => {
+                each!(|nth| (bits[nth] as i64 >> upper) as u64)
             }
+            Term::UpperSum => each!(|nth| bits[nth] >> upper),
+            Term::Min | Term::Max => {
+                batch.only_present(each!(|nth| self.extreme(term == Term::Min, bits[nth])))
+            }
+            Term::FirstRow => batch.only_present(each!(|nth| !self.number(batch, nth))),
+            _ => batch.only_present(each!(|nth| self.number(batch, nth) + 1)),
         }
     }
-    let (top, lowest) = (Lanes::FULL.reduce(top, u32::max), Lanes::FULL.reduce(lowest, u32::min));
-    if lane() == 0 {
-        report.at(0).fetch_max(top.into(), Relaxed, Device);
-        report.at(1).fetch_max((!lowest).into(), Relaxed, Device);
+
+    /// The same for one that is no slice, and whose groups have these `references`.
+    #[inline(always)]
+    pub(super) fn referring_terms(
+        self,
+        term: Term,
+        batch: Batch,
+        references: [u64; BATCH_ROWS],
+    ) -> [u64; BATCH_ROWS] {
+        batch.only_present(match term {
+            // A group that has only NaNs has no extreme, just as they have none.
+            Term::RowOfMin | Term::RowOfMax => each!(|nth| {
+                let is_it =
+                    self.extreme(term == Term::RowOfMin, batch.bits[nth]) == references[nth];
+                if is_it { !self.number(batch, nth) } else { 0 }
+            }),
+            _ => each!(|nth| {
+                let offset = self.kind.difference(batch.bits[nth], references[nth]);
+                (offset * if term == Term::Offsets { 1.0 } else { offset }).to_bits()
+            }),
+        })
+    }
+
+    /// The term of a minimum or a maximum.
+    #[inline(always)]
+    fn extreme(self, is_min: bool, bits: u64) -> u64 {
+        match self.kind == Kind::Float && f64::from_bits(bits).is_nan() {
+            true => 0,
+            false => self.kind.score(bits) ^ if is_min { u64::MAX } else { 0 },
+        }
+    }
+
+    /// The number of a row among all of the call.
+    #[inline(always)]
+    fn number(self, batch: Batch, nth: usize) -> u64 {
+        let row = batch.first as usize + 32 * nth;
+        self.first_row
+            + if row < self.origins.len() { self.origins.get(row).into() } else { row as u64 }
     }
 }

@@ -10,7 +10,7 @@ mod moments;
 
 use bytemuck::{Pod, Zeroable};
 
-use super::lanes::combined;
+use super::lanes::combine_at;
 use super::terms::{Op, Term, Terms};
 use crate::atomic::{Integer, Relaxed, Scope::Block};
 use crate::item::{from_bits, to_bits};
@@ -263,31 +263,10 @@ impl<K: Integer> Cache<K> {
         }
     }
 
-    /// Combines `part` into the 64-bit cell at byte `at`, which takes a CAS loop. If many lanes
-    /// fail at first, those with the same cell combine their parts, or they would take turns.
-    /// The whole warp calls it.
+    /// Combines `part` into the 64-bit cell at byte `at`. The whole warp calls it.
     #[inline(always)]
-    fn combine(self, at: u32, op: Op, mut part: u64) {
-        let total = Self::array_at::<u64>(at).at(0);
-        let old = total.load(Relaxed, Block);
-        let new = op.apply(old, part);
-        // A sum that looks unchanged may have cancelled out meanwhile.
-        if (op == Op::Max && new == old) || total.compare_exchange(old, new, Relaxed, Block).is_ok()
-        {
-            part = 0;
-        }
-        // Finding the peers is slow, and in vain if the lanes only lost to other warps.
-        let has_peers = || Lanes::FULL.any(Lanes::FULL.shuffle(at, (lane() + 1) % 32) == at);
-        if Lanes::FULL.ballot(part != 0).count() > 8 && self.shape.copy_bits < 5 && has_peers() {
-            let company = if part != 0 { at } else { u32::MAX };
-            let peers = Lanes::FULL.matching(company.into()).mask().bits();
-            part = combined(lane(), peers, part, |a, b| op.apply(a, b));
-        }
-        if part != 0 && op == Op::Max {
-            total.fetch_max(part, Relaxed, Block);
-        } else if part != 0 {
-            Self::array_at(at).at(0).fetch_add(f64::from_bits(part), Relaxed, Block);
-        }
-        Lanes::FULL.sync();
+    fn combine(self, at: u32, op: Op, part: u64) {
+        // SAFETY: `new` vouches for the cells.
+        unsafe { combine_at(at, op, part, self.shape.copy_bits < 5) };
     }
 }

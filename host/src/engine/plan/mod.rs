@@ -3,12 +3,14 @@
 //!
 //! There is a workload for each way of using a bin of hashes: [`Insert`] builds its part of
 //! the table in shared memory, [`Lookup`] reads that part through the L2 cache, and [`Gather`]
-//! combines its rows in shared memory. [`Whole`] does that too, but keeps no table.
+//! combines its rows in shared memory. [`Whole`] does that too, but keeps no table. [`Tallying`]
+//! does it for bins of dense ids.
 
 mod gather;
 mod insert;
 mod lookup;
 mod sorting;
+mod tally;
 #[cfg(test)]
 mod tests;
 mod whole;
@@ -19,6 +21,7 @@ pub(crate) use self::insert::{Insert, InsertLaunches, RowLaunch};
 pub(crate) use self::lookup::{Lookup, LookupLaunches};
 pub(crate) use self::sorting::Notes;
 pub use self::sorting::Sorting;
+pub(crate) use self::tally::{Binning, Tallying};
 pub(crate) use self::whole::{Whole, WholeLaunch};
 pub(crate) use self::workload::KeySample;
 use self::workload::Workload;

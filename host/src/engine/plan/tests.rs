@@ -4,7 +4,7 @@ use interwarp_gpu::__private::group::{Kind, Terms};
 use interwarp_gpu::__private::map::{Format, Layout, Mode, Place};
 use interwarp_gpu::group::Measures;
 
-use super::{Gather, Insert, Lookup, Sorting, Whole, plan};
+use super::{Gather, Insert, Lookup, Sorting, Tallying, Whole, plan};
 use crate::runtime::{Card, Tuning};
 
 const H100: Card = Card { multiprocessors: 132, shared_bytes: 227 << 10, l2_bytes: 50 << 20 };
@@ -128,4 +128,29 @@ fn chunks_cover_the_rows_and_fit_the_scratch_memory() {
         assert!(chunks.iter().all(|chunk| *sorting.needed_bytes(chunk.len()).end() <= bytes));
         assert!(chunks.iter().all(|chunk| chunk.len() <= 1 << 30));
     }
+}
+
+#[test]
+fn all_value_columns_share_one_sorting_of_the_ids() {
+    // So many reproducible sums, or one ordinary one.
+    let tallying = |rows, groups, columns: usize| Tallying {
+        rows,
+        groups,
+        direct_launches: [(2 * columns).max(1), 3 * columns / 2],
+        sorted_columns: columns.max(1),
+        jobs: (2 * columns).max(1),
+        arrays: if columns == 0 { 1 } else { 4 },
+    };
+    let way = |card, workload: Tallying| {
+        workload.plan(&Tuning::of(card)).map(|it| (bins(it.sorting), it.is_only_for_skew))
+    };
+    assert_eq!(way(H100, tallying(10_000, 1000, 4)), None);
+    assert_eq!(way(H100, tallying(ROWS, 25_000, 0)), Some(((0, 0), false)));
+    assert_eq!(way(H100, tallying(ROWS, 1 << 20, 0)), Some(((38, 1), true)));
+    assert_eq!(way(H100, tallying(ROWS, 1 << 25, 0)), Some(((1199, 2), false)));
+    assert_eq!(way(H100, tallying(ROWS, 1 << 20, 4)), Some(((169, 1), false)));
+    assert_eq!(way(H100, tallying(ROWS, 1 << 20, 40)), way(H100, tallying(ROWS, 1 << 20, 4)));
+    assert_eq!(way(T4, tallying(ROWS, 1 << 20, 4)), Some(((690, 2), false)));
+    // Most bins would have no row.
+    assert_eq!(way(H100, tallying(1 << 20, 1 << 25, 4)), None);
 }

@@ -1,204 +1,81 @@
-//! One value column's way from its rows to its statistics.
-//!
-//! Counts, sums and rows are tallies. Any other measure takes an aggregator, which then keeps all of
-//! them. The row of an extreme and some reproducible sums need the results of a first pass for a second.
+//! Turns the tallies of one value column into its statistics.
 
-use interwarp_gpu::View;
+use interwarp_gpu::Output;
 use interwarp_gpu::group::Measures;
-use interwarp_kernels::tally::{Cut, Op, Term, tally_means, tally_validity};
+use interwarp_kernels::tally::{
+    Term, tally_join, tally_means, tally_read, tally_validity, tally_variances,
+};
 
-use super::measures::{Measured, Measuring, measuring};
-use super::parts::{common_exponent, joined, part_bits};
-use super::request::Request;
-use super::tallies::{Tallies, Wanted};
-use super::{Aggregated, RowOf};
-use crate::column::{ColumnRef, ColumnType, FullType, InputColumn};
+use super::Aggregated;
+use super::request::ROW_TERMS;
+use super::tallies::Tallies;
+use crate::column::{ColumnType, FullType, InputColumn, OutputColumn};
 use crate::ops::keys::{DeviceColumn, over, written};
-use crate::runtime::{Buffer, Device, Result, absent};
+use crate::runtime::{Buffer, Result};
 
-/// A value column during the first pass.
-pub(super) struct Started<'a> {
-    request: &'a Request,
-    place: usize,
-    cut: Cut,
-    /// Whether it has a reproducible sum whose groups all go by the exponent of `cut`.
-    has_common_exponent: bool,
-    pub aggregator: Option<Box<dyn Measuring>>,
-}
+pub(super) fn statistics(tallies: &Tallies<'_>, column: usize) -> Result<Aggregated> {
+    let (device, groups, request) = (tallies.device, tallies.groups, &tallies.requests[column]);
+    let (stream, options, words) = (&device.stream, over(groups), tallies.words());
+    let (of, kind) = (|term| tallies.of(column, term), request.kind());
+    let (numbers, floats) =
+        (FullType::from(ColumnType::Unsigned(8)), FullType::from(ColumnType::Float(8)));
 
-impl<'a> Started<'a> {
-    pub fn new(
-        device: &Device,
-        request: &'a Request,
-        place: usize,
-        values: &ColumnRef<'_>,
-    ) -> Result<Self> {
-        let tallied =
-            if request.is_float() { Measures::MEAN } else { Measures::COUNT | Measures::SUM };
-        let aggregator = (!tallied.contains(request.needs()))
-            .then(|| measuring(device, request.widened().layout, request.needs()));
-        let top = if request.sums_parts() { common_exponent(device, values)? } else { None };
-        let cut = Cut { part_bits: part_bits(values.len()), top: top.unwrap_or(0) };
-        Ok(Self {
-            request,
-            place,
-            cut,
-            has_common_exponent: top.is_some(),
-            aggregator: aggregator.transpose()?,
+    let read = |term, full_type: &FullType| {
+        let size = full_type.layout.size().expect("it is a number");
+        written(device, size * groups, |out| {
+            let out = OutputColumn::from_bytes(out, size);
+            stream.queue(options, tally_read, (words, of(term), kind, out))
         })
-    }
-
-    /// Its tallies of the first pass.
-    pub fn tallies(&self) -> impl Iterator<Item = Wanted<'a>> + use<'a> {
-        let (request, column, cut) = (self.request, self.place, self.cut);
-        let is_tallied = |measure| self.aggregator.is_none() && request.needs().contains(measure);
-        let counts_nulls = request.has_nulls && request.measures.contains(Measures::COUNT);
-        let tallies = [
-            (self.has_common_exponent, Term::HighPart, Op::Add),
-            (self.has_common_exponent, Term::LowPart, Op::Add),
-            (is_tallied(Measures::COUNT), Term::Count, Op::Add),
-            (counts_nulls, Term::Nulls, Op::Add),
-            (
-                is_tallied(Measures::SUM) && !request.sums_parts(),
-                Term::Sum,
-                if request.is_float() { Op::AddFloat } else { Op::Add },
-            ),
-            (request.sums_parts() && !self.has_common_exponent, Term::Exponent, Op::Max),
-            (request.rows[RowOf::First as usize], Term::FirstRow, Op::Max),
-            (request.rows[RowOf::Last as usize], Term::LastRow, Op::Max),
-        ];
-        tallies.into_iter().filter(|it| it.0).map(move |(_, term, op)| Wanted {
-            column,
-            term,
-            op,
-            references: None,
-            cut,
-        })
-    }
-
-    pub fn finish(
-        self,
-        device: &'a Device,
-        groups: usize,
-        tallies: &Tallies<'_>,
-    ) -> Result<Halfway<'a>> {
-        let Self { request, place, cut, aggregator, .. } = self;
-        let read = |term| {
-            Ok::<_, crate::runtime::Error>(
-                tallies.read(groups, place, term, None)?.map(Buffer::cast),
-            )
+    };
+    let nullable = |data: Buffer<u8>, full_type: &FullType| -> Result<_> {
+        let flag = |out: Output<'_, u8>| {
+            stream.queue(options, tally_validity, (words, of(Term::Count), out))
         };
-        let mut measured = match aggregator {
-            Some(aggregator) => aggregator.finish(device, groups)?,
-            None => {
-                Measured { count: read(Term::Count)?, sum: read(Term::Sum)?, ..Measured::default() }
-            }
-        };
-        let part = |term| tallies.read(groups, place, term, None);
-        if let (Some(highs), Some(lows)) = (part(Term::HighPart)?, part(Term::LowPart)?) {
-            (measured.sum, measured.mean) = (Some(joined([highs, lows], absent(), cut)?), None);
-        }
-        let (nulls, exponents) = (read(Term::Nulls)?, read(Term::Exponent)?);
-        let ends = [read(Term::FirstRow)?, read(Term::LastRow)?];
-        Ok(Halfway { device, request, place, cut, groups, measured, nulls, exponents, ends })
+        let validity = request.has_nulls.then(|| written(device, groups, flag)).transpose()?;
+        Ok(Some(DeviceColumn::of(full_type.clone(), data, validity)))
+    };
+    let plain = |is_wanted: bool, term, full_type: &FullType| match is_wanted {
+        true => nullable(read(term, full_type)?, full_type),
+        false => Ok(None),
+    };
+    let wants = |measure| request.measures.contains(measure);
+
+    let mut results = Aggregated {
+        sum_sq: plain(wants(Measures::SUM_SQ), Term::SumOfSquares, &request.summed())?,
+        min: plain(wants(Measures::MIN), Term::Min, &request.widened())?,
+        max: plain(wants(Measures::MAX), Term::Max, &request.widened())?,
+        ..Aggregated::default()
+    };
+    for ((row, term), is_wanted) in results.rows.iter_mut().zip(ROW_TERMS).zip(request.rows) {
+        *row = plain(is_wanted, term, &numbers)?;
     }
-}
-
-/// A value column after the first pass.
-pub(super) struct Halfway<'a> {
-    device: &'a Device,
-    request: &'a Request,
-    place: usize,
-    cut: Cut,
-    groups: usize,
-    measured: Measured,
-    nulls: Option<Buffer<u8>>,
-    exponents: Option<Buffer<u8>>,
-    /// The first rows, and the last.
-    ends: [Option<Buffer<u8>>; 2],
-}
-
-/// What the second pass has found of one column: the rows of its extremes, and the two parts of its sum.
-pub(super) type Later = [Option<Buffer<u64>>; 4];
-
-fn words(bytes: &Buffer<u8>) -> View<'_, u64> {
-    InputColumn::from_bytes(bytes.view(), 8).typed()
-}
-
-impl Halfway<'_> {
-    /// Its tallies of the second pass, as in a [`Later`].
-    pub fn tallies(&self) -> [Option<Wanted<'_>>; 4] {
-        let size = self.request.widened().layout.size().unwrap_or(0);
-        let extremes = |value: RowOf| match value {
-            _ if !self.request.rows[value as usize] => None,
-            RowOf::Min => self.measured.min.as_ref(),
-            _ => self.measured.max.as_ref(),
-        };
-        let tallies = [
-            (extremes(RowOf::Min), size, Term::FirstRow, Op::Max),
-            (extremes(RowOf::Max), size, Term::FirstRow, Op::Max),
-            (self.exponents.as_ref(), 8, Term::HighPart, Op::Add),
-            (self.exponents.as_ref(), 8, Term::LowPart, Op::Add),
-        ];
-        tallies.map(|(references, size, term, op)| {
-            let references = Some(InputColumn::from_bytes(references?.view(), size));
-            Some(Wanted { column: self.place, term, op, references, cut: self.cut })
-        })
+    if wants(Measures::COUNT) {
+        results.count = Some(DeviceColumn::of(numbers.clone(), read(Term::Count, &numbers)?, None));
+        results.nulls = Some(DeviceColumn::of(numbers.clone(), read(Term::Nulls, &numbers)?, None));
     }
-
-    pub fn finish(self, [least, greatest, highs, lows]: Later) -> Result<Aggregated> {
-        let Self {
-            device,
-            request,
-            cut,
-            groups,
-            measured: mut it,
-            nulls,
-            exponents,
-            ends: [first, last],
-            ..
-        } = self;
-        let (stream, wants) = (&device.stream, |measure| request.measures.contains(measure));
-        if let (Some(highs), Some(lows), Some(exponents)) = (highs, lows, exponents) {
-            (it.sum, it.mean) = (Some(joined([highs, lows], words(&exponents), cut)?), None);
-        }
-        if let (true, None, Some(sums), Some(counts)) =
-            (wants(Measures::MEAN), &it.mean, &it.sum, &it.count)
-        {
+    if wants(Measures::SUM) {
+        let join = |out: Output<'_, u64>| {
+            stream.queue(options, tally_join, (words, tallies.sliced(column), out))
+        };
+        let sums = match request.sums_slices() {
+            true => written(device, groups, join)?.cast(),
+            false => read(Term::Sum, &numbers)?,
+        };
+        if wants(Measures::MEAN) {
+            let sums = InputColumn::from_bytes(sums.view(), 8).typed();
+            let [count, middle, upper] = [Term::Count, Term::MiddleSum, Term::UpperSum].map(of);
             let means = written(device, groups, |out| {
-                stream.queue(over(groups), tally_means, (words(sums), words(counts), out))
+                stream.queue(options, tally_means, (words, sums, count, middle, upper, kind, out))
             });
-            it.mean = Some(means?.cast());
+            results.mean = nullable(means?.cast(), &floats)?;
         }
-        let (numbers, floats) =
-            (FullType::from(ColumnType::Unsigned(8)), FullType::from(ColumnType::Float(8)));
-        let counts = it.count.as_ref().filter(|_| request.has_nulls);
-        let column = |data: Option<Buffer<u8>>, full_type: &FullType| -> Result<_> {
-            let Some(data) = data else { return Ok(None) };
-            let validity = counts.map(|counts| {
-                written(device, groups, |out| {
-                    stream.queue(over(groups), tally_validity, (words(counts), out))
-                })
-            });
-            Ok(Some(DeviceColumn::of(full_type.clone(), data, validity.transpose()?)))
-        };
-        let [least, greatest] =
-            [least, greatest].map(|rows| column(rows.map(Buffer::cast), &numbers));
-        let mut results = Aggregated {
-            sum: column(it.sum, &request.summed())?,
-            sum_sq: column(it.sum_sq, &request.summed())?,
-            min: column(it.min.filter(|_| wants(Measures::MIN)), &request.widened())?,
-            max: column(it.max.filter(|_| wants(Measures::MAX)), &request.widened())?,
-            mean: column(it.mean, &floats)?,
-            variance: column(it.variance, &floats)?,
-            rows: [column(first, &numbers)?, column(last, &numbers)?, least?, greatest?],
-            ..Aggregated::default()
-        };
-        if wants(Measures::COUNT) {
-            let nulls = nulls.map_or_else(|| Buffer::zeroed_in_order(device, 8 * groups), Ok)?;
-            [results.count, results.nulls] = [it.count, Some(nulls)]
-                .map(|data| Some(DeviceColumn::of(numbers.clone(), data?, None)));
-        }
-        Ok(results)
+        results.sum = nullable(sums, &request.summed())?;
     }
+    if wants(Measures::VARIANCE) {
+        let variances = written(device, groups, |out| {
+            stream.queue(options, tally_variances, (words, tallies.spread(column), out))
+        });
+        results.variance = nullable(variances?.cast(), &floats)?;
+    }
+    Ok(results)
 }

@@ -1,16 +1,17 @@
 //! Statistics by keys of any type. An index numbers the keys once, and all value columns go by those ids.
 
 mod column;
-mod measures;
-mod parts;
+mod piece;
 mod request;
 mod results;
+mod sorted;
 mod tallies;
+mod values;
 
-use self::column::{Halfway, Started};
+use self::piece::Piece;
 pub use self::request::{Aggregation, RowOf};
 pub use self::results::{Aggregated, ColumnGroups};
-use self::tallies::{Piece, Tallies};
+use self::tallies::Tallies;
 use crate::column::{KeyColumns, Keys};
 use crate::ops::keys::Index;
 use crate::runtime::{Device, Result, check_len};
@@ -60,59 +61,18 @@ fn group<'a>(
         all.0.push(values);
         requests.push(request);
     }
-    let started = requests
-        .iter()
-        .enumerate()
-        .map(|(place, request)| Started::new(device, request, place, &all.0[key_columns + place]));
-    let mut started = started.collect::<Result<Vec<_>>>()?;
-
-    let mut first = Tallies::new(device, started.iter().flat_map(Started::tallies).collect())?;
-    let mut only_ids = None;
+    let mut tallies = Tallies::new(device, &requests, rows)?;
+    let wants_ids = !tallies.pairs.is_empty();
     all.each_piece(device, |piece, columns| -> Result<()> {
         let (keys, values) = columns.split_at(key_columns);
-        let Some(ids) = index.insert_piece(keys, !values.is_empty())?.ids else { return Ok(()) };
-        first.add(Piece {
-            first_row: piece.start,
-            ids: ids.view(),
-            groups: index.len(),
-            values,
-        })?;
-        for (started, &values) in started.iter_mut().zip(values) {
-            started
-                .aggregator
-                .as_mut()
-                .map_or(Ok(()), |it| it.add_column(device, ids.view(), values))?;
-        }
-        only_ids = (piece.len() == rows).then_some(ids);
-        Ok(())
+        let ids = index.insert_piece(keys, wants_ids)?.ids.filter(|_| wants_ids);
+        tallies.grow(index.len())?;
+        let add = |ids| Piece { tallies: &tallies, first_row: piece.start, ids, values }.add();
+        ids.as_ref().map_or(Ok(()), |ids| add(ids.view()))
     })?;
-    let groups = index.len();
-    let halfway = started.into_iter().map(|started| started.finish(device, groups, &first));
-    let halfway = halfway.collect::<Result<Vec<_>>>()?;
-    drop(first);
-
-    let mut second =
-        Tallies::new(device, halfway.iter().flat_map(Halfway::tallies).flatten().collect())?;
-    if !second.is_empty() {
-        all.each_piece(device, |piece, columns| {
-            let (keys, values) = columns.split_at(key_columns);
-            let ids =
-                only_ids.take().map_or_else(|| index.look_up(keys).map(|(ids, _)| ids), Ok)?;
-            second.add(Piece { first_row: piece.start, ids: ids.view(), groups, values })
-        })?;
-    }
-    let later = halfway.iter().map(|column| {
-        let [a, b, c, d] = column.tallies().map(|wanted| {
-            wanted.map_or(Ok(None), |it| second.read(groups, it.column, it.term, it.references))
-        });
-        Ok([a?, b?, c?, d?])
-    });
-    let later = later.collect::<Result<Vec<_>>>()?;
-    drop(second);
-    let columns = halfway.into_iter().zip(later).map(|(column, later)| column.finish(later));
-    let groups = ColumnGroups {
-        columns: columns.collect::<Result<_>>()?,
-        keys: std::mem::take(&mut index.keys),
-    };
+    let keys = std::mem::take(&mut index.keys);
+    drop(index);
+    let columns = (0..requests.len()).map(|place| column::statistics(&tallies, place));
+    let groups = ColumnGroups { keys, columns: columns.collect::<Result<_>>()? };
     device.stream.synchronize().map(|()| groups)
 }

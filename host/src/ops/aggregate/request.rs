@@ -2,6 +2,7 @@
 
 use interwarp_gpu::group::Measures;
 use interwarp_kernels::key_column::Kind;
+use interwarp_kernels::tally::Term;
 
 use crate::column::{ColumnRef, ColumnType, FullType, IntoColumn};
 use crate::runtime::{Error, Result};
@@ -20,6 +21,10 @@ pub enum RowOf {
     /// The first that equals the [`max`](crate::Aggregated::max).
     Max,
 }
+
+/// The term of each [`RowOf`].
+pub(super) const ROW_TERMS: [Term; 4] =
+    [Term::FirstRow, Term::LastRow, Term::RowOfMin, Term::RowOfMax];
 
 /// One value column of a [`group_by_columns`](crate::group_by_columns), which has an example, and the
 /// statistics that are wanted of it.
@@ -66,8 +71,7 @@ impl<'a> Aggregation<'a> {
     }
 
     /// Makes the sum and the mean of floats the same, bit for bit, on every run and card, and in every
-    /// order of the rows. The call then takes up to 3 times as long, the more with several columns
-    /// whose values span many powers of two. The sum of squares and the variance still vary.
+    /// order of the rows. The call then takes up to about twice as long. The sum of squares and the variance still vary.
     #[must_use]
     pub fn reproducible(mut self) -> Self {
         self.request.is_reproducible = true;
@@ -76,23 +80,52 @@ impl<'a> Aggregation<'a> {
 }
 
 impl Request {
-    pub fn is_float(&self) -> bool {
-        self.full_type.layout.kind() == Kind::Float
+    pub fn kind(&self) -> Kind {
+        self.full_type.layout.kind()
     }
 
     /// Whether its sum is made of integers.
-    pub fn sums_parts(&self) -> bool {
-        self.is_reproducible && self.is_float() && self.measures.contains(Measures::SUM)
+    pub fn sums_slices(&self) -> bool {
+        self.is_reproducible && self.kind() == Kind::Float && self.measures.contains(Measures::SUM)
     }
 
     /// The measures that it needs, which may be more than those that are wanted.
-    pub fn needs(&self) -> Measures {
+    fn needs(&self) -> Measures {
         let also = [
             (self.has_nulls, Measures::COUNT),
             (self.rows[RowOf::Min as usize], Measures::MIN),
             (self.rows[RowOf::Max as usize], Measures::MAX),
         ];
         also.into_iter().filter(|it| it.0).fold(self.measures, |all, (_, measure)| all | measure)
+    }
+
+    /// The tallies that it needs for so many `rows`. Some may come twice.
+    pub fn terms(&self, rows: usize) -> impl Iterator<Item = Term> + use<> {
+        use Term::*;
+        let needs = |measure| self.needs().contains(measure);
+        let may_wrap = self.widened().layout.size() == Some(8) || rows > 1 << 31;
+        let wanted: [(bool, &[Term]); _] = [
+            (needs(Measures::COUNT), &[Count]),
+            (self.has_nulls && self.measures.contains(Measures::COUNT), &[Nulls]),
+            (needs(Measures::SUM) && !self.sums_slices(), &[Sum]),
+            (self.sums_slices(), &[Exponent, Level, TopSlice, MiddleSlice, BottomSlice]),
+            (
+                needs(Measures::MEAN) && self.kind() != Kind::Float && may_wrap,
+                &[MiddleSum, UpperSum],
+            ),
+            (needs(Measures::SUM_SQ), &[SumOfSquares]),
+            (needs(Measures::MIN), &[Min]),
+            (needs(Measures::MAX), &[Max]),
+            (
+                needs(Measures::VARIANCE),
+                &[Max, Centre, Offsets, SquaredOffsets, SettledCount, SettledOffsets],
+            ),
+            (self.rows[RowOf::First as usize], &[FirstRow]),
+            (self.rows[RowOf::Last as usize], &[LastRow]),
+            (self.rows[RowOf::Min as usize], &[SettledMin, RowOfMin]),
+            (self.rows[RowOf::Max as usize], &[SettledMax, RowOfMax]),
+        ];
+        wanted.into_iter().filter(|it| it.0).flat_map(|it| it.1).copied()
     }
 
     /// The type of a value once it has been widened to at least 4 bytes.

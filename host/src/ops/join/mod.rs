@@ -113,7 +113,7 @@ fn stays_cached(device: &Device, build: &KeyColumns<'_>, keys: &KeyColumns<'_>) 
     let (tuning, entry_bytes) = (device.tuning(), 2 * Words::size(&build.types()[0]));
     if 2 * entry_bytes * build.rows() <= tuning.cached_bytes {
         return Ok(true);
-    } else if keys.rows() < 4 * build.rows() {
+    } else if keys.rows() < 2 * build.rows() {
         return Ok(false);
     }
     let sample = PlacedColumn::new(device, &keys.0[0], 0..keys.rows().min(4 * tuning.sample_rows))?;
