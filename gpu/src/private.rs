@@ -32,6 +32,14 @@ pub mod group {
     pub use crate::group::bulk::*;
 }
 
+/// What the host's index shares with a kernel's view of it.
+pub mod index {
+    pub use crate::index::fingerprint::{KeyHash, fits_a_word, scramble};
+    pub use crate::index::key::{FieldType, ValueKind, strings_among};
+    pub use crate::index::stored::{MOST_COLUMNS, NewStrings, StoredColumn, StoredKeys};
+    pub use crate::index::view::{IS_SPOILT, REFUSED, RawIndex, STATE_WORDS, TAKEN};
+}
+
 /// The bulk calls of the map.
 pub mod map {
     pub use crate::map::bulk::*;

@@ -78,7 +78,7 @@ fn word_bytes<T>(index: usize) -> core::ops::Range<usize> {
 
 /// The bytes of `value` from `8 * index` on, extended with zeros.
 #[inline(always)]
-pub(super) fn word_of<T: Pod>(value: &T, index: usize) -> u64 {
+pub(crate) fn word_of<T: Pod>(value: &T, index: usize) -> u64 {
     let piece = &bytemuck::bytes_of(value)[word_bytes::<T>(index)];
     let mut word = [0; 8];
     word[..piece.len()].copy_from_slice(piece);

@@ -39,6 +39,7 @@ use core::fmt;
 #[cfg(doc)]
 use bytemuck::Pod;
 
+pub(crate) use self::keys::word_of;
 pub use self::keys::{Bitwise, KeyOps};
 pub use self::local::BlockMap;
 use self::raw::Mode;
@@ -88,11 +89,15 @@ pub(crate) mod bulk {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum InsertError {
-    /// Every slot is used up by another key. The table keeps all that it had.
+    /// Every slot is used up by another key, or an index has no room for the key's strings. The
+    /// table keeps all that it had.
     Full,
     /// Another writer of the key made no progress until the deadline. The host
     /// gets an error, and the table is poisoned until it is cleared.
     TimedOut,
+    /// Another key of an [index](crate::index::IndexView) has the same 64-bit hash. The index changes
+    /// its hash function when the view ends, so insert the key through the next view, or from the host.
+    Collision,
 }
 
 impl fmt::Display for InsertError {
@@ -100,6 +105,7 @@ impl fmt::Display for InsertError {
         f.write_str(match self {
             Self::Full => "the table is full",
             Self::TimedOut => "gave up waiting for another writer of the key",
+            Self::Collision => "another key of the index has the same hash",
         })
     }
 }

@@ -1,14 +1,12 @@
 //! What callers pass as keys, and the checks on it.
 
+use interwarp_gpu::__private::index::MOST_COLUMNS;
 use interwarp_gpu::View;
 
 use super::reference::{Bytes, ColumnRef};
 use super::types::FullType;
 use super::values::{Encode, Fixed};
 use crate::runtime::{Buffer, Error, PinnedBuffer, Result, check_len};
-
-/// The most columns of a key.
-const MOST_COLUMNS: usize = 16;
 
 /// One column of keys. It is one of these:
 ///
@@ -157,12 +155,13 @@ impl<'a> KeyColumns<'a> {
         if self.types() == expected {
             return Ok(());
         }
-        Err(Error::TypeMismatch { what, expected: name(expected), found: name(&self.types()) })
+        let (expected, found) = (name_of_types(expected), name_of_types(&self.types()));
+        Err(Error::TypeMismatch { what, expected, found })
     }
 }
 
 /// One type, or a tuple of several.
-fn name(types: &[FullType]) -> String {
-    let names = Vec::from_iter(types.iter().map(FullType::to_string)).join(", ");
+pub(crate) fn name_of_types(types: &[impl ToString]) -> String {
+    let names = Vec::from_iter(types.iter().map(ToString::to_string)).join(", ");
     if types.len() == 1 { names } else { format!("({names})") }
 }

@@ -23,7 +23,7 @@ pub(crate) use self::erased::{check_aligned, no_output, part_of};
 pub use self::input::Input;
 pub(crate) use self::input::Source;
 pub use self::keys::{IntoColumn, Keys};
-pub(crate) use self::keys::{KeyColumns, ToColumn, ToColumns};
+pub(crate) use self::keys::{KeyColumns, ToColumn, ToColumns, name_of_types};
 pub(crate) use self::pieces::PlacedColumn;
 pub use self::reference::ColumnRef;
 pub(crate) use self::reference::{Bytes, FlagBytes, Offsets};

@@ -26,7 +26,7 @@ pub fn register(suite: &mut Suite) {
 fn numbered(case: &Case, index: &mut Index, room: usize, keys: &[f64]) -> Result<Vec<u32>> {
     let (keys, mut ids) =
         (Buffer::from_slice(&case.device, keys)?, Buffer::zeroed(&case.device, keys.len())?);
-    index.with_view(room, |view| {
+    index.with_view(room, 0, |view| {
         case.device.launch(number_keys, (view, keys.view(), ids.output()))
     })?;
     Ok(ids.to_vec()?)
@@ -67,7 +67,7 @@ fn a_panic_loses_no_id(case: &Case) -> Result<()> {
     let (mut index, keys, mut ids) =
         (Index::new(&case.device)?, case.upload(&[7.0])?, case.zeroed(1)?);
     let outcome = catch_unwind(AssertUnwindSafe(|| {
-        index.with_view::<_, ()>(1, |view| {
+        index.with_view::<_, ()>(1, 0, |view| {
             case.device.launch(number_keys, (view, keys.view(), ids.output()))?;
             resume_unwind(Box::new(()))
         })
@@ -81,8 +81,16 @@ fn a_view_needs_its_type(case: &Case) -> Result<()> {
     let (mut words, mut nullable) = (Index::new(&case.device)?, Index::new(&case.device)?);
     words.insert(&["a"])?;
     nullable.insert(&[None, Some(1u32)])?;
-    assert_error!(words.with_view::<u32, _>(1, |_| Ok(())), Error::TypeMismatch { .. }, "string");
-    assert_error!(nullable.with_view::<u32, _>(1, |_| Ok(())), Error::TypeMismatch { .. }, "null");
+    assert_error!(
+        words.with_view::<u32, _>(1, 0, |_| Ok(())),
+        Error::TypeMismatch { .. },
+        "string"
+    );
+    assert_error!(
+        nullable.with_view::<u32, _>(1, 0, |_| Ok(())),
+        Error::TypeMismatch { .. },
+        "null"
+    );
     Ok(())
 }
 

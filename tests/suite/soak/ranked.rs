@@ -79,7 +79,7 @@ impl Soak {
     fn run_from(&mut self, seeds: &[u64]) -> Result<Vec<String>> {
         let mut index = Index::new(&self.device)?;
         self.scheduler.seed(seeds)?;
-        let report = index.with_view(self.size.items, |index| {
+        let report = index.with_view(self.size.items, 0, |index| {
             let round = Round {
                 number: self.round,
                 keys: self.size.keys,

@@ -1,5 +1,6 @@
 //! Turns each key into one word, its *fingerprint*, and checks what a table has found by that.
 
+use interwarp_gpu::__private::index::{KeyHash, scramble};
 use interwarp_gpu::atomic::{Relaxed, Scope::Device};
 use interwarp_gpu::warp::{Lanes, lane};
 use interwarp_gpu::{AtomicView, Item, Output, View, grid, kernel};
@@ -18,14 +19,6 @@ pub fn check_offsets(offsets: InputColumn<'_>, base: u64, limit: u64, report: At
     if let Some(row) = grid::indices(offsets.rows() - 1).find(is_bad) {
         report.at(0).fetch_max(!row as u64, Relaxed, Device);
     }
-}
-
-/// A bijection in which each bit of the result depends on all of `word`.
-#[inline(always)]
-fn scramble(word: u64) -> u64 {
-    let word = (word ^ word >> 27).wrapping_mul(0x3C79_AC49_2BA7_B653);
-    let word = (word ^ word >> 33).wrapping_mul(0x1C69_B3F7_4AC4_AE35);
-    word ^ word >> 27
 }
 
 /// How a column goes into the fingerprints.
@@ -50,34 +43,19 @@ pub fn fingerprint(
     how: Fingerprinting,
     prints: Output<'_, u64>,
 ) {
-    let salt = scramble(!how.seed) | 1;
+    let hash = KeyHash::new(how.seed, how.mask, how.is_exact);
     for row in rows_by_warp(prints.len()) {
         let value = column.value_among(chosen, row);
         let span @ [_, len] = value.unwrap_or_default();
-        let term = |span: Span, index: usize| {
-            let word = column.word(span, index);
-            if how.is_exact {
-                word
-            } else {
-                scramble(word ^ salt.wrapping_mul(2 * index as u64 + 1))
-            }
-        };
-        let sum = sum_over_words(span, len, term);
+        let sum =
+            sum_over_words(span, len, |span, index| hash.term(index, column.word(span, index)));
         if row >= prints.len() {
             continue;
         }
         // SAFETY: the row is this thread's alone.
         unsafe {
-            // The salt itself would cancel below, and leave a null one fingerprint under all seeds.
-            let before = if how.is_first { scramble(salt) } else { prints.read(row) };
-            let shape = scramble(
-                before.wrapping_add(if value.is_some() { len as u64 } else { u64::MAX }) ^ salt,
-            );
-            let is_itself = how.is_exact && value.is_some();
-            prints.write(
-                row,
-                if is_itself { sum } else { scramble(shape.wrapping_add(sum)) & how.mask },
-            );
+            let before = if how.is_first { hash.start() } else { prints.read(row) };
+            prints.write(row, hash.mix(before, value.map(|_| len), sum));
         }
     }
 }
@@ -126,10 +104,10 @@ pub fn forget_nulls(column: KeyColumn<'_>, found: Output<'_, u8>) {
     found.mine().filter(|flag| !column.validity.get(flag.index())).for_each(|flag| flag.set(0));
 }
 
-/// Writes the numbers from `first` on.
+/// Writes the numbers from `first` on, `step` apart.
 #[kernel]
-pub fn count_up(first: u32, numbers: Output<'_, u32>) {
-    numbers.mine().for_each(|number| number.set(first + number.index() as u32));
+pub fn count_up(first: u32, step: u32, numbers: Output<'_, u32>) {
+    numbers.mine().for_each(|number| number.set(first + step * number.index() as u32));
 }
 
 /// Gives each of the distinct `rows` the id that is `first` plus its place.

@@ -4,6 +4,7 @@ use std::fmt;
 use std::ops::Range;
 
 use bytemuck::Pod;
+use interwarp_gpu::__private::index::StoredColumn;
 use interwarp_gpu::{Output, View};
 use interwarp_kernels::column::InputColumn;
 use interwarp_kernels::key_column::{Flags, KeyColumn};
@@ -81,16 +82,37 @@ impl DeviceColumn {
         }
     }
 
-    /// All its values, which are `T`s, and room after them for `len` in all.
-    pub(super) fn with_room<T: Pod>(&mut self, len: usize) -> Result<Output<'_, T>> {
-        room(&mut self.data, self.extent.bytes..len * size_of::<T>())?;
-        // SAFETY: it has this many bytes, and the library's buffers are aligned to 256.
-        Ok(unsafe { Output::from_raw_parts(self.data.output().as_ptr().cast(), len) })
+    /// Lends itself to kernels, with room for `rows` in all. It makes no room for strings.
+    pub(super) fn lend(&mut self, rows: usize) -> Result<StoredColumn<'_>> {
+        let old = self.extent;
+        let bytes = self.column_type().size().map_or(old.bytes, |size| rows * size);
+        room(&mut self.data, old.bytes..bytes)?;
+        let validity = match &mut self.validity {
+            Some(flags) => {
+                room(flags, old.rows..rows)?;
+                flags.output_slice(..rows)
+            }
+            None => unwanted(),
+        };
+        let offsets = self.offsets.as_ref().map_or(absent(), |it| it.view().slice(..=old.rows));
+        Ok(StoredColumn { data: self.data.output_slice(..bytes), validity, offsets })
     }
 
-    /// Takes the first `rows` values of [`Self::with_room`] for its own.
-    pub(super) fn set_len<T>(&mut self, rows: usize) {
-        self.extent = Extent { rows, bytes: rows * size_of::<T>() };
+    /// Takes in the values of `size` bytes that kernels have written, so that it has `rows`.
+    pub(super) fn take_in(&mut self, rows: usize, size: usize) {
+        self.extent = Extent { rows, bytes: rows * size };
+    }
+
+    /// Queues the appending of the `rows` of `strings`, whose flags kernels have written already.
+    pub(super) fn take_in_strings(
+        &mut self,
+        strings: KeyColumn<'_>,
+        rows: View<'_, u32>,
+    ) -> Result<()> {
+        let flags = self.validity.take();
+        let outcome = self.extend(strings, rows);
+        self.validity = flags;
+        outcome
     }
 
     /// Queues the appending of the `rows` of `column`, which has its type. If that fails, it is as it was.

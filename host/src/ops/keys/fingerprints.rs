@@ -1,5 +1,6 @@
 //! The words by which a table knows keys of any type.
 
+use interwarp_gpu::__private::index::fits_a_word;
 use interwarp_gpu::View;
 use interwarp_kernels::key_column::{Flags, KeyColumn, Kind};
 use interwarp_kernels::keys::{Fingerprinting, compare_keys, fingerprint};
@@ -12,7 +13,7 @@ use crate::runtime::{Buffer, Device, Error, Report, Result, absent};
 /// One of the functions from keys to their fingerprints.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Fingerprinter {
-    seed: u64,
+    pub seed: u64,
     /// The bits of a hash that count, which is all of them except in tests.
     bits: u32,
 }
@@ -25,6 +26,11 @@ impl Fingerprinter {
     /// The one to try after this has given two keys one fingerprint.
     pub fn next(self) -> Self {
         Self { seed: self.seed.wrapping_add(1), bits: (self.bits + 6).min(64) }
+    }
+
+    /// The bits of a hash that it keeps.
+    pub fn mask(self) -> u64 {
+        u64::MAX >> (64 - self.bits)
     }
 
     pub fn of<'a>(self, device: &Device, columns: &[KeyColumn<'a>]) -> Result<Fingerprints<'a>> {
@@ -41,7 +47,7 @@ impl Fingerprinter {
         columns: &[KeyColumn<'_>],
         chosen: View<'_, u32>,
     ) -> Result<Buffer<u64>> {
-        let (mask, is_exact) = (u64::MAX >> (64 - self.bits), fit_a_word(columns));
+        let (mask, is_exact) = (self.mask(), fit_a_word(columns));
         let rows = if chosen.is_empty() { columns[0].rows } else { chosen.len() };
         written(device, rows, |out| {
             columns.iter().enumerate().try_for_each(|(place, &column)| {
@@ -94,7 +100,7 @@ pub(super) fn column_of_words(words: View<'_, u64>) -> KeyColumn<'_> {
 }
 
 fn fit_a_word(columns: &[KeyColumn<'_>]) -> bool {
-    matches!(columns, [column] if (1..=8).contains(&column.size))
+    columns.first().is_some_and(|first| fits_a_word(columns.len(), first.size))
 }
 
 /// Whether each of these keys is its own fingerprint, so that equal fingerprints mean equal keys.

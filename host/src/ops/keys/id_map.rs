@@ -64,6 +64,11 @@ impl IdMap {
         Err(inseparable())
     }
 
+    /// Whether a kernel has given up waiting for one of its keys.
+    pub fn is_poisoned(&self) -> bool {
+        self.filled.as_ref().is_some_and(|(map, _)| map.check().is_err())
+    }
+
     /// Takes note that kernels have added keys to the map, which now has `len`.
     pub fn set_len(&mut self, len: usize) {
         self.filled.iter_mut().for_each(|(_, known)| *known = len);

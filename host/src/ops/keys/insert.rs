@@ -42,11 +42,11 @@ impl Index {
         Err(inseparable())
     }
 
-    fn extents(&self) -> Vec<Extent> {
+    pub(super) fn extents(&self) -> Vec<Extent> {
         self.keys.iter().map(|column| column.extent).collect()
     }
 
-    fn set_extents(&mut self, extents: &[Extent]) {
+    pub(super) fn set_extents(&mut self, extents: &[Extent]) {
         self.keys.iter_mut().zip(extents).for_each(|(column, &extent)| column.extent = extent);
     }
 

@@ -54,8 +54,13 @@ pub(super) fn written<T: Pod>(
 
 /// The numbers of a range, which fit 32 bits.
 pub(super) fn numbers(device: &Device, range: Range<usize>) -> Result<Buffer<u32>> {
-    written(device, range.len(), |out| {
-        device.stream.queue(over(out.len()), count_up, (range.start as u32, out))
+    spaced_numbers(device, range.start, 1, range.len())
+}
+
+/// `len` numbers from `first` on, which are `step` apart and fit 32 bits.
+fn spaced_numbers(device: &Device, first: usize, step: usize, len: usize) -> Result<Buffer<u32>> {
+    written(device, len, |out| {
+        device.stream.queue(over(len), count_up, (first as u32, step as u32, out))
     })
 }
 
