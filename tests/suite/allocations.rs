@@ -13,6 +13,7 @@ use interwarp::{
     HyperLogLog, Index, JoinRows, JoinTable, Measures, MultiMap, PinnedBuffer, Predicate, RowOf,
     Scanner, Shards, Simulation, UniqueOptions, group_by_columns, is_in, join, join_count, unique,
 };
+use interwarp_test_kernels::index::{Calls, index_names};
 use interwarp_test_kernels::keys::{fold_values, number_keys};
 
 use crate::harness::Suite;
@@ -239,10 +240,23 @@ fn an_index_stays_whole() -> Result<()> {
         &[|device, index| {
             let (keys, mut ids) =
                 (Buffer::from_slice(device, &[2.5, 0.5])?, Buffer::zeroed(device, 2)?);
-            index.with_view(300, |view| {
+            index.with_view(300, 0, |view| {
                 device.launch(number_keys, (view, keys.view(), ids.output()))
             })?;
             shown((ids.to_vec()?, index.keys()[0].to_vec::<f64>()?))
+        }],
+    )?;
+    fail_each::<Index>(
+        Index::new,
+        |index| index.get(&["ab"]).map(|ids| assert_eq!(ids[0].is_none(), index.is_empty())),
+        &[|device, index| {
+            let (text, codes) =
+                (Buffer::from_slice(device, b"ab")?, Buffer::from_slice(device, &[2 << 12])?);
+            let mut ids = Buffer::zeroed(device, 1)?;
+            let calls =
+                Calls { text: text.view(), codes: codes.view(), inserts: true, ids: ids.output() };
+            index.with_view(1, 2, |view| device.launch(index_names, (view, calls)))?;
+            shown((ids.to_vec()?, index.keys()[0].to_vec::<String>()?))
         }],
     )
 }

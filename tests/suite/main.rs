@@ -89,6 +89,7 @@ fn main() -> ExitCode {
     scheduler::register(&mut suite);
     suite.also_checked(algorithms::register);
     suite.also_checked(keys::register);
+    keys::views::register(&mut suite);
     suite.also_checked(sketch::register);
     reduce::register(&mut suite);
     operators::register(&mut suite);

@@ -14,6 +14,7 @@ pub mod faults;
 pub mod group;
 pub mod hazards;
 pub mod history;
+pub mod index;
 pub mod keys;
 pub mod launches;
 pub mod limits;

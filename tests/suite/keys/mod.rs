@@ -10,6 +10,7 @@ mod kernels;
 mod shards;
 pub mod table;
 mod take;
+pub mod views;
 mod ways;
 
 use interwarp::__private::Forcing;

@@ -36,6 +36,7 @@ const TESTS: &[&str] = &[
     "keys::kernels::",
     "keys::shards::",
     "keys::take::",
+    "keys::views::kernels_and",
     "keys::ways::",
     "keys::index::unique",
     "keys::index::ids_follow",

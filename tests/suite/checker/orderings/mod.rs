@@ -3,6 +3,7 @@
 //!
 //! Each block has one thread, so that block scope is too narrow.
 
+mod index;
 mod map;
 mod queue;
 
@@ -14,6 +15,7 @@ use crate::harness::Suite;
 const RIVALS: u32 = 3;
 
 pub fn register(suite: &mut Suite) {
+    index::register(suite);
     map::register(suite);
     queue::register(suite);
 }
