@@ -11,6 +11,7 @@ mod shards;
 pub mod table;
 mod take;
 mod tallies;
+pub mod views;
 mod ways;
 
 use interwarp::__private::Forcing;

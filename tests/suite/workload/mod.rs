@@ -37,6 +37,7 @@ const TESTS: &[&str] = &[
     "keys::shards::",
     "keys::take::",
     "keys::tallies::every_way_gives_every",
+    "keys::views::kernels_and",
     "keys::ways::",
     "keys::index::unique",
     "keys::index::ids_follow",
