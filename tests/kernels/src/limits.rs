@@ -44,6 +44,12 @@ pub fn fill_column(pattern: Pattern, out: Output<'_, u32>) {
     out.mine().for_each(|element| element.set(pattern.at(element.index())));
 }
 
+/// Writes the numbers from 1 on.
+#[kernel]
+pub fn count_from_one(out: Output<'_, u64>) {
+    out.mine().for_each(|element| element.set(element.index() as u64 + 1));
+}
+
 /// Counts the rows of `column` that differ from the pattern, and sums `flags`.
 #[kernel]
 pub fn tally_columns(
@@ -88,6 +94,25 @@ pub fn survey_order(keys: View<'_, u32>, totals: AtomicView<'_, u64>) {
     for row in grid::indices(keys.len()) {
         ascents += u64::from(keys.get(row) > keys.get(row.saturating_sub(1)));
         checksum = checksum.wrapping_add(seal(keys.get(row), 0));
+    }
+    totals.at(0).fetch_add(ascents, Relaxed, Device);
+    totals.at(1).fetch_add(checksum, Relaxed, Device);
+}
+
+/// Does a [`survey_order`] whose hash also covers each key's value, of `width` bytes up to 4.
+#[kernel]
+pub fn survey_pairs(
+    keys: View<'_, u8>,
+    values: View<'_, u8>,
+    width: usize,
+    totals: AtomicView<'_, u64>,
+) {
+    let (mut ascents, mut checksum) = (0, 0u64);
+    for row in grid::indices(keys.len()) {
+        let bytes = (row * width..(row + 1) * width).map(|place| u32::from(values.get(place)));
+        let value = bytes.fold(0, |value, byte| value << 8 | byte);
+        ascents += u64::from(keys.get(row) > keys.get(row.saturating_sub(1)));
+        checksum = checksum.wrapping_add(seal(value, keys.get(row).into()));
     }
     totals.at(0).fetch_add(ascents, Relaxed, Device);
     totals.at(1).fetch_add(checksum, Relaxed, Device);

@@ -1,13 +1,17 @@
-//! Scans, selections and sorts of more than 2^32 rows.
+//! Scans, selections, sorts and scatters of more than 2^32 rows.
 
 use anyhow::Result;
 use interwarp::SortOrder::{Ascending, Descending};
+use interwarp::gpu::View;
 use interwarp::{Buffer, Predicate};
 use interwarp_test_kernels::limits::{
-    Pattern, check_argsort, check_sums, fill_column, survey_order,
+    Pattern, check_argsort, check_sums, count_from_one, fill_column, survey_order, survey_pairs,
 };
 
-use super::{SCATTER, TAIL, bytes_of, column, count_wrong, edge, needs, pattern, totals};
+use super::{
+    SCATTER, TAIL, bytes_of, column, count_wrong, edge, flags_around, needs, pattern, totals,
+    words_of,
+};
 use crate::harness::{Case, Suite};
 
 pub fn register(suite: &mut Suite) {
@@ -16,9 +20,18 @@ pub fn register(suite: &mut Suite) {
         selections_keep_every_row,
         a_sort_orders_every_row,
         an_argsort_numbers_every_row,
+        a_sort_of_pairs_moves_every_value,
+        a_scatter_moves_every_word,
+        a_scatter_of_bytes_reaches_every_row,
     ];
     suite.simulator(1, tests.clone());
     suite.whole_gpu(tests);
+}
+
+/// Words whose bytes repeat with this `period` up to the edge. [`TAIL`] other words follow.
+fn packed_bytes(case: &Case, period: usize) -> Result<Buffer<u32>> {
+    let quarter = edge(case) / 4;
+    column(case, quarter + TAIL, Pattern { edge: quarter, ..pattern(case, period / 4, SCATTER, 1) })
 }
 
 fn a_scan_sums_every_row(case: &Case) -> Result<()> {
@@ -74,14 +87,67 @@ fn a_sort_orders_every_row(case: &Case) -> Result<()> {
 /// The keys are bytes, since row numbers of 8 bytes leave no room for a second pass.
 fn an_argsort_numbers_every_row(case: &Case) -> Result<()> {
     needs(case, 46)?;
-    let (device, quarter) = (&case.device, edge(case) / 4);
-    let words = Pattern { edge: quarter, ..pattern(case, 4, SCATTER, 1) };
-    let words = column(case, quarter + TAIL, words)?;
+    let (device, words) = (&case.device, packed_bytes(case, 16)?);
     let keys = bytes_of(words.view());
     let rows = device.argsort_on_device::<u8, u64>(keys, Ascending)?;
     let sorted = device.gather_on_device(keys, &rows)?;
     let wrong =
         totals(case, |out| device.launch(check_argsort, (keys, rows.view(), sorted.view(), out)))?;
     assert_eq!((rows.len(), wrong), (keys.len(), [0, 0]), "the wrong rows, and gathered keys");
+    Ok(())
+}
+
+/// The keys are bytes again. Values of one word move with them, and others are gathered afterwards.
+fn a_sort_of_pairs_moves_every_value(case: &Case) -> Result<()> {
+    needs(case, 53)?;
+    let (device, half, words) = (&case.device, edge(case) / 2, packed_bytes(case, 16)?);
+    let keys = bytes_of(words.view());
+    let check = |values: View<'_, u8>, sorted: &Buffer<u8>, moved: View<'_, u8>| {
+        let width = values.len() / keys.len();
+        let [before, after] = [(keys, values), (sorted.view(), moved)].map(|(keys, values)| {
+            totals(case, |out| device.launch(survey_pairs, (keys, values, width, out)))
+        });
+        let [ascents, checksum] = before?;
+        assert!(ascents > 0);
+        assert_eq!((sorted.len(), after?), (keys.len(), [0, checksum]), "values of {width} bytes");
+        anyhow::Ok(())
+    };
+
+    let values = column(case, keys.len(), pattern(case, half, SCATTER, 0))?;
+    let (sorted, moved) = device.sort_pairs_on_device(keys, &values, Descending)?;
+    check(bytes_of(values.view()), &sorted, bytes_of(moved.view()))?;
+    drop((values, sorted, moved));
+
+    let values = packed_bytes(case, half)?;
+    let (sorted, moved) = device.sort_pairs_on_device(keys, bytes_of(values.view()), Descending)?;
+    check(bytes_of(values.view()), &sorted, moved.view())
+}
+
+/// Each value goes to the next row.
+fn a_scatter_moves_every_word(case: &Case) -> Result<()> {
+    needs(case, 65)?;
+    let (len, due) = (edge(case) + TAIL, pattern(case, edge(case) / 2, SCATTER, 1));
+    let (values, mut rows) = (column(case, len, due)?, case.zeroed(len)?);
+    case.device.launch(count_from_one, (rows.output(),))?;
+    let mut out = case.zeroed(len + 1)?;
+    case.device.scatter(&values, &rows, &mut out)?;
+    assert_eq!((out.read(..1)?[0], count_wrong(case, due, out.view().slice(1..))?), (0, 0));
+    Ok(())
+}
+
+/// Choosing a winner for each row takes 8 bytes, so the values and the output are long in turn.
+fn a_scatter_of_bytes_reaches_every_row(case: &Case) -> Result<()> {
+    needs(case, 37)?;
+    let (device, edge, period) = (&case.device, edge(case), case.size(1 << 5, 1 << 20));
+    let words = packed_bytes(case, period)?;
+    let rows = column(case, 4 * words.len(), pattern(case, period, 1, 0))?;
+    let mut out = case.zeroed(period + 4 * TAIL)?;
+    device.scatter(bytes_of(words.view()), &rows, &mut out)?;
+    assert_eq!(count_wrong(case, pattern(case, edge, SCATTER, 1), words_of(out.view()))?, 0);
+    drop((words, rows));
+
+    let mut out = case.zeroed(edge + TAIL)?;
+    device.scatter(&[1u8; TAIL], &Vec::from_iter(edge..edge + TAIL), &mut out)?;
+    assert_eq!(flags_around(case, &out, edge)?, [0, TAIL]);
     Ok(())
 }

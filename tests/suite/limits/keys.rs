@@ -1,11 +1,11 @@
-//! Indices and joins of more than 2^32 rows, and strings of more than 2^32 bytes.
+//! Indices, joins and sketches of more than 2^32 rows, and strings of more than 2^32 bytes.
 
 use anyhow::Result;
 use interwarp::__private::Forcing;
 use interwarp::JoinKind::{Inner, Semi};
 use interwarp::{
-    Aggregation, Buffer, ColumnRef, Device, Error, Index, JoinRows, JoinTable, Measures, RowOf,
-    UniqueOptions, group_by_columns, is_in_on_device, join, unique,
+    Aggregation, BloomFilter, Buffer, ColumnRef, Device, Error, HyperLogLog, Index, JoinRows,
+    JoinTable, Measures, RowOf, UniqueOptions, group_by_columns, is_in_on_device, join, unique,
 };
 use interwarp_test_kernels::limits::{Pattern, check_pairs};
 
@@ -22,7 +22,11 @@ pub fn register(suite: &mut Suite) {
         groups_of_any_keys_reach_every_row,
         joins_probe_every_row,
         a_join_gives_every_pair,
+        a_join_builds_on_every_row,
+        a_join_with_no_room_to_build_says_so,
         strings_reach_every_byte,
+        a_bloom_filter_sees_every_row,
+        a_hyperloglog_sees_every_row,
     ];
     suite.simulator(1, tests.clone());
     suite.whole_gpu(tests);
@@ -156,6 +160,41 @@ fn a_join_gives_every_pair(case: &Case) -> Result<()> {
     check(JoinTable::new(&device, &keys)?.join(&keys, Inner)?, "by an index")
 }
 
+/// Two long sides, of which the right one is shorter by a row. Only their last rows match. The
+/// device joins them through an index, since they are too long for bins.
+fn long_sides(case: &Case) -> Result<(Device, [Buffer<u8>; 2])> {
+    let (device, edge) = (case.device.forcing(None), edge(case));
+    device.scratch().set_limit(case.size(0, 8 * GIB));
+    let mut sides = [Buffer::filled(&device, edge + 1 + TAIL, u8::MAX)?, case.zeroed(edge + TAIL)?];
+    for side in &mut sides {
+        side.write(side.len() - TAIL, &Vec::from_iter(1..=TAIL as u8))?;
+    }
+    Ok((device, sides))
+}
+
+fn a_join_builds_on_every_row(case: &Case) -> Result<()> {
+    needs(case, 124)?;
+    let ((device, [left, right]), edge) = (long_sides(case)?, edge(case) as u64);
+    let due = (edge..edge + TAIL as u64).map(|row| (Some(row + 1), Some(row)));
+    let found = join::<u64>(&device, &left, &right, Inner)?.to_vec()?;
+    assert_same(&sorted(found), &sorted(due), "the pairs");
+    Ok(())
+}
+
+/// The cap makes a larger card fail as an H100 does.
+fn a_join_with_no_room_to_build_says_so(case: &Case) -> Result<()> {
+    needs(case, 9)?;
+    let (device, [left, right]) = long_sides(case)?;
+    let memory = device.memory();
+    memory.set_limit(memory.used_bytes() + case.size(4 * right.len(), 70 * GIB))?;
+    let outcome = join::<u64>(&device, &left, &right, Inner);
+    memory.set_limit(usize::MAX)?;
+    let cause = format!("the {} rows of a join's smaller side", right.len());
+    assert_error!(outcome, Error::OutOfMemory { .. }, &cause);
+    assert_eq!(join::<u64>(&device, left.view().slice(edge(case)..), &[1u8], Inner)?.len(), 1);
+    Ok(())
+}
+
 /// All strings differ, so the index stores all bytes. One string lies across the edge.
 fn strings_reach_every_byte(case: &Case) -> Result<()> {
     needs(case, 16)?;
@@ -179,5 +218,41 @@ fn strings_reach_every_byte(case: &Case) -> Result<()> {
     assert_eq!(index.keys_of(&late_ids)?[0].to_vec::<Vec<u8>>()?.concat(), late_bytes);
     let found = index.get(ColumnRef::strings(&offsets, &on_host)?.slice(late))?;
     assert_eq!(found, Vec::from_iter(late_ids.into_iter().map(Some)));
+    Ok(())
+}
+
+/// On a GPU the larger filter has its keys sorted first.
+fn a_bloom_filter_sees_every_row(case: &Case) -> Result<()> {
+    needs(case, 24)?;
+    let long = Long::new(case)?;
+    let (Long { device, keys, .. }, distinct) = (&long, long.distinct());
+    for bytes in case.size([1 << 10, 1 << 15], [1 << 20, 1 << 26]) {
+        let [filter, due] = [(); 2].map(|()| BloomFilter::with_bytes(device, bytes));
+        let (mut filter, mut due) = (filter?, due?);
+        due.insert(&distinct[long.pattern.period..])?;
+        let is_late = due.contains_on_device(keys)?;
+        assert_eq!(flags_around(case, &is_late, edge(case))?, [0, TAIL], "{bytes} bytes");
+        due.insert(&distinct)?;
+        filter.insert(keys)?;
+        assert!(filter.to_bytes()? == due.to_bytes()?, "the filters of {bytes} bytes differ");
+    }
+    Ok(())
+}
+
+/// On a GPU the smaller sketch works in shared memory.
+fn a_hyperloglog_sees_every_row(case: &Case) -> Result<()> {
+    needs(case, 17)?;
+    let long = Long::new(case)?;
+    let (Long { device, keys, .. }, distinct) = (&long, long.distinct());
+    for precision in [13, case.size(6, 18)] {
+        let sketch_of = |keys: ColumnRef<'_>| {
+            let mut sketch = HyperLogLog::new(device, precision)?;
+            sketch.insert(keys).and_then(|()| sketch.to_bytes())
+        };
+        let due = sketch_of(ColumnRef::new(&distinct))?;
+        let early = sketch_of(ColumnRef::new(&distinct[..long.pattern.period]))?;
+        assert!(early != due, "the late keys do not show at a precision of {precision}");
+        assert!(sketch_of(ColumnRef::new(keys))? == due, "a precision of {precision}");
+    }
     Ok(())
 }

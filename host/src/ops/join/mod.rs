@@ -29,6 +29,7 @@ use crate::runtime::{Device, Error, Result};
 /// - [`TypeMismatch`](crate::Error::TypeMismatch) unless both sides have the same types.
 /// - [`TooLarge`](crate::Error::TooLarge) if a side has more rows than `R` can number.
 /// - [`OutOfMemory`](crate::Error::OutOfMemory), with the rows of the result, if that does not fit.
+///   The table may not fit either: one of 2^32 rows takes 114 GiB while it is built.
 ///
 /// ```
 /// use interwarp::{Device, JoinKind, join};
@@ -104,7 +105,13 @@ fn joining<T>(
             Err(error) => return Err(error),
         }
     }
-    let table = table.map_or_else(|| JoinTable::of_any_keys(device, build), Ok)?;
+    let table = table.map_or_else(|| JoinTable::of_any_keys(device, build), Ok);
+    let table = table.map_err(|error| match error {
+        Error::OutOfMemory { what } => Error::OutOfMemory {
+            what: format!("{what}, to index the {} rows of a join's smaller side", build.rows()),
+        },
+        other => other,
+    })?;
     by_table(Probe { table: &table, keys, options, is_swapped })
 }
 
