@@ -15,6 +15,7 @@
 #   python       the Python package's tests, if the bundle has its wheel
 #   model        the model of a distributed group-by on many GPUs
 #   first        the first call of each operation, with nothing in the driver's cache
+#   growth       the time of each plain call on 10^8 and on 10^9 rows
 #   sweeps       the benchmark's sweeps of the map, of group_by and of joins
 #
 # STEP-nvvm runs the PTX from rustc_codegen_nvvm instead of that from rustc's own back end.
@@ -108,6 +109,10 @@ step_first() {
     timeout 120 bin/cases --first-calls
 }
 
+step_growth() {
+    timeout 120 bin/cases --growth "$results/growth$suffix.jsonl"
+}
+
 step_sweeps() {
     step_peers || return
     for sweep in sweep-map sweep-group sweep-join; do
@@ -129,10 +134,10 @@ run_step() (
 
 # Two suites take turns, since each keeps memory in its pool that the other would need.
 if (($# == 0)) && [[ -d ptx-nvvm ]]; then
-    set -- tests,examples tests-nvvm sanitizers alone alone-nvvm soak,calls,peers bench bench-nvvm first sweeps python model
+    set -- tests,examples tests-nvvm sanitizers alone alone-nvvm soak,calls,peers bench bench-nvvm first growth sweeps python model
 elif (($# == 0)); then
     echo "skipped: the NVVM PTX, since the bundle was made without --nvvm-ptx"
-    set -- tests,examples sanitizers alone soak,calls,peers bench first sweeps python model
+    set -- tests,examples sanitizers alone soak,calls,peers bench first growth sweeps python model
 fi
 for step in ${*//,/ }; do
     declare -F "step_${step%-nvvm}" >/dev/null || { echo "error: there is no step $step" >&2; exit 2; }

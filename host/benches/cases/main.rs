@@ -4,6 +4,7 @@ mod algorithms;
 mod copy;
 mod first;
 mod group;
+mod growth;
 mod join;
 mod keys;
 mod map;
@@ -13,6 +14,7 @@ mod queue;
 mod reduce;
 mod scheduler;
 mod sketch;
+mod strings;
 mod sync;
 
 use std::fs::File;
@@ -43,9 +45,12 @@ struct Options {
     /// Sweep the sizes, groups and keys of `group.sum.*` instead, and write one JSON line for each point
     #[arg(long, value_name = "FILE")]
     sweep_group: Option<PathBuf>,
-    /// Sweep the sizes and repeats of `join.*` instead, and write one JSON line for each point
+    /// Sweep the sizes, repeats and keys of `join.*` instead, and write one JSON line for each point
     #[arg(long, value_name = "FILE")]
     sweep_join: Option<PathBuf>,
+    /// Time each plain call on 10^8 and 10^9 rows instead, and write one JSON line for each call
+    #[arg(long, value_name = "FILE")]
+    growth: Option<PathBuf>,
     /// Time the first call of each operation instead, with nothing in the driver's cache
     #[arg(long)]
     first_calls: bool,
@@ -108,6 +113,9 @@ fn main() -> Result<()> {
     }
     if let Some(path) = &options.sweep_join {
         return join::sweep(&bench, create(path)?);
+    }
+    if let Some(path) = &options.growth {
+        return growth::all(&bench, create(path)?);
     }
     let mut json = options.json.as_ref().map(create).transpose()?;
 

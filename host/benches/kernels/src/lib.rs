@@ -3,6 +3,7 @@
 #![no_std]
 
 pub mod group;
+pub mod growth;
 pub mod keys;
 pub mod map;
 pub mod scatter;
