@@ -90,7 +90,8 @@ pub use ops::group::{
 };
 pub use ops::join::{JoinKind, JoinOptions, JoinRows, JoinTable, MultiMap, join, join_count};
 pub use ops::keys::{
-    DeviceColumn, Index, Unique, UniqueOptions, is_in, is_in_on_device, take, unique,
+    DeviceColumn, Index, Unique, UniqueOptions, argsort_columns, is_in, is_in_on_device, take,
+    unique,
 };
 pub use ops::map::{CustomMap, HashMap, HashSet, Insertions, Outcome};
 pub use ops::pool::Pool;

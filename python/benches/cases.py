@@ -67,7 +67,7 @@ def main() -> None:
             runs = 201 if name.endswith("small") else 7
             interwarp.empty_cache()
             ours_ms, result = measure(partial(ours, *arguments, **options), runs)
-            ours_bytes, before = interwarp.memory_held(), torch.cuda.memory_allocated()
+            ours_bytes, before = interwarp.held_bytes(), torch.cuda.memory_allocated()
             torch.cuda.reset_peak_memory_stats()
             peer_ms, expected = measure(partial(peer, *arguments, **options), runs)
             record = {

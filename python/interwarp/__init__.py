@@ -10,7 +10,7 @@ Each call runs on the GPU that has its input, or else on GPU 0. `device` names a
 
 from ._columns import Array
 from ._containers import HashMap, HashSet, Index
-from ._device import empty_cache, memory_held, set_memory_limit
+from ._device import empty_cache, held_bytes, set_memory_limit
 from ._group import group_by
 from ._keys import isin, join, unique
 from ._order import argsort, sort, take
@@ -26,9 +26,9 @@ __all__ = [
     "argsort",
     "empty_cache",
     "group_by",
+    "held_bytes",
     "isin",
     "join",
-    "memory_held",
     "set_memory_limit",
     "sort",
     "take",

@@ -91,7 +91,7 @@ class HashMap(_Table):
         )
         return own.make(values, column.shape), kind.make(found, column.shape)
 
-    def items(self) -> tuple[Any, Any]:
+    def entries(self) -> tuple[Any, Any]:
         """All keys in no set order, and their values."""
         keys, values = make_keys(self._entries(), self._kinds, True)
         return keys, values

@@ -71,6 +71,6 @@ def set_memory_limit(limit: int | None, *, device: object = None) -> None:
     choose(device).set_memory_limit(limit)
 
 
-def memory_held(*, device: object = None) -> int:
+def held_bytes(*, device: object = None) -> int:
     """The bytes that interwarp holds on a GPU, which other libraries cannot have."""
-    return choose(device).memory_held()
+    return choose(device).held_bytes()

@@ -125,14 +125,14 @@ def join(
     right: Any,
     how: How = "inner",
     *,
-    nulls_match: bool = False,
+    matching_nulls: bool = False,
     device: object = None,
 ) -> tuple[Any, Any]:
     """The rows of `left` and of `right` that have equal keys, as two int64 arrays in no set order.
 
     Where an outer join has no row of a side, an Arrow column has a null. An array has `len` of
     that side there, which is one past its last row. A semi or an anti join has no right rows.
-    A key with a null matches nothing, unless `nulls_match`.
+    A key with a null matches nothing, unless `matching_nulls`.
 
     >>> join(numpy.array([7, 8]), numpy.array([8]), how="anti")
     (array([0]), None)
@@ -140,16 +140,14 @@ def join(
     if how not in KINDS_OF_JOIN:
         raise ValueError(f"how is {how!r}, but must be one of {', '.join(KINDS_OF_JOIN)}")
     chosen = choose(device, (*split(left), *split(right)))
-    order = -1 if how == "right" else 1
-    sides = [Keys(chosen, "left", left), Keys(chosen, "right", right)][::order]
+    sides = [Keys(chosen, "left", left), Keys(chosen, "right", right)]
     kinds = [side.kinds[0] for side in sides]
     with naming("left and right"):
         first, second = _native.join(
             chosen,
             [side.columns for side in sides],
-            "left" if how == "right" else how,
-            nulls_match,
+            how,
+            matching_nulls,
             [kind.is_arrow for kind in kinds],
         )
-    rows = [kinds[0].make(first), None if second is None else kinds[1].make(second)][::order]
-    return rows[0], rows[1]
+    return kinds[0].make(first), None if second is None else kinds[1].make(second)

@@ -7,30 +7,22 @@ from ._columns import Keys, make_keys, naming, read, split
 from ._device import choose
 
 
-def _rows_in_order(device: _native.Device, keys: Keys, descending: bool) -> _native.Column:
-    """Sorts keys of any type by their ranks among the distinct ones."""
-    ranks = _native.unique(device, keys.columns, True, (False, True, False))[1][1]
-    rows = None if ranks is None else _native.sort(device, ranks, descending, True)
-    assert rows is not None
-    return rows
-
-
-def _sort(values: Any, descending: bool, gives_rows: bool, device: object) -> Any:
-    chosen = choose(device, split(values))
-    keys = Keys(chosen, "values", values)
-    with naming("values"):
-        if not keys.is_tuple:
-            found = _native.sort(chosen, keys.columns[0], descending, gives_rows)
+def _sort(keys: Any, descending: bool, gives_rows: bool, device: object) -> Any:
+    chosen = choose(device, split(keys))
+    given = Keys(chosen, "keys", keys)
+    with naming("keys"):
+        if not given.is_tuple:
+            found = _native.sort(chosen, given.columns[0], descending, gives_rows)
             if found is not None:
-                return keys.kinds[0].make(found)
-        rows = _rows_in_order(chosen, keys, descending)
+                return given.kinds[0].make(found)
+        rows = _native.argsort_columns(chosen, given.columns, descending)
         if gives_rows:
-            return keys.kinds[0].make(rows)
-        columns = [_native.take(chosen, column, rows) for column in keys.columns]
-        return make_keys(columns, keys.kinds, keys.is_tuple)
+            return given.kinds[0].make(rows)
+        columns = [_native.take(chosen, column, rows) for column in given.columns]
+        return make_keys(columns, given.kinds, given.is_tuple)
 
 
-def sort(values: Any, *, descending: bool = False, device: object = None) -> Any:
+def sort(keys: Any, *, descending: bool = False, device: object = None) -> Any:
     """All elements of a column in order. A tuple of columns is sorted by the first, and so on.
 
     Strings sort by their bytes. NaN is greater than all numbers, and a null is greater still.
@@ -38,16 +30,16 @@ def sort(values: Any, *, descending: bool = False, device: object = None) -> Any
     >>> sort(numpy.array([7, 3]))
     array([3, 7])
     """
-    return _sort(values, descending, False, device)
+    return _sort(keys, descending, False, device)
 
 
-def argsort(values: Any, *, descending: bool = False, device: object = None) -> Any:
+def argsort(keys: Any, *, descending: bool = False, device: object = None) -> Any:
     """The flat indices of what `sort` gives. Equal elements keep their order.
 
     >>> argsort(numpy.array([7, 3]))
     array([1, 0])
     """
-    return _sort(values, descending, True, device)
+    return _sort(keys, descending, True, device)
 
 
 def take(column: Any, rows: Any, *, device: object = None) -> Any:

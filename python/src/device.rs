@@ -193,7 +193,7 @@ impl Device {
         self.run(py, |device| Ok(device.memory().set_limit(bytes.unwrap_or(usize::MAX))?))
     }
 
-    fn memory_held(&self, py: Python<'_>) -> Result<usize> {
+    fn held_bytes(&self, py: Python<'_>) -> Result<usize> {
         self.run(py, |device| Ok(device.memory().held_bytes()))
     }
 }

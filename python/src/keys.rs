@@ -91,19 +91,20 @@ pub fn join(
     device: Device,
     sides: [Vec<Py<Column>>; 2],
     how: &str,
-    nulls_match: bool,
+    matching_nulls: bool,
     has_nulls: [bool; 2],
 ) -> Result<(Column, Option<Column>)> {
     let kind = match how {
         "inner" => JoinKind::Inner,
         "left" => JoinKind::Left,
+        "right" => JoinKind::Right,
         "full" => JoinKind::Full,
         "semi" => JoinKind::Semi,
         "anti" => JoinKind::Anti,
         _ => return Err(value_error(format!("there is no kind of join {how:?}"))),
     };
     device.run(py, |gpu| {
-        let options = if nulls_match { kind.matching_nulls() } else { kind.into() };
+        let options = if matching_nulls { kind.matching_nulls() } else { kind.into() };
         let rows = shared(interwarp::join::<u64>(
             gpu,
             references(&sides[0]),

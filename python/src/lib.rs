@@ -29,5 +29,5 @@ mod _native {
     #[pymodule_export]
     use crate::sketch::{BloomFilter, HyperLogLog};
     #[pymodule_export]
-    use crate::sort::{sort, take};
+    use crate::sort::{argsort_columns, sort, take};
 }

@@ -5,8 +5,12 @@ use interwarp::gpu::SortKey;
 use interwarp::{ColumnType, SortOrder};
 use pyo3::prelude::*;
 
-use crate::column::{Column, INT64};
+use crate::column::{Column, INT64, references};
 use crate::device::{Device, Result};
+
+fn order(is_descending: bool) -> SortOrder {
+    if is_descending { SortOrder::Descending } else { SortOrder::Ascending }
+}
 
 /// The values in order, or else their rows. It gives `None` unless a radix sort can take them as they are.
 #[pyfunction]
@@ -45,8 +49,22 @@ pub fn sort(
         ColumnType::Float(8) => typed::<f64>,
         _ => return Ok(None),
     };
-    let order = if is_descending { SortOrder::Descending } else { SortOrder::Ascending };
-    device.run(py, |gpu| typed(&device, gpu, values.get(), order, gives_rows).map(Some))
+    device.run(py, |gpu| {
+        typed(&device, gpu, values.get(), order(is_descending), gives_rows).map(Some)
+    })
+}
+
+#[pyfunction]
+pub fn argsort_columns(
+    py: Python<'_>,
+    device: Device,
+    keys: Vec<Py<Column>>,
+    is_descending: bool,
+) -> Result<Column> {
+    device.run(py, |gpu| {
+        let rows = interwarp::argsort_columns::<u64>(gpu, references(&keys), order(is_descending))?;
+        Ok(Column::of(&device, INT64, rows))
+    })
 }
 
 #[pyfunction]

@@ -74,7 +74,7 @@ def errors():
             distributed.unique(keys.int() if is_last else keys)
     interwarp.empty_cache()
     many = torch.arange(3 if not is_last else 1 << 24, device=DEVICE)
-    interwarp.set_memory_limit(interwarp.memory_held() if is_last else None)
+    interwarp.set_memory_limit(interwarp.held_bytes() if is_last else None)
     with pytest.raises(MemoryError, match=f"^on rank {COUNT - 1}: "):
         distributed.unique(many)
     interwarp.set_memory_limit(None)

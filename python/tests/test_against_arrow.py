@@ -51,6 +51,11 @@ def test_join(columns, how):
     assert found.sort_by(order) == expected.select(["l", "r"]).sort_by(order)
 
 
+def test_nulls_match_only_on_request():
+    keys = pa.array([None, 7])
+    assert [len(interwarp.join(keys, keys, matching_nulls=it)[0]) for it in (False, True)] == [1, 2]
+
+
 @given(column_pairs())
 def test_group_by(columns):
     keys = columns[0]

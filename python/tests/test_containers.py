@@ -38,7 +38,7 @@ def test_a_map_and_a_set_follow_a_dict(key_type, value_type, calls):
     assert (
         found.tolist() == members.contains(everything).tolist() == [k in model for k in range(10)]
     )
-    assert dict(zip(*table.items(), strict=True)) == model
+    assert dict(zip(*table.entries(), strict=True)) == model
     assert sorted(members.keys()) == sorted(model) and len(table) == len(members) == len(model)
 
 

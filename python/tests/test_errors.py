@@ -50,7 +50,7 @@ def test_errors_name_their_argument(kind, start, call):
 
 def test_a_full_device_raises_memory_error_and_works_on():
     interwarp.empty_cache()
-    interwarp.set_memory_limit(interwarp.memory_held() + (1 << 20))
+    interwarp.set_memory_limit(interwarp.held_bytes() + (1 << 20))
     try:
         with pytest.raises(MemoryError):
             interwarp.BloomFilter(10**8)

@@ -88,7 +88,7 @@ def test_a_dropped_result_is_not_reused_while_a_stream_reads_it(cuda_torch):
 def test_contiguous_input_is_not_copied(cuda_torch):
     keys = cuda_torch.arange(1 << 26, device="cuda")
     interwarp.empty_cache()
-    interwarp.set_memory_limit(interwarp.memory_held() + (1 << 27))
+    interwarp.set_memory_limit(interwarp.held_bytes() + (1 << 27))
     try:
         sketch = interwarp.HyperLogLog()
         sketch.insert(keys)

@@ -254,7 +254,8 @@ impl Device {
     }
 
     /// The numbers of the rows, in the order of their keys. [`Self::gather`] brings any other column
-    /// into that order.
+    /// into that order. For strings, nulls or several columns, use
+    /// [`argsort_columns`](crate::argsort_columns).
     ///
     /// ```
     /// use interwarp::{Device, SortOrder};

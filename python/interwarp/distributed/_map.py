@@ -89,7 +89,7 @@ class ShardedMap:
             if (folder / "map.json").exists():
                 raise FileExistsError(f"{folder} has a map already")
             folder.mkdir(parents=True, exist_ok=True)
-            keys, values = self._own.items()
+            keys, values = self._own.entries()
             for name, column in (("keys", keys), ("values", values)):
                 data = bytearray(column.numel() * column.element_size())
                 if data:

@@ -1,9 +1,10 @@
-//! The index, `unique` and `is_in`.
+//! The index, `unique`, `is_in` and `argsort_columns`.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use anyhow::Result;
-use interwarp::{ColumnRef, Index, UniqueOptions, is_in, unique};
+use interwarp::SortOrder::{Ascending, Descending};
+use interwarp::{ColumnRef, Index, UniqueOptions, argsort_columns, is_in, unique};
 
 use super::device;
 use super::table::{TYPES, Table, random_types};
@@ -14,6 +15,7 @@ pub fn register(suite: &mut Suite) {
     suite.everywhere(2, tests![ids_follow_first_appearance, unique_agrees_with_a_model]);
     suite.everywhere(1, tests![no_value_collides_with_a_null_under_every_seed]);
     suite.everywhere(1, tests![many_keys_come_in_pieces, keys_come_back_as_they_went_in]);
+    suite.everywhere(1, tests![rows_are_ordered_stably_by_any_keys]);
 }
 
 fn ids_follow_first_appearance(case: &Case) -> Result<()> {
@@ -86,6 +88,22 @@ fn unique_agrees_with_a_model(case: &Case) -> Result<()> {
         let expected = Vec::from_iter(table.keys.iter().map(|key| members.contains(key)));
         assert_same(&is_in(&device, table.columns(), set.columns())?, &expected, &types);
     }
+    Ok(())
+}
+
+/// The test of `unique` covers the order of each type.
+fn rows_are_ordered_stably_by_any_keys(case: &Case) -> Result<()> {
+    let (device, mut rng) = (&case.device, case.rng());
+    for (types, order) in [([TYPES - 1, 0], Ascending), ([5, TYPES - 1], Descending)] {
+        let table = Table::random(device, &mut rng, &types, case.size(60, 50_000))?;
+        let mut due = Vec::from_iter(0..table.keys.len());
+        due.sort_by(|&a, &b| {
+            let ordering = table.keys[a].cmp(&table.keys[b]);
+            if order == Ascending { ordering } else { ordering.reverse() }
+        });
+        assert_same(&argsort_columns(device, table.columns(), order)?.to_vec()?, &due, types);
+    }
+    assert!(argsort_columns::<u32>(device, &[""; 0], Ascending)?.is_empty());
     Ok(())
 }
 

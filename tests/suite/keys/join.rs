@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use anyhow::Result;
-use interwarp::JoinKind::{self, Anti, Full, Inner, Left, Semi};
+use interwarp::JoinKind::{self, Anti, Full, Inner, Left, Right, Semi};
 use interwarp::{JoinOptions, JoinTable, join, join_count};
 
 use super::device;
@@ -16,14 +16,14 @@ pub fn register(suite: &mut Suite) {
     suite.everywhere(1, tests![a_table_is_probed_in_batches_and_pieces]);
 }
 
-pub const KINDS: [JoinKind; 5] = [Inner, Left, Full, Semi, Anti];
+pub const KINDS: [JoinKind; 6] = [Inner, Left, Right, Full, Semi, Anti];
 
 pub type Pair = (Option<u64>, Option<u64>);
 
-pub fn model(left: &[Key], right: &[Key], kind: JoinKind, nulls_match: bool) -> Vec<Pair> {
+pub fn model(left: &[Key], right: &[Key], kind: JoinKind, matching_nulls: bool) -> Vec<Pair> {
     let mut rows_of = HashMap::<_, Vec<u64>>::new();
     for (key, row) in
-        right.iter().zip(0..).filter(|(key, _)| nulls_match || !key.contains(&Err(())))
+        right.iter().zip(0..).filter(|(key, _)| matching_nulls || !key.contains(&Err(())))
     {
         rows_of.entry(key).or_default().push(row);
     }
@@ -32,7 +32,7 @@ pub fn model(left: &[Key], right: &[Key], kind: JoinKind, nulls_match: bool) -> 
         let matches = rows_of.get(key).map_or(&[][..], |rows| rows);
         matches.iter().for_each(|&other| is_matched[other as usize] = true);
         match (kind, matches.is_empty()) {
-            (Inner | Left | Full, false) => {
+            (Inner | Left | Right | Full, false) => {
                 pairs.extend(matches.iter().map(|&other| (Some(row), Some(other))))
             }
             (Left | Full | Anti, true) | (Semi, false) => pairs.push((Some(row), None)),
@@ -41,22 +41,22 @@ pub fn model(left: &[Key], right: &[Key], kind: JoinKind, nulls_match: bool) -> 
     }
     pairs.extend(
         (0..right.len())
-            .filter(|&row| kind == Full && !is_matched[row])
+            .filter(|&row| matches!(kind, Right | Full) && !is_matched[row])
             .map(|row| (None, Some(row as u64))),
     );
     sorted(pairs)
 }
 
-fn options(kind: JoinKind, nulls_match: bool) -> JoinOptions {
-    if nulls_match { kind.matching_nulls() } else { kind.into() }
+fn options(kind: JoinKind, matching_nulls: bool) -> JoinOptions {
+    if matching_nulls { kind.matching_nulls() } else { kind.into() }
 }
 
 /// Each kind gets each side as the smaller one.
 fn each_kind_agrees_with_a_model(case: &Case) -> Result<()> {
     let mut rng = case.rng();
     for turn in 0..2 * KINDS.len() {
-        let (device, kind, nulls_match) =
-            (device(case, turn / 2), KINDS[turn % KINDS.len()], rng.bool());
+        let (device, kind, matching_nulls) =
+            (device(case, turn / 2 + turn), KINDS[turn / 2], rng.bool());
         let (types, sizes) = (
             random_types(&mut rng, turn + case.seed as usize),
             [rng.usize(..60), case.size(100, 30_000)],
@@ -64,7 +64,7 @@ fn each_kind_agrees_with_a_model(case: &Case) -> Result<()> {
         let left = Table::random(&device, &mut rng, &types, sizes[turn % 2])?;
         let right = Table::random(&device, &mut rng, &types, sizes[1 - turn % 2])?;
         let (expected, options) =
-            (model(&left.keys, &right.keys, kind, nulls_match), options(kind, nulls_match));
+            (model(&left.keys, &right.keys, kind, matching_nulls), options(kind, matching_nulls));
 
         let rows = join::<u32>(&device, left.columns(), right.columns(), options)?;
         let wide = rows
@@ -78,7 +78,14 @@ fn each_kind_agrees_with_a_model(case: &Case) -> Result<()> {
             rows.left_validity().is_some(),
             rows.right_validity().is_some(),
         ];
-        assert_eq!(has, [!matches!(kind, Semi | Anti), kind == Full, matches!(kind, Left | Full)]);
+        assert_eq!(
+            has,
+            [
+                !matches!(kind, Semi | Anti),
+                matches!(kind, Right | Full),
+                matches!(kind, Left | Full)
+            ]
+        );
     }
     Ok(())
 }
@@ -90,7 +97,7 @@ fn a_table_is_probed_in_batches_and_pieces(case: &Case) -> Result<()> {
     device.scratch().set_limit(0);
     let keys = |numbers: &[u8]| Vec::from_iter(numbers.iter().map(|&number| vec![Ok(number)]));
     for (right, kinds) in
-        [(vec![9u8, 200, 3, 5], &KINDS[1..3]), (vec![7, 200, 7, 1, 7, 200], &KINDS[2..])]
+        [(vec![9u8, 200, 3, 5], &KINDS[1..4]), (vec![7, 200, 7, 1, 7, 200], &KINDS[3..])]
     {
         let table = JoinTable::new(&device, &right)?;
         for &kind in kinds {

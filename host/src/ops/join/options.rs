@@ -9,9 +9,11 @@ pub enum JoinKind {
     /// Each pair of rows with equal keys.
     #[default]
     Inner,
-    /// Those, and each left row that has no match.
+    /// The pairs, and each left row that has no match.
     Left,
-    /// Those, and each row of either side that has no match.
+    /// The pairs, and each right row that has no match.
+    Right,
+    /// The pairs, and each row of either side that has no match.
     Full,
     /// Each left row that has a match, once.
     Semi,
@@ -25,8 +27,8 @@ impl JoinKind {
     pub(super) fn gives(self, is_swapped: bool) -> [[Gives; 2]; 2] {
         match (self, is_swapped) {
             (Self::Inner, _) => [[Nothing, Run], [Nothing; 2]],
-            (Self::Left, false) => [[Itself, Run], [Nothing; 2]],
-            (Self::Left, true) => [[Nothing, Run], [Run, Nothing]],
+            (Self::Left, false) | (Self::Right, true) => [[Itself, Run], [Nothing; 2]],
+            (Self::Left, true) | (Self::Right, false) => [[Nothing, Run], [Run, Nothing]],
             (Self::Full, _) => [[Itself, Run], [Run, Nothing]],
             (Self::Semi, false) => [[Nothing, Itself], [Nothing; 2]],
             (Self::Semi, true) => [[Nothing; 2], [Nothing, Run]],
@@ -38,7 +40,7 @@ impl JoinKind {
     /// Lets a null equal a null, as SQL's `IS NOT DISTINCT FROM` does. Otherwise a key with a null in
     /// any column matches nothing.
     pub fn matching_nulls(self) -> JoinOptions {
-        JoinOptions { kind: self, nulls_match: true }
+        JoinOptions { kind: self, matching_nulls: true }
     }
 }
 
@@ -55,11 +57,11 @@ impl JoinKind {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct JoinOptions {
     pub(super) kind: JoinKind,
-    pub(super) nulls_match: bool,
+    pub(super) matching_nulls: bool,
 }
 
 impl From<JoinKind> for JoinOptions {
     fn from(kind: JoinKind) -> Self {
-        Self { kind, nulls_match: false }
+        Self { kind, matching_nulls: false }
     }
 }

@@ -103,8 +103,9 @@ impl Probe<'_> {
     /// An id and a flag for each row of a piece.
     fn look_up(&self, columns: &[KeyColumn<'_>]) -> Result<(Buffer<u32>, Buffer<u8>)> {
         let (ids, mut found) = self.table.finder.look_up(self.device(), columns)?;
-        let nulls_match = self.options.nulls_match && self.table.finder.may_have_nulls();
-        for &column in columns.iter().filter(|it| !nulls_match && !it.validity.bytes.is_empty()) {
+        let matching_nulls = self.options.matching_nulls && self.table.finder.may_have_nulls();
+        for &column in columns.iter().filter(|it| !matching_nulls && !it.validity.bytes.is_empty())
+        {
             self.device().stream.queue(
                 over(column.rows),
                 forget_nulls,

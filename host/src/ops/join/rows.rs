@@ -6,7 +6,7 @@ use interwarp_gpu::{Output, View};
 use interwarp_kernels::column::OutputColumn;
 use interwarp_kernels::join::{Flagged, PICK_TILE, Pairs, join_count_bits, join_pick};
 
-use super::JoinKind;
+use super::JoinKind::{self, Anti, Full, Left, Right, Semi};
 use crate::column::{RowNumber, no_output};
 use crate::ops::keys::{over, unwritten};
 use crate::runtime::{Buffer, Device, Error, Report, Result, unwanted};
@@ -61,11 +61,10 @@ impl<R: RowNumber> JoinRows<R> {
             let rows = has_rows.then(|| unwritten(device, len)).transpose()?;
             Ok(Side(rows, can_miss.then(|| unwritten(device, len)).transpose()?))
         };
-        let is_outer = matches!(kind, JoinKind::Left | JoinKind::Full);
         let sides = || {
             Ok([
-                side(true, kind == JoinKind::Full)?,
-                side(is_outer || kind == JoinKind::Inner, is_outer)?,
+                side(true, matches!(kind, Right | Full))?,
+                side(!matches!(kind, Semi | Anti), matches!(kind, Left | Full))?,
             ])
         };
         sides().map(|sides| Self { sides }).map_err(|error| match error {
@@ -134,7 +133,7 @@ impl<R: RowNumber> JoinRows<R> {
         self.sides[1].0.as_ref()
     }
 
-    /// In a full join, a 1 where there is a left row and a 0 where there is none.
+    /// In a right or a full join, a 1 where there is a left row and a 0 where there is none.
     pub fn left_validity(&self) -> Option<&Buffer<u8>> {
         self.sides[0].1.as_ref()
     }

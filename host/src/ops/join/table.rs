@@ -12,7 +12,7 @@ use crate::runtime::{Buffer, Device, Result, absent};
 /// The right side of many joins, which is built once. It keeps its own copy of the keys.
 ///
 /// Each call is a whole [`join`](crate::join), with the errors of that. It numbers its left rows from
-/// 0, and a full join gives the right rows that this call has not matched.
+/// 0, and a right or a full join gives the right rows that this call has not matched.
 ///
 /// ```
 /// use interwarp::{Device, JoinKind, JoinTable};

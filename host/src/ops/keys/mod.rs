@@ -1,5 +1,6 @@
 //! Dense ids for keys of any type, and the calls that stand on them.
 
+mod argsort;
 mod device_column;
 mod directory;
 mod fingerprints;
@@ -17,6 +18,7 @@ use std::ops::Range;
 use bytemuck::Pod;
 use interwarp_kernels::keys::{count_up, negate};
 
+pub use self::argsort::argsort_columns;
 pub use self::device_column::DeviceColumn;
 pub use self::index::Index;
 pub use self::take::take;

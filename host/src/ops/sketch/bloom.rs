@@ -54,14 +54,18 @@ fn false_positives(load: f64) -> f64 {
 }
 
 impl BloomFilter {
-    /// An empty filter. With so many distinct `keys` in it, it finds this share of the absent ones.
+    /// An empty filter. With `capacity` distinct keys in it, it finds this share of the absent ones.
     /// That takes 10.5 bits a key for 1%, and 16.9 for 0.1%.
     ///
     /// # Errors
     ///
     /// [`Error::InvalidData`] unless the rate is above 0 and below 1, and [`Error::TooLarge`] as for
     /// [`Self::with_bytes`].
-    pub fn with_capacity(device: &Device, keys: usize, false_positive_rate: f64) -> Result<Self> {
+    pub fn with_capacity(
+        device: &Device,
+        capacity: usize,
+        false_positive_rate: f64,
+    ) -> Result<Self> {
         if !(false_positive_rate > 0.0 && false_positive_rate < 1.0) {
             let reason = format!("{false_positive_rate} is not above 0 and below 1");
             return Err(Error::InvalidData { what: "a false-positive rate", reason });
@@ -71,7 +75,10 @@ impl BloomFilter {
             let load = (low + high) / 2.0;
             if false_positives(load) <= false_positive_rate { low = load } else { high = load }
         }
-        Self::with_bytes(device, ((keys as f64 / low).ceil() as usize).saturating_mul(BLOCK_BYTES))
+        Self::with_bytes(
+            device,
+            ((capacity as f64 / low).ceil() as usize).saturating_mul(BLOCK_BYTES),
+        )
     }
 
     /// An empty filter of this size, rounded up to a multiple of 32. Most writers of Parquet use a power

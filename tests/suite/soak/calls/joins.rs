@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use fastrand::Rng;
-use interwarp::JoinKind::{self, Anti, Full, Inner, Left, Semi};
+use interwarp::JoinKind::{self, Anti, Full, Inner, Left, Right, Semi};
 use interwarp::{Device, JoinOptions, JoinRows, JoinTable, join, join_count};
 
 use super::job::Job;
@@ -31,16 +31,17 @@ impl Digest {
 #[derive(Clone, Copy, Debug)]
 struct Request {
     kind: JoinKind,
-    nulls_match: bool,
+    matching_nulls: bool,
 }
 
 impl Request {
     fn random(rng: &mut Rng) -> Self {
-        Self { kind: [Inner, Left, Full, Semi, Anti][rng.usize(..5)], nulls_match: rng.bool() }
+        let kind = [Inner, Left, Right, Full, Semi, Anti][rng.usize(..6)];
+        Self { kind, matching_nulls: rng.bool() }
     }
 
     fn options(self) -> JoinOptions {
-        if self.nulls_match { self.kind.matching_nulls() } else { self.kind.into() }
+        if self.matching_nulls { self.kind.matching_nulls() } else { self.kind.into() }
     }
 
     /// Joins on the CPU, with a chain of the right rows of each key.
@@ -48,14 +49,14 @@ impl Request {
         let keys = left.iter().chain(right).max().map_or(0, |&most| most as usize + 1);
         let (mut last, mut earlier) = (vec![None; keys], vec![None; right.len()]);
         for (&number, row) in right.iter().zip(0..) {
-            if self.nulls_match || !shape.has_null(number) {
+            if self.matching_nulls || !shape.has_null(number) {
                 earlier[row as usize] = last[number as usize].replace(row);
             }
         }
         let (mut digest, mut is_matched) = (Digest::default(), vec![false; right.len()]);
         for (&number, row) in left.iter().zip(0..) {
             match (self.kind, last[number as usize]) {
-                (Inner | Left | Full, first @ Some(_)) => {
+                (Inner | Left | Right | Full, first @ Some(_)) => {
                     for other in std::iter::successors(first, |&other| earlier[other as usize]) {
                         is_matched[other as usize] = true;
                         digest.add(Some(row), Some(other));
@@ -66,7 +67,7 @@ impl Request {
             }
         }
         for (is_matched, row) in is_matched.into_iter().zip(0..) {
-            if self.kind == Full && !is_matched {
+            if matches!(self.kind, Right | Full) && !is_matched {
                 digest.add(None, Some(row));
             }
         }
