@@ -2,6 +2,7 @@
 
 use std::ffi::{CStr, c_void};
 use std::ptr::NonNull;
+use std::sync::Arc;
 
 use interwarp::ColumnType;
 use pyo3::ffi;
@@ -197,6 +198,8 @@ struct Context {
     shape: Vec<i64>,
     strides: Vec<i64>,
     release: Box<dyn FnOnce() + Send>,
+    /// A weak reference to it tells whether the tensor has been deleted.
+    life: Arc<()>,
 }
 
 /// # Safety
@@ -257,7 +260,7 @@ pub fn export<'py>(
         }
     };
     let strides = (1..=shape.len()).map(|next| shape[next..].iter().product()).collect();
-    let context = Box::new(Context { shape, strides, release });
+    let context = Box::new(Context { shape, strides, release, life: Arc::default() });
     let tensor = Tensor {
         data: std::ptr::with_exposed_provenance_mut(address),
         device: ordinal.map_or([CPU, 0], |ordinal| [CUDA, ordinal as i32]),
@@ -274,4 +277,27 @@ pub fn export<'py>(
     } else {
         wrap::<Unversioned>(py, tensor, context)
     }
+}
+
+/// Gives the tensor in `capsule` to `consume`. One that fails may or may not have deleted it:
+/// PyTorch does only if it had got as far as making its own tensor. If not, this deletes it.
+///
+/// # Safety
+///
+/// The capsule comes from [`export`], and nobody has used it. If `consume` fails, it keeps no pointer.
+pub unsafe fn hand_over(
+    capsule: Bound<'_, PyCapsule>,
+    consume: impl FnOnce(*mut Versioned) -> Result<()>,
+) -> Result<()> {
+    let managed = capsule.pointer_checked(Some(Versioned::NAME))?.cast::<Versioned>().as_ptr();
+    // SAFETY: `wrap` has boxed both.
+    let life = Arc::downgrade(unsafe { &(*(*managed).context.cast::<Context>()).life });
+    // SAFETY: it is a capsule, and the GIL is held.
+    unsafe { ffi::PyCapsule_SetDestructor(capsule.as_ptr(), None) };
+    let outcome = consume(managed);
+    if outcome.is_err() && life.strong_count() != 0 {
+        // SAFETY: it is still there, and nothing else will use it.
+        unsafe { delete(managed) };
+    }
+    outcome
 }

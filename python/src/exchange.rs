@@ -3,7 +3,8 @@
 use std::ffi::{c_int, c_void};
 use std::ptr::{NonNull, null_mut};
 
-use pyo3::ffi::{self, PyObject};
+use pyo3::exceptions::PyRuntimeError;
+use pyo3::ffi::PyObject;
 use pyo3::prelude::*;
 
 use crate::arrow::Capsule;
@@ -23,7 +24,8 @@ pub struct Exchange {
 }
 
 fn check(py: Python<'_>, status: c_int) -> Result<()> {
-    if status == 0 { Ok(()) } else { Err(PyErr::fetch(py).into()) }
+    let silent = || PyRuntimeError::new_err("the framework's exchange of tensors has failed");
+    if status == 0 { Ok(()) } else { Err(PyErr::take(py).unwrap_or_else(silent).into()) }
 }
 
 impl Exchange {
@@ -54,15 +56,17 @@ impl Exchange {
         }
     }
 
-    /// What the class's `from_dlpack` gives for a versioned capsule that nobody has used.
-    pub fn import<'py>(&self, capsule: Capsule<'py>) -> Result<Bound<'py, PyAny>> {
+    /// What the class's `from_dlpack` gives.
+    ///
+    /// # Safety
+    ///
+    /// The capsule comes from [`dlpack::export`], and nobody has used it.
+    pub unsafe fn import<'py>(&self, capsule: Capsule<'py>) -> Result<Bound<'py, PyAny>> {
         let (py, mut tensor) = (capsule.py(), null_mut());
-        let managed = capsule.pointer_checked(Some(c"dltensor_versioned"))?;
-        // SAFETY: the GIL is held. The framework takes the memory over, so the capsule gives it up.
+        // SAFETY: the GIL is held, and on success the caller owns `tensor`.
         unsafe {
-            ffi::PyCapsule_SetDestructor(capsule.as_ptr(), None);
-            check(py, (self.import)(managed.cast().as_ptr(), &mut tensor))?;
-            Ok(Bound::from_owned_ptr(py, tensor))
+            dlpack::hand_over(capsule, |managed| check(py, (self.import)(managed, &mut tensor)))?;
+            Ok(Bound::from_owned_ptr_or_err(py, tensor)?)
         }
     }
 

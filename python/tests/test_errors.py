@@ -1,5 +1,6 @@
 """Bad input, a full card, a fork and a missing GPU."""
 
+import ctypes
 import doctest
 import os
 import subprocess
@@ -10,6 +11,7 @@ import pyarrow as pa
 import pytest
 
 import interwarp
+from interwarp import _native
 
 ROWS = np.arange(3)
 
@@ -59,6 +61,36 @@ def test_a_full_device_raises_memory_error_and_works_on():
     with pytest.raises(MemoryError):
         interwarp.unique(np.broadcast_to(ROWS[0], 2**55))
     assert interwarp.unique(ROWS).tolist() == [0, 1, 2]
+
+
+@pytest.mark.parametrize("deletes", [False, True])
+def test_a_result_that_the_framework_refuses_is_freed_once(deletes):
+    pointer = ctypes.c_void_p
+
+    @ctypes.PYFUNCTYPE(ctypes.c_int, pointer, pointer)
+    def refuse(managed, tensor):
+        if deletes:
+            deleter = ctypes.cast(managed, ctypes.POINTER(pointer))[2]
+            ctypes.PYFUNCTYPE(None, pointer)(deleter)(managed)
+        return -1
+
+    # DLPack's exchange API, with only its version and the function that imports.
+    table = (pointer * 7)(1, None, None, None, ctypes.cast(refuse, pointer))
+    name = b"dlpack_exchange_api"
+    new_capsule = ctypes.PYFUNCTYPE(ctypes.py_object, pointer, ctypes.c_char_p, pointer)(
+        ("PyCapsule_New", ctypes.pythonapi)
+    )
+
+    class Tensor:
+        __dlpack_c_exchange_api__ = new_capsule(table, name, None)
+
+    device = _native.Device(None)
+    column, before = _native.Column.from_dlpack(device, ROWS.__dlpack__()), device.held_bytes()
+    # A function from ctypes cannot leave an exception of its own.
+    with pytest.raises(RuntimeError, match="exchange of tensors"):
+        _native.take(device, column, column).to_tensor(Tensor, None, False)
+    device.empty_cache()
+    assert device.held_bytes() == before
 
 
 def output_of(program, **variables):

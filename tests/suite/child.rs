@@ -30,6 +30,7 @@ pub fn play_role() -> Option<ExitCode> {
     let play = |role: &str| match role {
         "open" => driver::open_and_use(),
         "empty_slice" => driver::launch_on_an_empty_slice(),
+        "cached" => driver::launch_beside_a_cache(),
         "contexts" => contexts::keep_contexts(),
         "unfinished" => streams::unfinished::leave_nothing_unfinished(),
         "copies" => streams::unfinished::copy_there_and_back(),

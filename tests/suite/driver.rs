@@ -23,6 +23,7 @@ pub fn register(suite: &mut Suite) {
         every_status_keeps_its_code,
         a_card_with_a_display_gets_a_shorter_deadline,
         an_empty_slice_is_no_part_of_the_next_allocation,
+        the_cache_makes_way_for_a_launch,
         the_target_suits_the_gpu_and_the_driver,
         the_harness_never_passes_a_test_without_its_gpu,
     ]);
@@ -54,6 +55,19 @@ pub fn launch_on_an_empty_slice() -> Result<()> {
     let grid =
         device.launch_with(options, all_zero, (input.view().slice(64..), out.atomic_view()))?;
     println!("launched {grid}");
+    Ok(())
+}
+
+/// The child's part: launches while the library has a freed buffer in its cache.
+pub fn launch_beside_a_cache() -> Result<()> {
+    let device = Device::open(0)?;
+    let (input, mut out) = (Buffer::<i32>::zeroed(&device, 64)?, Buffer::zeroed(&device, 1)?);
+    drop(Buffer::<u8>::zeroed(&device, 1 << 20)?);
+    device.launch(all_zero, (input.view(), out.atomic_view()))?;
+    println!(
+        "launched with {} bytes cached",
+        device.memory().held_bytes() - device.memory().used_bytes()
+    );
     Ok(())
 }
 
@@ -184,6 +198,10 @@ fn a_card_with_a_display_gets_a_shorter_deadline() -> Result<()> {
 
 fn an_empty_slice_is_no_part_of_the_next_allocation() -> Result<()> {
     Mock::build()?.expect_of("empty_slice", &[], &["launched 1048576 blocks"])
+}
+
+fn the_cache_makes_way_for_a_launch() -> Result<()> {
+    Mock::build()?.expect_of("cached", &[("MOCK_FULL", 1)], &["launched with 0 bytes cached"])
 }
 
 fn the_target_suits_the_gpu_and_the_driver() -> Result<()> {

@@ -100,11 +100,17 @@ int cuMemcpyAsync(void *to, void *from, size_t bytes) {
     return QUEUED;
 }
 
+/* With MOCK_FULL, a launch finds no memory until the pool has given some back. */
+static int is_trimmed;
+
+int cuMemPoolTrimTo(void) { is_trimmed = 1; return STATUS_IN_CONTEXT; }
+
 /* A launch of 777 blocks returns after one of 888, or fails after half a minute. */
 static _Atomic int is_blocked;
 
 int mock_is_blocked(void) { return is_blocked; }
 int cuLaunchKernel(void *function, unsigned blocks) {
+    if (setting("MOCK_FULL", 0) && !is_trimmed) return OUT_OF_MEMORY;
     if (blocks == 777 || blocks == 888) is_blocked = blocks == 777;
     for (int ms = 0; blocks == 777 && is_blocked; ms++) {
         if (ms == 30000) return NOT_READY;
@@ -130,7 +136,6 @@ DOES_NOTHING(cuMemFree_v2)
 DOES_NOTHING(cuMemFreeAsync)
 DOES_NOTHING(cuMemPoolSetAttribute)
 DOES_NOTHING(cuMemPoolGetAttribute)
-DOES_NOTHING(cuMemPoolTrimTo)
 DOES_NOTHING(cuMemPoolDestroy)
 DOES_NOTHING(cuStreamQuery)
 DOES_NOTHING(cuStreamDestroy_v2)

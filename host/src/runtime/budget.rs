@@ -1,5 +1,7 @@
 //! How much device memory the library holds, and its cap.
 
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::{Acquire, Release};
 use std::sync::{Arc, Mutex, Weak};
 use std::{fmt, mem};
 
@@ -44,6 +46,10 @@ pub struct Memory {
     backend: Arc<dyn Backend>,
     account: Mutex<Account>,
     reclaimable: Mutex<Vec<Weak<dyn Reclaimable>>>,
+    /// Held while idle memory is being given back, when it is neither idle nor free.
+    emptying: Mutex<()>,
+    /// How often that has been done. It rises under that lock, once the memory is free.
+    emptyings: AtomicU64,
 }
 
 struct Account {
@@ -57,7 +63,13 @@ impl Memory {
     pub(crate) fn new(backend: Arc<dyn Backend>) -> Self {
         let account =
             Mutex::new(Account { usage: Usage::default(), pending: 0, limit: usize::MAX });
-        Self { backend, account, reclaimable: Mutex::default() }
+        Self {
+            backend,
+            account,
+            reclaimable: Mutex::default(),
+            emptying: Mutex::default(),
+            emptyings: 0.into(),
+        }
     }
 
     /// The bytes of all buffers, containers, streams and scratch memory.
@@ -90,9 +102,17 @@ impl Memory {
     /// Gives back the cache and the scratch memory, and the pinned host memory through which
     /// copies go. That may wait for every kernel that runs on the card.
     pub fn release(&self) -> Result<()> {
+        let _emptying = lock(&self.emptying);
         self.reclaim();
         self.backend.trim_pinned();
-        self.backend.trim(0)
+        self.empty_cache()
+    }
+
+    /// The caller holds the lock `emptying`.
+    fn empty_cache(&self) -> Result<()> {
+        self.backend.trim(0)?;
+        self.emptyings.fetch_add(1, Release);
+        Ok(())
     }
 
     fn fit_cache(&self, limit: usize) -> Result<()> {
@@ -117,18 +137,25 @@ impl Memory {
         holders.iter().filter(|holder| holder.reclaim()).count() > 0
     }
 
-    /// Runs `attempt`, and if that finds no memory, frees what is idle and runs it again.
+    /// Runs `attempt`, and if that finds no memory, frees what is idle and runs it again. It also
+    /// runs it again if another thread has done the freeing meanwhile.
     pub(crate) fn making_room<T>(&self, attempt: impl Fn() -> Result<T>) -> Result<T> {
+        // It pairs with the release in `empty_cache`, so the attempt follows each emptying that it counts.
+        let earlier = self.emptyings.load(Acquire);
         match attempt() {
-            Err(error @ Error::OutOfMemory { .. }) => {
-                let had_cache = self.backend.held_bytes() > self.used_bytes();
-                if !(self.reclaim() || had_cache) {
-                    return Err(error);
-                }
-                self.backend.trim(0).and_then(|()| attempt())
-            }
+            Err(Error::OutOfMemory { .. }) if self.free_idle()? != earlier => attempt(),
             outcome => outcome,
         }
+    }
+
+    /// Gives back any idle memory, and returns the number of emptyings.
+    fn free_idle(&self) -> Result<u64> {
+        let _emptying = lock(&self.emptying);
+        let had_cache = self.backend.held_bytes() > self.used_bytes();
+        if self.reclaim() || had_cache {
+            self.empty_cache()?;
+        }
+        Ok(self.emptyings.load(Acquire))
     }
 
     /// Allocates within the cap, and frees nothing to make room. `bytes` is not zero.
@@ -172,5 +199,59 @@ impl Memory {
 impl fmt::Debug for Memory {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Memory").field("used_bytes", &self.used_bytes()).finish_non_exhaustive()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::cell::Cell;
+    use std::sync::Barrier;
+    use std::sync::atomic::AtomicBool;
+    use std::sync::atomic::Ordering::SeqCst;
+    use std::thread;
+    use std::time::Duration;
+
+    use interwarp_sim::Simulation;
+
+    use super::*;
+    use crate::runtime::backend::sim::Simulator;
+
+    /// Memory that takes a while to free.
+    #[derive(Default)]
+    struct Idle {
+        is_taken: AtomicBool,
+        is_free: AtomicBool,
+    }
+
+    impl Reclaimable for Idle {
+        fn reclaim(&self) -> bool {
+            if self.is_taken.swap(true, SeqCst) {
+                return false;
+            }
+            thread::sleep(Duration::from_millis(20));
+            self.is_free.store(true, SeqCst);
+            true
+        }
+    }
+
+    #[test]
+    fn threads_that_run_out_together_both_get_the_idle_memory() {
+        let memory = Memory::new(Arc::new(Simulator::new(Simulation::new())));
+        let (idle, both_failed) = (Arc::<Idle>::default(), Barrier::new(2));
+        memory.register(Arc::<Idle>::downgrade(&idle));
+        let allocate = || {
+            let is_first = Cell::new(true);
+            memory.making_room(|| {
+                let is_free = idle.is_free.load(SeqCst);
+                if is_first.take() {
+                    both_failed.wait();
+                }
+                if is_free { Ok(()) } else { Err(Error::no_memory(1)) }
+            })
+        };
+        thread::scope(|scope| {
+            scope.spawn(|| allocate().unwrap());
+            allocate().unwrap();
+        });
     }
 }

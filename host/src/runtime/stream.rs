@@ -205,21 +205,24 @@ impl Stream {
         let is_simulated = self.properties().simulated;
         // SAFETY: an unsafe kernel's caller vouched for this launch.
         let body = move || unsafe { K::run(args) };
-        let job = is_simulated.then(|| self.job(Box::new(body), &regions));
-        let failure = job.as_ref().map(|job| job.failure.clone());
-        let launch = Launch {
-            entry,
-            blocks: grid.shape(),
-            threads: grid.block_shape(),
-            shared_bytes: grid.shared_bytes,
-            is_cooperative: grid.cooperative,
-            parameters: &parameters,
-            job,
-        };
-        // SAFETY: `Kernel<A>` promises that the entry takes these arguments, and
-        // `using` that their memory is this device's and outlives the launch.
-        let queue = || unsafe { self.backend().launch(self.id(), launch) };
-        Ok(Queued { grid, work: self.using(&regions, origin, queue)?, failure })
+        // The driver may have to allocate local memory for the launch's threads.
+        self.memory().budget.making_room(|| {
+            let job = is_simulated.then(|| self.job(Box::new(body), &regions));
+            let failure = job.as_ref().map(|job| job.failure.clone());
+            let launch = Launch {
+                entry,
+                blocks: grid.shape(),
+                threads: grid.block_shape(),
+                shared_bytes: grid.shared_bytes,
+                is_cooperative: grid.cooperative,
+                parameters: &parameters,
+                job,
+            };
+            // SAFETY: `Kernel<A>` promises that the entry takes these arguments, and
+            // `using` that their memory is this device's and outlives the launch.
+            let queue = || unsafe { self.backend().launch(self.id(), launch) };
+            Ok(Queued { grid, work: self.using(&regions, origin, queue)?, failure })
+        })
     }
 
     /// Prepares a launch for the simulator. `body` holds nothing but a kernel's arguments.

@@ -266,7 +266,10 @@ impl Column {
         on_host: bool,
     ) -> Result<Bound<'py, PyAny>> {
         let shape = shape.unwrap_or_else(|| self.shape.iter().map(|&len| len as i64).collect());
-        Exchange::of(of_class)?.import(self.to_dlpack(of_class.py(), shape, on_host, true)?)
+        let (exchange, capsule) =
+            (Exchange::of(of_class)?, self.to_dlpack(of_class.py(), shape, on_host, true)?);
+        // SAFETY: the capsule is a new one of ours.
+        unsafe { exchange.import(capsule) }
     }
 
     #[pyo3(signature = (requested_schema = None))]
