@@ -95,7 +95,7 @@ impl Soak {
 
     fn audit(&self, report: RunReport) -> Result<Vec<String>> {
         let (Size { items, locks, .. }, mut findings) = (self.size, Findings::default());
-        findings.expect_once(&self.ledger, &EVENTS.map(|it| (format!("{it:?}"), it.unit())))?;
+        findings.expect_once(&self.ledger, &EVENTS)?;
         findings.expect(&|| "the count of tasks".into(), report.tasks() as usize, items);
         findings.expect(&|| "the queue's length".into(), self.queue.len()?, 0);
         findings.expect(&|| "the map's length".into(), self.map.len()?, locks);

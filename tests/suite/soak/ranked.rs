@@ -95,7 +95,7 @@ impl Soak {
         })?;
 
         let mut findings = Findings::default();
-        findings.expect_once(&self.ledger, &EVENTS.map(|it| (format!("{it:?}"), it.unit())))?;
+        findings.expect_once(&self.ledger, &EVENTS)?;
         findings.expect(&|| "the count of tasks".into(), report.tasks() as usize, self.size.items);
         self.audit_totals(&mut findings)?;
         self.audit_keys(&index, &mut findings)?;

@@ -64,7 +64,7 @@ impl Rounds for Soak {
         };
         self.device.launch_with(self.options, relay, (round,))?;
         let mut findings = Findings::default();
-        findings.expect_once(&self.ledger, &EVENTS.map(|it| (format!("{it:?}"), it.unit())))?;
+        findings.expect_once(&self.ledger, &EVENTS)?;
         findings.expect(&|| "the batch queue's length".into(), self.batches.len()?, 0);
         self.channels.reset()?;
         self.ledger.zero()?;

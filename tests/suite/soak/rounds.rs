@@ -1,10 +1,12 @@
 //! What the kernels of the soak have in common: their turns, and the audit of a ledger.
 
 use std::collections::BTreeMap;
+use std::fmt::Debug;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use interwarp::{Buffer, Predicate};
+use interwarp_test_kernels::soak::Counted;
 
 /// A kernel with its containers, which stay from round to round.
 pub trait Rounds {
@@ -64,15 +66,19 @@ impl Findings {
     }
 
     /// Expects each event once for each item. The `ledger` counts an event in three bits, from its unit on.
-    pub fn expect_once(&mut self, ledger: &Buffer<u32>, events: &[(String, u32)]) -> Result<()> {
-        let once = events.iter().map(|(_, unit)| unit).sum();
+    pub fn expect_once(
+        &mut self,
+        ledger: &Buffer<u32>,
+        events: &[impl Counted + Debug],
+    ) -> Result<()> {
+        let once = events.iter().map(|event| event.unit()).sum();
         let right = ledger.device().count(ledger, Predicate::Eq(once))?;
         if right != ledger.len() {
             let entries = ledger.to_vec()?;
             for (item, entry) in entries.iter().enumerate().filter(|it| *it.1 != once).take(20) {
-                for (event, unit) in events {
-                    let what = || format!("the count of {event} for item {item}");
-                    self.expect(&what, (entry / unit % 8) as usize, 1);
+                for event in events {
+                    let what = || format!("the count of {event:?} for item {item}");
+                    self.expect(&what, (entry / event.unit() % 8) as usize, 1);
                 }
             }
         }

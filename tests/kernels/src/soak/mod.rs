@@ -18,7 +18,25 @@ pub const SEEDS: u32 = 16;
 /// The children of a task, while items are left.
 pub const FAN: u32 = 4;
 
-/// What happens to each item once. Its entry in the ledger has a count of three bits for each.
+/// An event, for which each item's entry in the ledger has a count of three bits.
+pub trait Counted: Copy {
+    /// Which of the counts is its own.
+    fn place(self) -> u32;
+
+    /// What it adds to the ledger.
+    #[inline(always)]
+    fn unit(self) -> u32 {
+        1 << (3 * self.place())
+    }
+
+    /// Its unit if it has happened, and otherwise zero.
+    #[inline(always)]
+    fn when(self, has_happened: bool) -> u32 {
+        u32::from(has_happened) * self.unit()
+    }
+}
+
+/// What happens to each item once.
 #[derive(Clone, Copy, Debug)]
 #[repr(u32)]
 #[allow(missing_docs, reason = "each is named after its call")]
@@ -36,16 +54,10 @@ pub enum Event {
     Lock,
 }
 
-impl Event {
-    /// What it adds to the ledger.
+impl Counted for Event {
     #[inline(always)]
-    pub const fn unit(self) -> u32 {
-        1 << (3 * self as u32)
-    }
-
-    #[inline(always)]
-    fn when(self, has_happened: bool) -> u32 {
-        u32::from(has_happened) * self.unit()
+    fn place(self) -> u32 {
+        self as u32
     }
 }
 

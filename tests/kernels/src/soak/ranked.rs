@@ -7,9 +7,9 @@ use interwarp_gpu::scheduler::{SchedulerView, Workers};
 use interwarp_gpu::sketch::{BloomFilterView, HyperLogLogView};
 use interwarp_gpu::{AtomicView, KernelArg, kernel};
 
-use super::{FAN, SEEDS, seal};
+use super::{Counted, FAN, SEEDS, seal};
 
-/// What happens to each item once. Its entry in the ledger has a count of three bits for each.
+/// What happens to each item once.
 #[derive(Clone, Copy, Debug)]
 #[repr(u32)]
 pub enum Event {
@@ -25,16 +25,10 @@ pub enum Event {
     Filter,
 }
 
-impl Event {
-    /// What it adds to the ledger.
+impl Counted for Event {
     #[inline(always)]
-    pub const fn unit(self) -> u32 {
-        1 << (3 * self as u32)
-    }
-
-    #[inline(always)]
-    fn when(self, has_happened: bool) -> u32 {
-        u32::from(has_happened) * self.unit()
+    fn place(self) -> u32 {
+        self as u32
     }
 }
 

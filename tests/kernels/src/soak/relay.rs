@@ -7,12 +7,12 @@ use interwarp_gpu::sync::{ChannelView, Many};
 use interwarp_gpu::warp::Lanes;
 use interwarp_gpu::{AtomicView, KernelArg, grid, kernel};
 
-use super::seal;
+use super::{Counted, seal};
 
 /// The words of a batch, which are a [`message`] for each lane.
 pub const BATCH_LEN: u32 = 64;
 
-/// What happens to each item once. Its entry in the ledger has a count of three bits for each.
+/// What happens to each item once.
 #[derive(Clone, Copy, Debug)]
 #[repr(u32)]
 #[allow(missing_docs, reason = "each is named after its call")]
@@ -23,11 +23,10 @@ pub enum Event {
     Receive,
 }
 
-impl Event {
-    /// What it adds to the ledger.
+impl Counted for Event {
     #[inline(always)]
-    pub const fn unit(self) -> u32 {
-        1 << (3 * self as u32)
+    fn place(self) -> u32 {
+        self as u32
     }
 }
 
