@@ -4,7 +4,8 @@
 pub use interwarp_macros::HostItem;
 
 pub use crate::arch::{
-    Reduction, copy, in_place, on_panic, print_line, read_once, reduce, shared_anchor, store_for_host,
+    Reduction, copy, in_place, on_panic, print_line, read_once, reduce, shared_anchor,
+    store_for_host,
 };
 pub use crate::item::Item;
 pub use crate::kernel::{

@@ -27,8 +27,8 @@ pub struct KeyHash {
 }
 
 impl KeyHash {
-    /// The function that `seed` picks. It keeps the bits `mask` of a hash, of which only tests drop
-    /// any. It `is_exact` for a key that [`fits_a_word`].
+    /// The function that `seed` picks. It keeps the bits `mask` of a hash, which are all 64 except
+    /// in tests of collisions. It `is_exact` for a key that [`fits_a_word`].
     #[inline(always)]
     pub fn new(seed: u64, mask: u64, is_exact: bool) -> Self {
         Self { salt: scramble(!seed) | 1, mask, is_exact }

@@ -21,8 +21,10 @@ pub struct StoredColumn<'a> {
     /// The values, with room for the new ones and aligned for their type. A column of strings has only
     /// the bytes of the old keys, which no kernel writes.
     pub data: Output<'a, u8>,
-    /// If the field is an `Option`, a byte for each key and for each new one, which is 0 for a null.
+    /// If the field is an `Option`, a byte for each id from `first_flagged` on, which is 0 for a null.
     pub validity: Output<'a, u8>,
+    /// No key before this one is null.
+    pub first_flagged: usize,
     /// For strings, where each old one starts, and then where the last ends.
     pub offsets: View<'a, u64>,
 }
@@ -46,7 +48,7 @@ pub struct StoredKeys<'a> {
     pub old: u32,
     /// The strings of the other keys.
     pub strings: NewStrings<'a>,
-    /// Those that the key lacks are empty.
+    /// One for each field of the key, and then empty ones.
     pub columns: [StoredColumn<'a>; MOST_COLUMNS],
 }
 
@@ -126,7 +128,9 @@ impl Visitor for Comparer<'_, '_> {
         let cell = self.row.next(column, field);
         // SAFETY: the caller of `has` vouches for the type, and for the order of the accesses.
         self.is_equal &= unsafe {
-            let is_null = F::IS_NULLABLE && cell.column.validity.read(cell.id) == 0;
+            let is_null = F::IS_NULLABLE
+                && cell.id >= cell.column.first_flagged
+                && cell.column.validity.read(cell.id - cell.column.first_flagged) == 0;
             match field.value() {
                 Some(value) => !is_null && value.is_in(cell),
                 None => is_null,
@@ -145,7 +149,9 @@ impl Visitor for Writer<'_, '_> {
         // SAFETY: the caller of `write` vouches for the type, and rules out a race.
         unsafe {
             if F::IS_NULLABLE {
-                cell.column.validity.write(cell.id, field.value().is_some().into());
+                cell.column
+                    .validity
+                    .write(cell.id - cell.column.first_flagged, field.value().is_some().into());
             }
             Value::write(field.value(), cell);
         }

@@ -28,8 +28,8 @@ pub const REFUSED: u32 = u32::MAX - 1;
 pub const TAKEN: usize = 0;
 /// The word that has the bytes which inserts have asked for, and not given back.
 const ASKED: usize = 1;
-/// The word that is set if the host must replace the map: it has a key that was refused, or its hash
-/// function has kept a key out.
+/// The word that is set if the host must replace the map: it has a key that was refused, or two keys
+/// had the same fingerprint.
 pub const IS_SPOILT: usize = 2;
 /// The number of those words.
 pub const STATE_WORDS: usize = 3;
@@ -42,11 +42,11 @@ pub struct RawIndex<'a> {
     pub ids: MapView<'a, u64, u32>,
     /// The seed of the map's [`KeyHash`].
     pub seed: u64,
-    /// The mask of that.
+    /// The bits of a hash that it keeps.
     pub mask: u64,
     /// The [`STATE_WORDS`]. They start as zero, but for the number of keys.
     pub state: AtomicView<'a, u64>,
-    /// The low bits of [`TAKEN`]. They can count all keys that fit, and the others all bytes.
+    /// How many low bits of [`TAKEN`] count the keys. Neither they nor the others can overflow.
     pub id_bits: u32,
     /// The keys, with room for all that the map can take.
     pub keys: StoredKeys<'a>,
@@ -104,6 +104,7 @@ impl<K: IndexKey> IndexView<'_, K> {
     /// A key that is refused takes no id, and the index keeps all that it had.
     ///
     /// - [`InsertError::Full`], once inserts have asked for more keys or bytes than the host reserved.
+    ///   Of several strings that compete for the last bytes, even one that would fit can be refused.
     /// - [`InsertError::Collision`], if another key has the same 64-bit hash. That never happens to a
     ///   key of one column of up to 8 bytes that is no `Option`.
     /// - [`InsertError::TimedOut`], if the thread that it waits for stalls.
@@ -157,9 +158,13 @@ impl<K: IndexKey> IndexView<'_, K> {
         let RawIndex { state, id_bits, .. } = self.raw;
         let (id, start) = if Self::HAS_STRINGS {
             // An add to `TAKEN` cannot be undone, so only a key that is sure to fit makes one.
-            let room = self.raw.keys.strings.bytes.len() as u64;
-            if state.at(ASKED).fetch_add(bytes, Relaxed, Device) + bytes > room {
-                state.at(ASKED).fetch_sub(bytes, Relaxed, Device);
+            let (room, asked) = (self.raw.keys.strings.bytes.len() as u64, state.at(ASKED));
+            // A string that cannot fit does not ask, for that would keep shorter ones out meanwhile.
+            let may_fit = asked.load(Relaxed, Device) + bytes <= room;
+            if !may_fit || asked.fetch_add(bytes, Relaxed, Device) + bytes > room {
+                if may_fit {
+                    asked.fetch_sub(bytes, Relaxed, Device);
+                }
                 self.spoil();
                 return None;
             }

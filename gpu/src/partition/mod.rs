@@ -126,7 +126,7 @@ pub fn bin(hash: u64, bins: u32) -> u32 {
     ((times(hash >> 32) + (times(hash) >> 32)) >> 32) as u32
 }
 
-/// Adds the size of each bin to `counts`.
+/// Adds the size of each bin to `counts`. Keys that have no bin are left out.
 ///
 /// # Safety
 ///
@@ -135,15 +135,16 @@ pub fn bin(hash: u64, bins: u32) -> u32 {
 pub unsafe fn count<K: Pod>(
     keys: View<'_, K>,
     counts: AtomicView<'_, u32>,
-    bin_of: impl Fn(K) -> u32,
+    bin_of: impl Fn(K) -> Option<u32>,
 ) {
     // SAFETY: the caller vouches for the indices.
     let (local, bins) = (unsafe { shared_at::<u32>(0) }, counts.len() as u32);
     across_block(bins, |bin| local.at(bin).store(0, Relaxed, Scope::Block));
     block::sync();
     across_grid(keys, |key, is_row| {
-        let count = local.at(bin_of(key) as usize);
-        if is_row {
+        let bin = bin_of(key);
+        let count = local.at(bin.unwrap_or(0) as usize);
+        if is_row & bin.is_some() {
             count.fetch_add(1, Relaxed, Scope::Block);
         }
     });

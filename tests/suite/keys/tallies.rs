@@ -3,7 +3,7 @@
 
 use anyhow::Result;
 use interwarp::__private::{BulkPath, Forcing};
-use interwarp::{Aggregation, ColumnRef, Device, Measures, group_by_columns};
+use interwarp::{Aggregation, Buffer, ColumnRef, Device, Measures, RowOf, group_by_columns};
 
 use super::aggregate::{check, rows_by_key, with_rows};
 use crate::harness::{Case, Suite};
@@ -16,8 +16,10 @@ pub fn register(suite: &mut Suite) {
             every_way_gives_every_statistic,
             every_way_gives_the_same_reproducible_sums,
             means_and_variances_keep_their_digits,
+            null_results_hold_zeros,
         ],
     );
+    suite.gpu(tests![more_bins_than_a_block_can_count]);
 }
 
 const PATHS: [BulkPath; 4] =
@@ -53,6 +55,28 @@ fn every_way_gives_every_statistic(case: &Case) -> Result<()> {
     let rows = case.size(640, 150_000);
     for (path, has_pieces) in PATHS.into_iter().zip([true, false, true, false]) {
         all_statistics(case, &device(case, path, has_pieces), rows)?;
+    }
+    Ok(())
+}
+
+/// Two passes are forced with two ids in each bin, so there are over 60,000.
+fn more_bins_than_a_block_can_count(case: &Case) -> Result<()> {
+    let keys = Vec::from_iter((0..400_000u32).map(|row| row * 7919 % 130_001));
+    let (device, model) = (device(case, BulkPath::PartitionedTwice, false), rows_by_key(&keys));
+    let groups = group_by_columns(&device, &keys, [Aggregation::new(&keys, Measures::MEAN)])?;
+    let values = Vec::from_iter(keys.iter().map(|&key| Some(key.into())));
+    check(&groups.columns()[0], &model, &values, Measures::MEAN, false)
+}
+
+fn null_results_hold_zeros(case: &Case) -> Result<()> {
+    let columns = [ColumnRef::new(&[None::<f64>]), ColumnRef::new(&[None::<i32>])];
+    let requests = columns.map(|it| with_rows(Aggregation::new(it, Measures::ALL)).reproducible());
+    for it in group_by_columns(&case.device, &[7], requests)?.columns() {
+        let row = it.row(RowOf::Max);
+        for column in [it.sum(), it.sum_sq(), it.min(), it.max(), it.mean(), it.variance(), row] {
+            let bytes = Buffer::from_view(&case.device, column.unwrap().data())?.to_vec()?;
+            assert_eq!(bytes.iter().max(), Some(&0));
+        }
     }
     Ok(())
 }

@@ -44,7 +44,7 @@ pub fn partition_count<K: Pod>(
         return;
     }
     // SAFETY: the host gives each bin a count, and shared memory for it.
-    unsafe { partition::count(keys, counts, |key| bins.of(key)) };
+    unsafe { partition::count(keys, counts, |key| Some(bins.of(key))) };
 }
 
 /// Turns the sizes of the bins into their starts.

@@ -1,7 +1,7 @@
 //! Adds rows to their tallies through shared memory.
 //!
-//! Each block takes an equal span of the rows, whatever the skew, and one bin of that at a time. Each
-//! id of the bin has a *cell* for every tally, or several copies of it if there is room. The ids that
+//! Each block takes a span of the rows with an equal share of the work, and one bin of that at a time.
+//! Each id of the bin has a *cell* for every tally, or several copies of it if there is room. The ids that
 //! a sample shows to be most common are *hot*, and get a cell for each lane, so that their rows do not queue.
 
 use interwarp_gpu::__private::group::combine_at;
@@ -33,7 +33,7 @@ pub struct Job {
     pub tallies: [Tally; JOB_TALLIES],
     /// Their reference.
     pub reference: Tally,
-    /// Its cells.
+    /// How they lie in shared memory.
     pub shape: CellShape,
 }
 
@@ -114,7 +114,7 @@ impl Cells {
         if is_hot { (ids << copy_bits) + 32 * class + lane } else { own }
     }
 
-    /// Calls `visit` on each cell and its id, in one thread of the block. A cell with none has the last.
+    /// Calls `visit` on each cell and its id, in one thread of the block. Spare cells get the last id.
     #[inline(always)]
     fn each(self, words: Words<'_>, mut visit: impl FnMut(u32, u32)) {
         let (CellShape { ids, copy_bits, .. }, mut cell) =
@@ -238,6 +238,24 @@ impl Cells {
     }
 }
 
+/// The row at which the span of this block starts, where each bin costs as much as `weight` rows.
+#[inline(always)]
+fn span_start(block: u32, rows: u32, offsets: View<'_, u32>, weight: u32) -> u32 {
+    let bins = offsets.len().saturating_sub(1);
+    let all = u64::from(rows) + u64::from(weight) * bins as u64;
+    let before = all * u64::from(block) / u64::from(grid::shape()[0]);
+    if offsets.is_empty() {
+        return before as u32;
+    }
+    let work_before = |bin: usize| u64::from(offsets.get(bin)) + u64::from(weight) * bin as u64;
+    let (mut bin, mut end) = (0, bins);
+    while bin + 1 < end {
+        let middle = (bin + end) / 2;
+        (bin, end) = if work_before(middle) <= before { (middle, end) } else { (bin, middle) };
+    }
+    (before - u64::from(weight) * bin as u64).min(offsets.get(bin + 1).into()) as u32
+}
+
 /// Does a `job` on rows that are sorted into `ranges`, whose `offsets` are empty if there is only
 /// one. There are fewer than 2^31 rows, and blocks are whole warps along x.
 #[kernel(instances(
@@ -259,9 +277,9 @@ pub fn tally_gather<const FAMILY: u32>(
     assert!(FAMILY == PLAIN || arrays == if FAMILY == SLICES { 4 } else { 2 });
     values.check(ids);
 
-    let span = (ids.len() as u32).div_ceil(grid::shape()[0]).next_multiple_of(RUN_ROWS);
-    let mut start = grid::block_index()[0] * span;
-    let last = (ids.len() as u32).min(start + span);
+    // Half of the lanes look for each end.
+    let edge = span_start(grid::block_index()[0] + lane() % 2, ids.len() as u32, offsets, len);
+    let (mut start, last) = (Lanes::FULL.shuffle(edge, 0), Lanes::FULL.shuffle(edge, 1));
     while start < last {
         let bin = ranges.bin(ids.get(start as usize));
         let end = if offsets.is_empty() { last } else { last.min(offsets.get(bin as usize + 1)) };

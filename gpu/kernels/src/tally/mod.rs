@@ -88,8 +88,12 @@ impl Words<'_> {
         f64::from_bits(self.get(tally, id))
     }
 
+    /// It looks first, so that the rows of a hot group do not queue for a swap that changes nothing.
     #[inline(always)]
     fn swap(self, tally: Tally, id: u32, word: u64) -> u64 {
+        if self.get(tally, id) == word {
+            return word;
+        }
         self.all.at(tally.index(id)).swap(word, Relaxed, Device)
     }
 

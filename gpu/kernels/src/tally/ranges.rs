@@ -35,11 +35,13 @@ impl Ranges {
     }
 }
 
-/// Adds the size of each bin to `counts`.
+/// Adds the sizes of the bins from `first` on to `counts`, which may be too few for all.
 #[kernel]
-pub fn tally_count(ids: View<'_, u32>, counts: AtomicView<'_, u32>, ranges: Ranges) {
-    // SAFETY: the host gives each bin a count, and shared memory for it.
-    unsafe { partition::count(ids, counts, |id| ranges.bin(id)) };
+pub fn tally_count(ids: View<'_, u32>, counts: AtomicView<'_, u32>, ranges: Ranges, first: u32) {
+    let place =
+        |id| Some(ranges.bin(id).wrapping_sub(first)).filter(|&it| it < counts.len() as u32);
+    // SAFETY: the host gives each count its shared memory.
+    unsafe { partition::count(ids, counts, place) };
 }
 
 /// Moves one tile of ids with each block, and writes their routes.

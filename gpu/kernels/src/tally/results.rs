@@ -10,11 +10,13 @@ use crate::column::OutputColumn;
 use crate::key_column::Kind;
 
 /// Copies a tally. Those of rows become row numbers, and those of extremes numbers of the size of `out`.
+/// A group whose `count` is kept and is zero has no extreme, and gets zero.
 #[kernel]
-pub fn tally_read(words: Words<'_>, tally: Tally, kind: Kind, out: OutputColumn<'_>) {
+pub fn tally_read(words: Words<'_>, tally: Tally, count: Tally, kind: Kind, out: OutputColumn<'_>) {
     for id in grid::indices(out.rows()) {
         let word = words.get(tally, id as u32);
         let bits = match tally.term {
+            Term::Min | Term::Max if count.is_kept() && words.get(count, id as u32) == 0 => 0,
             Term::Min | Term::Max => {
                 let bits = kind.scored(if tally.term == Term::Min { !word } else { word });
                 let float = if word == 0 { f64::NAN } else { f64::from_bits(bits) };
@@ -43,7 +45,7 @@ pub fn tally_join(words: Words<'_>, sum: Sliced, out: Output<'_, u64>) {
     }
 }
 
-/// Divides the `sums` by the counts. A sum of integers has wrapped only if its `middle` and `upper`
+/// Divides the `sums` by the counts. A sum of integers can have wrapped only if its `middle` and `upper`
 /// bits are kept. With no row, the mean is zero.
 #[kernel]
 pub fn tally_means(
@@ -73,7 +75,7 @@ pub fn tally_means(
     }
 }
 
-/// Writes each sample variance.
+/// Writes each sample variance. With no row it is zero.
 #[kernel]
 pub fn tally_variances(words: Words<'_>, spread: Spread, out: Output<'_, f64>) {
     for variance in out.mine() {
@@ -81,9 +83,12 @@ pub fn tally_variances(words: Words<'_>, spread: Spread, out: Output<'_, f64>) {
         let (count, offsets) =
             (words.get(spread.count, id) as f64, words.float(spread.offsets, id));
         let squares = words.float(spread.squared_offsets, id);
-        let deviations =
-            if squares == f64::INFINITY { squares } else { squares - offsets * (offsets / count) };
-        variance.set(if count < 2.0 { f64::NAN } else { deviations / (count - 1.0) });
+        let deviations = if squares == f64::INFINITY {
+            squares
+        } else {
+            squares - offsets * (offsets / count.max(1.0))
+        };
+        variance.set(if count == 1.0 { f64::NAN } else { deviations / (count - 1.0).max(1.0) });
     }
 }
 

@@ -53,7 +53,7 @@ pub enum Term {
     /// The sum of the squares of those differences.
     SquaredOffsets,
 
-    /// The slice that holds the first digit of the largest. Rows add nothing to this, or to those below.
+    /// The slice that holds the first digit of the largest. From this variant on, rows add nothing.
     Level,
     /// The [`Self::Min`] when it was last settled.
     SettledMin,
@@ -151,7 +151,7 @@ impl Values<'_> {
         references: [u64; BATCH_ROWS],
     ) -> [u64; BATCH_ROWS] {
         batch.only_present(match term {
-            // A group that has only NaNs has no extreme, just as they have none.
+            // The term of a NaN is zero. So is the extreme of a group of NaNs, whose first row then matches.
             Term::RowOfMin | Term::RowOfMax => each!(|nth| {
                 let is_it =
                     self.extreme(term == Term::RowOfMin, batch.bits[nth]) == references[nth];

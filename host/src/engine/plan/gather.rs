@@ -127,7 +127,8 @@ impl Workload for Gather {
         let bins_at = |load_percent: usize| groups.div_ceil(slots * load_percent / 100);
         // A pass slows down with its bins, as fewer rows share a sector, and a cache with its load.
         let once = bins_at(25).clamp(most_bins / 16, most_bins / 4).max(bins_at(45));
-        let twice = bins_at(12).max(most_bins + 1);
+        // With few rows in each group the table takes most of the time, and fewer bins sort faster.
+        let twice = bins_at(if rows <= 5 * groups { 24 } else { 12 }).max(most_bins + 1);
         let least_rows = tuning.sort_rows << u32::from(rows < 8 * groups);
         let bins = match tuning.forced_path {
             Some(BulkPath::Direct | BulkPath::Shared) => return None,

@@ -77,6 +77,12 @@ impl Sorting {
         Self { bins: count.clamp(1, self.most_bins) as u32, ..self }
     }
 
+    /// Sorts into `count` bins. If they are over [`Self::most_bins`], the caller counts them in rounds.
+    #[must_use]
+    pub(crate) fn into_exactly(self, count: usize) -> Self {
+        Self { bins: count as u32, ..self }
+    }
+
     /// Sorts no chunk of fewer than `rows` rows, unless that is the whole input.
     #[must_use]
     pub fn at_least(self, rows: usize) -> Self {

@@ -45,7 +45,7 @@ impl Tallying {
         let ids = match tuning.forced_path {
             Some(BulkPath::Direct) => return None,
             Some(BulkPath::Partitioned) => groups / 5,
-            Some(BulkPath::PartitionedTwice) => groups / (2 * one_bin.most_bins_in_one_pass()),
+            Some(BulkPath::PartitionedTwice) => 2,
             // Each bin that has a row costs as much as its ids.
             None if rows <= tuning.tally_rows || rows < groups / 16 => return None,
             _ => groups,
@@ -59,10 +59,10 @@ impl Tallying {
         while 2 * 8 * ROWS * threads > tuning.shared_bytes {
             threads /= 2;
         }
-        (bins <= one_bin.most_bins()).then_some(Binning {
+        Some(Binning {
             ranges,
             hot_ids: hot_ids as u32,
-            sorting: (bins > 1).then(|| one_bin.into_bins(bins)),
+            sorting: (bins > 1).then(|| one_bin.into_exactly(bins)),
             tile_rows: ROWS * threads,
             is_only_for_skew: tuning.forced_path.is_none()
                 && bins > 1

@@ -69,7 +69,7 @@ fn an_h100_gathers_by_the_number_of_groups() {
     assert_eq!(bins(plan(ROWS, 1 << 15).sorting), (32, 1));
     assert_eq!(bins(plan(ROWS, 1 << 20).sorting), (128, 1));
     assert_eq!(bins(plan(ROWS, 1 << 25).sorting).1, 2);
-    assert_eq!(plan(ROWS, 1 << 25).launches.sorted.threads, 256);
+    assert_eq!(plan(ROWS, 1 << 25).launches.sorted.threads, 512);
     assert_eq!(bins(plan(2_000_000, 1 << 20).sorting), (0, 0));
 }
 

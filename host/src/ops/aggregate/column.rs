@@ -24,7 +24,7 @@ pub(super) fn statistics(tallies: &Tallies<'_>, column: usize) -> Result<Aggrega
         let size = full_type.layout.size().expect("it is a number");
         written(device, size * groups, |out| {
             let out = OutputColumn::from_bytes(out, size);
-            stream.queue(options, tally_read, (words, of(term), kind, out))
+            stream.queue(options, tally_read, (words, of(term), of(Term::Count), kind, out))
         })
     };
     let nullable = |data: Buffer<u8>, full_type: &FullType| -> Result<_> {

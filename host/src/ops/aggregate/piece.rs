@@ -52,6 +52,7 @@ impl Piece<'_> {
             arrays: jobs.iter().flatten().map(|job| arrays(job)).max().unwrap_or(1),
         };
         // One word takes an atomic in under a nanosecond, and all words together one in 10 picoseconds.
+        // So a group is hot if it has over 1 in 128 rows, and then 1 in 128^2 pairs of rows are both its own.
         let is_skewed =
             || chance_of_equal_rows(device, self.ids.into()).map(|it| it >= 1.0 / 16384.0);
         match workload.plan(device.tuning()) {

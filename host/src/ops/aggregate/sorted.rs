@@ -30,8 +30,11 @@ impl Sorted {
         let mut cursors = Buffer::zeroed_in_order(device, bins)?;
         let (mut offsets, mut runs) = (unwritten(device, offsets)?, unwritten(device, runs)?);
         let wide = LaunchOptions::new().block_threads(sorting.counting_threads);
-        let options = wide.shared_bytes(4 * bins).items(rows.div_ceil(ROWS));
-        stream.queue(options, tally_count, (ids, cursors.atomic_view(), ranges))?;
+        for first in (0..bins).step_by(sorting.most_bins()) {
+            let counts = cursors.atomic_view().slice(first..bins.min(first + sorting.most_bins()));
+            let options = wide.shared_bytes(4 * counts.len()).items(rows.div_ceil(ROWS));
+            stream.queue(options, tally_count, (ids, counts, ranges, first as u32))?;
+        }
         let args = (cursors.output(), offsets.output(), runs.output(), shift);
         stream.queue(wide.blocks(1), partition_offsets, args)?;
 

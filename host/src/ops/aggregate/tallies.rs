@@ -1,6 +1,7 @@
 //! The tallies of a call: which there are, where their words lie, and which launches feed them.
 
-use interwarp_gpu::__private::Reduction;
+use std::collections::BTreeMap;
+
 use interwarp_kernels::tally::{JOB_TALLIES, Sliced, Spread, Tally, Term, Words, slice_bits};
 
 use super::request::Request;
@@ -16,57 +17,65 @@ pub(super) struct Tallies<'a> {
     pub slice_bits: u32,
     /// Sets of one tally, or of two that one launch can feed and whose words lie side by side.
     pub pairs: Vec<Vec<Wanted>>,
+    /// For each tally, how many lie before its pair, how many that has, and which of those it is.
+    places: BTreeMap<Wanted, [usize; 3]>,
+    /// The first column that has no null.
+    first_full: usize,
     words: Buffer<u64>,
     /// The number of groups, and how many the words have room for.
     pub groups: usize,
     room: usize,
 }
 
-/// The column whose tally serves this one. Columns that have no null share those that ignore the values.
-fn owner(requests: &[Request], (column, term): Wanted) -> Wanted {
-    let is_shared = !term.reads_numbers() && !requests[column].has_nulls;
-    (requests.iter().position(|it| is_shared && !it.has_nulls).unwrap_or(column), term)
+/// The tally that serves for `wanted`. Columns that have no null share those that ignore the values,
+/// which belong to the `first_full` one of them.
+fn owner(requests: &[Request], first_full: usize, wanted @ (column, term): Wanted) -> Wanted {
+    if term.reads_numbers() || requests[column].has_nulls { wanted } else { (first_full, term) }
+}
+
+/// Each of the `pairs`, and how many tallies lie before it.
+fn placed(pairs: &[Vec<Wanted>]) -> impl Iterator<Item = (&[Wanted], usize)> {
+    pairs
+        .iter()
+        .scan(0, |before, pair| Some((&pair[..], std::mem::replace(before, *before + pair.len()))))
 }
 
 impl<'a> Tallies<'a> {
     /// Those that these `requests` need for so many `rows`.
     pub fn new(device: &'a Device, requests: &'a [Request], rows: usize) -> Result<Self> {
+        let first_full = requests.iter().position(|it| !it.has_nulls).unwrap_or(0);
         let wanted = requests.iter().enumerate().flat_map(|(column, request)| {
-            request.terms(rows).map(move |term| owner(requests, (column, term)))
+            request.terms(rows).map(move |term| owner(requests, first_full, (column, term)))
         });
-        let class = |&(column, term): &Wanted| {
-            let op: Reduction = term.op(requests[column].kind());
-            (term.stage(), op as u8)
-        };
+        let class =
+            |&(column, term): &Wanted| (term.stage(), term.op(requests[column].kind()) as u8);
         let mut wanted = Vec::from_iter(wanted);
         wanted.sort_by_key(|wanted| (class(wanted), *wanted));
         wanted.dedup();
         let pairs = wanted.chunk_by(|a, b| class(a) == class(b)).flat_map(|alike| alike.chunks(2));
+        let pairs = Vec::from_iter(pairs.map(<[_]>::to_vec));
+        let places = placed(&pairs).flat_map(|(pair, before)| {
+            pair.iter().enumerate().map(move |(place, &it)| (it, [before, pair.len(), place]))
+        });
         Ok(Self {
             device,
             requests,
             slice_bits: slice_bits(rows),
-            pairs: pairs.map(<[_]>::to_vec).collect(),
+            places: places.collect(),
+            pairs,
+            first_full,
             words: unwritten(device, 0)?,
             groups: 0,
             room: 0,
         })
     }
 
-    /// Each pair, and how many tallies lie before it.
-    fn placed(&self) -> impl Iterator<Item = (&[Wanted], usize)> {
-        self.pairs.iter().scan(0, |before, pair| {
-            Some((&pair[..], std::mem::replace(before, *before + pair.len())))
-        })
-    }
-
     /// Makes the groups so many. The new ones have zeros.
     pub fn grow(&mut self, groups: usize) -> Result<()> {
         if groups > self.room {
-            let (room, tallies) =
-                (groups.max(self.room * 3 / 2), self.pairs.iter().flatten().count());
+            let (room, tallies) = (groups.max(self.room * 3 / 2), self.places.len());
             let mut larger = Buffer::zeroed_in_order(self.device, room * tallies)?;
-            for (pair, before) in self.placed().filter(|_| self.room != 0) {
+            for (pair, before) in placed(&self.pairs).filter(|_| self.room != 0) {
                 let words = |room| before * room..before * room + pair.len() * self.groups;
                 let (from, to) =
                     (self.words.view().slice(words(self.room)), larger.output_slice(words(room)));
@@ -86,12 +95,12 @@ impl<'a> Tallies<'a> {
 
     /// Where a tally lies, if it is kept.
     pub fn of(&self, column: usize, term: Term) -> Tally {
-        let wanted = owner(self.requests, (column, term));
-        let found = self.placed().find_map(|(pair, before)| {
-            let place = pair.iter().position(|&it| it == wanted)?;
-            Some(Tally { start: before * self.room + place, stride: pair.len() as u32, term })
-        });
-        found.unwrap_or(Tally::NONE)
+        let found = self.places.get(&owner(self.requests, self.first_full, (column, term)));
+        found.map_or(Tally::NONE, |&[before, width, place]| Tally {
+            start: before * self.room + place,
+            stride: width as u32,
+            term,
+        })
     }
 
     pub fn reference(&self, column: usize, term: Term) -> Tally {
@@ -100,9 +109,9 @@ impl<'a> Tallies<'a> {
 
     /// The terms that rows of this column add to, in sets that one launch can gather.
     pub fn jobs(&self, column: usize) -> Vec<Vec<Term>> {
-        let own = self.pairs.iter().flatten().filter(|it| it.0 == column && it.1.stage().is_some());
-        let mut terms = Vec::from_iter(own.map(|it| it.1));
-        terms.sort();
+        let own = self.places.range((column, Term::Count)..(column + 1, Term::Count));
+        let terms =
+            Vec::from_iter(own.map(|(wanted, _)| wanted.1).filter(|term| term.stage().is_some()));
         let sets = terms.chunk_by(|a, b| (a.stage(), a.reference()) == (b.stage(), b.reference()));
         sets.flat_map(|set| set.chunks(JOB_TALLIES)).map(<[_]>::to_vec).collect()
     }

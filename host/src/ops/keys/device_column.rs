@@ -95,7 +95,12 @@ impl DeviceColumn {
             None => unwanted(),
         };
         let offsets = self.offsets.as_ref().map_or(absent(), |it| it.view().slice(..=old.rows));
-        Ok(StoredColumn { data: self.data.output_slice(..bytes), validity, offsets })
+        Ok(StoredColumn {
+            data: self.data.output_slice(..bytes),
+            validity,
+            first_flagged: 0,
+            offsets,
+        })
     }
 
     /// Takes in the values of `size` bytes that kernels have written, so that it has `rows`.

@@ -26,10 +26,13 @@ impl Index {
     /// [The key](IndexKey) `K` has a field for each column, which is an `Option` if that column
     /// [can have nulls](DeviceColumn::validity). A new index takes the types of `K`.
     ///
+    /// The columns get room for a key in each free slot of the index's hash table. After a kernel
+    /// has been refused the bytes of a string, the next call rebuilds that table, so reserve enough.
+    ///
     /// # Errors
     ///
     /// [`Error::TypeMismatch`] if it has other keys. [`Error::OutOfMemory`] can also come after the
-    /// kernels have run, if there are strings. Then, and after a kernel's panic on the simulator, the
+    /// kernels have run, if there are strings or nulls. Then, and after a kernel's panic on the simulator, the
     /// index has only its old keys.
     ///
     /// ```
@@ -69,8 +72,12 @@ impl Index {
             panic::catch_unwind(AssertUnwindSafe(|| launch(view)))
         })?;
         let settled = self.settle(loan);
-        let result = outcome.unwrap_or_else(|payload| panic::resume_unwind(payload))?;
-        settled.map(|()| result)
+        let result = outcome.unwrap_or_else(|payload| panic::resume_unwind(payload));
+        match settled {
+            // No other error may hide that the new keys are gone.
+            Err(error @ Error::OutOfMemory { .. }) => Err(error),
+            settled => result.and_then(|result| settled.map(|()| result)),
+        }
     }
 
     /// Takes the types of `fields` if it has none, and fails unless they can stand for its keys. A
@@ -93,7 +100,7 @@ impl Index {
         Err(Error::TypeMismatch { what: "the keys of a view", expected, found })
     }
 
-    /// Makes room in the map, and allocates what the columns cannot hold.
+    /// Makes room in the map, and allocates the state, and room for new strings and flags.
     fn prepare_loan(
         &mut self,
         fields: &[FieldType],
@@ -117,7 +124,7 @@ impl Index {
         state.write(TAKEN, &[old as u64])?;
         let flags = self.keys.iter().zip(fields).map(|(column, field)| {
             let lacks_flags = field.is_nullable && column.validity.is_none();
-            lacks_flags.then(|| Buffer::filled(device, rows, 1)).transpose()
+            lacks_flags.then(|| unwritten(device, rows - old)).transpose()
         });
         Ok(Loan {
             rows,
@@ -135,11 +142,18 @@ impl Index {
         let (old, mut id_map) = (self.len() as u32, lock(&self.ids));
         // The map is filled already, so the hash function stays.
         let (hash, ids) = (id_map.fingerprinter(), id_map.filled(&self.keys)?.view());
-        let none = StoredColumn { data: unwanted(), validity: unwanted(), offsets: absent() };
+        let none = StoredColumn {
+            data: unwanted(),
+            validity: unwanted(),
+            first_flagged: 0,
+            offsets: absent(),
+        };
         let mut columns = [none; MOST_COLUMNS];
         for ((lent, column), flags) in columns.iter_mut().zip(&mut self.keys).zip(&mut loan.flags) {
             *lent = column.lend(loan.rows)?;
-            lent.validity = flags.as_mut().map_or(lent.validity, Buffer::output);
+            if let Some(flags) = flags {
+                (lent.validity, lent.first_flagged) = (flags.output(), old as usize);
+            }
         }
         let strings =
             NewStrings { bytes: loan.bytes.output(), offsets: loan.offsets.atomic_view() };
@@ -173,8 +187,12 @@ impl Index {
         let (old, len) = (self.len(), state[TAKEN] as usize & ((1 << loan.id_bits) - 1));
         // A column that still has no null stays without flags, and so keeps its faster paths.
         for flags in &mut loan.flags {
-            let new = flags.as_ref().map(|flags| flags.read(old..len)).transpose()?;
-            flags.take_if(|_| new.is_some_and(|new| !new.contains(&0)));
+            let new = flags.as_ref().map(|flags| flags.read(..len - old)).transpose()?;
+            let all = |new: Vec<u8>| {
+                let mut all = Buffer::filled(&device, len, 1)?;
+                all.write(old, &new).map(|()| all)
+            };
+            *flags = new.filter(|new| new.contains(&0)).map(all).transpose()?;
         }
         let mut nth_string = 0;
         for column in self.keys.iter_mut().filter(|_| len > old) {
@@ -200,7 +218,7 @@ struct Loan {
     rows: usize,
     id_bits: u32,
     state: Buffer<u64>,
-    /// Flags for each column that has none, but may get a null.
+    /// The flags of the new keys, for each column that has none but may get a null.
     flags: Vec<Option<Buffer<u8>>>,
     /// The number of strings in a key.
     strings: usize,
