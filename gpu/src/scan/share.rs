@@ -7,9 +7,9 @@ use core::ops::Range;
 
 use bytemuck::Pod;
 
-use crate::block;
 use crate::unroll::{MOST_TURNS, unrolled};
 use crate::warp::{self, Lanes};
+use crate::{arch, block};
 
 /// All lanes of this warp. They are numbered from 0 with no gaps, which makes a scan cheap.
 #[derive(Clone, Copy)]
@@ -35,7 +35,8 @@ impl Row {
             #[inline(always)]
             |step| {
                 let earlier = self.members.shuffle_up_with_no_gaps(value, 1 << step);
-                if self.lane >= 1 << step {
+                // If NVVM sees that one test implies the next, it copies the shuffle into both arms.
+                if arch::in_place(self.lane) >= 1 << step {
                     value = op(earlier, value);
                 }
             },
@@ -48,7 +49,7 @@ impl Row {
     #[track_caller]
     pub fn previous_or<T: Pod>(self, value: T, first: T) -> T {
         let previous = self.members.shuffle_up_with_no_gaps(value, 1);
-        if self.lane == 0 { first } else { previous }
+        if arch::in_place(self.lane) == 0 { first } else { previous }
     }
 
     /// The value of the last lane.

@@ -99,8 +99,7 @@ pub unsafe fn running_sum<T: Pod>(
                 });
                 // SAFETY: these elements lie in the view, and are this thread's alone.
                 unsafe {
-                    // If it saw one condition in all rows, NVVM would copy the shuffles into both arms.
-                    if arch::in_place(u32::from(is_whole)) != 0 {
+                    if is_whole {
                         return arch::write(to.add(step(nth)).cast(), sums);
                     }
                     unrolled(
