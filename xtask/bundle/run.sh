@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Runs the bundle on a GPU machine. docs/load.md says what each step shows.
 #
-#   run.sh              everything, in about 20 minutes on an H100 with 16 cores
+#   run.sh              everything, in about 25 minutes on an H100 with 16 cores
 #   run.sh STEP...      those steps in turn; steps joined by commas run side by side
 #
 #   tests        the suite on the sm_90 and the sm_75 code, and the examples' tests

@@ -31,7 +31,7 @@ awk 'BEGIN { for (n = 0; n < 3000; n++) print rand(), rand(), rand() }' >"$work/
 under() {
     local start=$SECONDS run=$work/$tool.$target name=$1
     shift
-    INTERWARP_LAUNCH_LOG=$run.launched timeout 200 compute-sanitizer --tool "$tool" \
+    INTERWARP_LAUNCH_LOG=$run.launched timeout 400 compute-sanitizer --tool "$tool" \
         --log-file "$run.$name.report" --print-limit 10000 --show-backtrace no \
         --max-connections 64 "${options[@]}" "$@" >"$run.$name.output" 2>&1
     # The tool ends with the program's status, whatever it has found.
@@ -46,7 +46,8 @@ for tool in "${tools[@]}"; do
     for target in "${!variants[@]}"; do
         : >"$work/$tool.$target.launched"
         suite=(tests/suite --test-threads 1) variant=${variants[$target]}
-        under primitives "${suite[@]}" "$variant::" --skip="$variant"::{workload,queue,map,scheduler,soak}:: &
+        under primitives "${suite[@]}" "$variant::" --skip="$variant"::{workload,keys,queue,map,scheduler,soak}:: &
+        under keys "${suite[@]}" "$variant::keys::" &
         under bulk "${suite[@]}" "$variant::workload::" &
         {
             for topic in queue map scheduler soak; do

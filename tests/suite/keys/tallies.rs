@@ -85,7 +85,7 @@ fn null_results_hold_zeros(case: &Case) -> Result<()> {
 fn every_way_gives_the_same_reproducible_sums(case: &Case) -> Result<()> {
     let (mut rng, len) = (case.rng(), case.size(600, 400_000));
     let mut rows = Vec::from_iter((0..len).map(|row| {
-        let power = (row * 30 * (row % 10) / len) as i32 - 150;
+        let power = row * 30 * (row % 10) / len - 150;
         ((row % 10) as u8, (rng.f64() - 0.5) * 2f64.powi(power - rng.i32(0..40)))
     }));
     let sums = |rows: &[(u8, f64)], path, has_pieces| -> Result<Vec<u64>> {

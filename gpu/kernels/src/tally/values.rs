@@ -113,8 +113,8 @@ impl Values<'_> {
         macro_rules! read {
             ($view:expr, $type:ty) => {{
                 let from = $view.as_ptr().cast::<$type>().wrapping_add(first as usize);
-                // SAFETY: the rows are in bounds and aligned, and nobody writes a view.
                 each!(|nth| if counts[nth] {
+                    // SAFETY: the rows are in bounds and aligned, and nobody writes a view.
                     unsafe { read_once(from.add(32 * nth)) }.into()
                 } else {
                     0

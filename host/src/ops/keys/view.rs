@@ -194,14 +194,14 @@ impl Index {
             };
             *flags = new.filter(|new| new.contains(&0)).map(all).transpose()?;
         }
-        let mut nth_string = 0;
+        let (bytes, mut nth_string) = (state[TAKEN] as usize >> loan.id_bits, 0);
         for column in self.keys.iter_mut().filter(|_| len > old) {
             if let Some(size) = column.column_type().size() {
                 column.take_in(len, size);
                 continue;
             }
             let rows = spaced_numbers(&device, nth_string, loan.strings, len - old)?;
-            column.take_in_strings(loan.new_strings(len - old), rows.view())?;
+            column.take_in_strings(loan.new_strings(len - old, bytes), rows.view())?;
             device.stream.synchronize()?;
             nth_string += 1;
         }
@@ -227,14 +227,15 @@ struct Loan {
 }
 
 impl Loan {
-    /// The strings of so many new keys, as one column.
-    fn new_strings(&self, keys: usize) -> KeyColumn<'_> {
+    /// The strings of so many new keys, as one column. It ends after their `bytes`, since kernels read
+    /// whole words of it, and nobody has written the rest.
+    fn new_strings(&self, keys: usize, bytes: usize) -> KeyColumn<'_> {
         let (rows, flags) =
             (keys * self.strings, |bytes| Flags { bytes, are_bits: false, first_bit: 0 });
         KeyColumn {
             rows,
             kind: Kind::Bytes,
-            data: flags(self.bytes.view()),
+            data: flags(self.bytes.view().slice(..bytes)),
             validity: flags(absent()),
             size: 0,
             offsets: self.offsets.view().slice(..=rows).into(),
