@@ -137,6 +137,10 @@ impl Suite {
     pub fn simulator(&mut self, seeds: u64, tests: Tests<DeviceTest>) {
         for (name, test) in tests {
             for (variant, baseline) in [("sim", false), ("sim_baseline", true)] {
+                // The checker below runs this very seed on the sm_75 code.
+                if baseline && self.checking && seeds == 1 {
+                    continue;
+                }
                 self.add(variant, name, move || {
                     // The two targets share most code, so each gets its own seeds.
                     let first = if baseline { seeds } else { 0 };

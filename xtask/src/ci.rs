@@ -1,8 +1,9 @@
 //! `cargo xtask ci`
 
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::thread;
 
 use anyhow::{Result, ensure};
 
@@ -17,7 +18,14 @@ pub struct Options {
 }
 
 pub fn run(options: Options) -> Result<()> {
-    let workspace = Workspace::load()?;
+    // The two have target folders of their own, and each alone leaves a core idle at times.
+    thread::scope(|scope| {
+        let device = scope.spawn(|| check_device_code(&options.ptxas));
+        check_host_code().and(device.join().expect("a check does not panic"))
+    })
+}
+
+fn check_host_code() -> Result<()> {
     for args in [
         "fmt --all --check",
         "clippy --workspace --all-targets -- -Dwarnings",
@@ -35,9 +43,14 @@ pub fn run(options: Options) -> Result<()> {
     api::run(api::Options::default())?;
 
     eprintln!("== generated files");
-    build_ptx::run(build_ptx::Options::checking())?;
-    bench_table::run(bench_table::Options::checking())?;
+    bench_table::run(bench_table::Options::checking())
+}
 
+fn check_device_code(ptxas: &Path) -> Result<()> {
+    eprintln!("== the committed PTX");
+    build_ptx::run(build_ptx::Options::checking())?;
+
+    let workspace = Workspace::load()?;
     let scratch = workspace.target_dir.join("assembled");
     fs::create_dir_all(&scratch)?;
     for_each_target(|target| {
@@ -53,7 +66,7 @@ pub fn run(options: Options) -> Result<()> {
                 folders.push(scratch.clone());
             }
             for folder in folders {
-                let mut ptxas = Command::new(&options.ptxas);
+                let mut ptxas = Command::new(ptxas);
                 // This checks that it assembles; optimising would take minutes.
                 ptxas.args(["-O0", "-arch", &arch]).arg(folder.join(target.file_name()));
                 output(ptxas.arg("-o").arg(scratch.join(format!("{arch}.cubin"))))?;
