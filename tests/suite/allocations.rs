@@ -11,7 +11,8 @@ use interwarp::SortOrder::Ascending;
 use interwarp::{
     Aggregation, BatchQueue, BloomFilter, Buffer, Channel, Device, Error, HostReceiver, HostSender,
     HyperLogLog, Index, JoinRows, JoinTable, Measures, MultiMap, PinnedBuffer, Predicate, RowOf,
-    Scanner, Shards, Simulation, UniqueOptions, group_by_columns, is_in, join, join_count, unique,
+    Scanner, Shards, Simulation, UniqueOptions, argsort_columns, group_by_columns, is_in, join,
+    join_count, unique,
 };
 use interwarp_test_kernels::index::{Calls, index_names};
 use interwarp_test_kernels::keys::{fold_values, number_keys};
@@ -164,6 +165,7 @@ fn calls_on_keys_can_be_called_again() -> Result<()> {
             ))
         },
         |device, ()| shown(is_in(device, &YEARS, &[9u16])?),
+        |device, ()| shown(argsort_columns::<u32>(device, (&NAMES, &YEARS), Ascending)?.to_vec()?),
         |device, ()| {
             let prices = [Some(1.5), None, Some(2.0), Some(4.0)];
             let wanted = Aggregation::new(&prices, Measures::SUM | Measures::VARIANCE);

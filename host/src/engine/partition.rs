@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::ptr::with_exposed_provenance_mut as pointer;
 
-use interwarp_gpu::__private::partition::{Pass, ROWS, scatter_shared_bytes};
+use interwarp_gpu::__private::partition::ROWS;
 use interwarp_gpu::{AtomicView, Output, View};
 use interwarp_kernels::partition::{Bins, partition_count, partition_offsets, partition_scatter};
 
@@ -165,15 +165,9 @@ impl<'a> Partitioner<'a> {
         let args = (output(cursors), output(offsets), output(runs), shift);
         stream.queue(wide.blocks(1), partition_offsets, args)?;
 
-        let (threads, width) = (sorting.threads as usize, payload.size() as u32);
-        let options = LaunchOptions::new()
-            .lean()
-            .block_threads(sorting.threads)
-            .blocks(len.div_ceil(threads * ROWS) as u32)
-            .shared_bytes(scatter_shared_bytes(threads, keys.size() + payload.size()));
-        let first = (runs, Pass { shift, sorted: 0, width });
-        let second = (cursors, Pass { shift: 0, sorted: u32::MAX << shift, width });
-        for ((cursors, pass), passes) in [first, second].into_iter().zip(1..=sorting.passes()) {
+        let options = sorting.scattering(len, sorting.threads as usize);
+        let each_pass = sorting.each_pass([runs, cursors], payload.size() as u32);
+        for ((cursors, pass), passes) in each_pass.zip(1..) {
             let [carried, moved] = match kept {
                 Some([payload, keys, _]) if passes == sorting.passes() => [payload, keys],
                 _ => [payload, keys].map(|column| take(len * column.size() / 4)),

@@ -1,9 +1,13 @@
 //! The ways in which `group_by_columns` adds rows up: directly, through shared memory, and after
 //! sorting them once or twice. Each takes the rows whole, and in pieces.
 
+use std::collections::BTreeMap;
+
 use anyhow::Result;
 use interwarp::__private::{BulkPath, Forcing};
-use interwarp::{Aggregation, Buffer, ColumnRef, Device, Measures, RowOf, group_by_columns};
+use interwarp::{
+    Aggregation, Buffer, ColumnRef, Device, Measures, RowOf, group_by, group_by_columns,
+};
 
 use super::aggregate::{check, rows_by_key, with_rows};
 use crate::harness::{Case, Suite};
@@ -16,6 +20,7 @@ pub fn register(suite: &mut Suite) {
             every_way_gives_every_statistic,
             every_way_gives_the_same_reproducible_sums,
             means_and_variances_keep_their_digits,
+            a_variance_that_overflows_is_never_finite,
             null_results_hold_zeros,
         ],
     );
@@ -155,6 +160,31 @@ fn means_and_variances_keep_their_digits(case: &Case) -> Result<()> {
                     "{path:?}: {variance}, not {due}, for {key}"
                 );
             }
+        }
+    }
+    Ok(())
+}
+
+/// Each group has one value in the first half of the rows, and another in the second.
+fn a_variance_that_overflows_is_never_finite(case: &Case) -> Result<()> {
+    let (huge, infinity, rows) = (f64::MAX, f64::INFINITY, case.size(400, 300_000));
+    let overflowing = [[huge, -huge], [-huge, huge], [0.0, huge], [1e155, -1e155]];
+    let undefined = [[huge, -infinity], [1.0, infinity], [huge, f64::NAN]];
+    let groups = [&[[huge, huge]], &overflowing[..], &undefined].concat();
+    let keys = Vec::from_iter((0..rows as u32).map(|row| row % 8));
+    let values = Vec::from_iter((0..rows).map(|row| groups[row % 8][2 * row / rows]));
+    for (path, has_pieces) in [(BulkPath::Direct, true), (BulkPath::Shared, false)] {
+        let device = device(case, path, has_pieces);
+        let request = Aggregation::new(&values, Measures::VARIANCE);
+        let by_columns = group_by_columns(&device, &keys, [request])?;
+        let by_columns = by_columns.columns()[0].variance().unwrap().to_vec::<f64>()?;
+        let plain = group_by(&device, &keys, &values, Measures::VARIANCE)?;
+        let variances = plain.columns().variance().unwrap().to_vec()?;
+        let plain = BTreeMap::from_iter(plain.keys().to_vec()?.into_iter().zip(variances));
+        for found in [by_columns, plain.into_values().collect()] {
+            assert_eq!(found[0], 0.0, "{path:?}");
+            assert!(found[1..5].iter().all(|it| it.is_nan() || *it == infinity), "{found:?}");
+            assert!(found[5..8].iter().all(|it| it.is_nan()), "{found:?}");
         }
     }
     Ok(())

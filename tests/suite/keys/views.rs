@@ -5,7 +5,7 @@ use std::iter::repeat_with;
 
 use anyhow::Result;
 use interwarp::__private::Forcing;
-use interwarp::{Buffer, ColumnRef, Device, Error, Index, Keys, LaunchOptions};
+use interwarp::{Buffer, ColumnRef, Device, Error, Index, Keys, LaunchOptions, Stream};
 use interwarp_gpu::index::IndexView;
 use interwarp_gpu::{View, kernel};
 use interwarp_test_kernels::index::{
@@ -13,6 +13,7 @@ use interwarp_test_kernels::index::{
     index_records, index_shorts, name, record,
 };
 
+use crate::freeze::sweep;
 use crate::harness::{Case, Suite};
 use crate::support::{assert_error, assert_same, sorted};
 
@@ -27,9 +28,17 @@ pub fn register(suite: &mut Suite) {
             a_refused_string_takes_no_room,
             a_column_gets_flags_with_its_first_null,
             a_view_needs_its_types,
+            two_streams_may_share_a_view,
         ],
     );
-    suite.simulator(1, tests![a_key_may_have_sixteen_columns, a_kernels_panic_leaves_the_old_keys]);
+    suite.simulator(
+        1,
+        tests![
+            a_key_may_have_sixteen_columns,
+            a_kernels_panic_leaves_the_old_keys,
+            a_stalled_insert_holds_up_no_other_key
+        ],
+    );
     suite.checked(
         1,
         tests![
@@ -316,6 +325,46 @@ fn a_view_needs_its_types(case: &Case) -> Result<()> {
     assert_error!(outcome, Error::TooLarge { .. }, "bytes");
     assert_eq!(index.get((&["a"], &[None::<i8>]))?, [Some(0)]);
     Ok(())
+}
+
+/// Nothing waits for the two launches but the end of the view.
+fn two_streams_may_share_a_view(case: &Case) -> Result<()> {
+    let (mut both, rows) = (Modelled::new(case, &case.device)?, case.size(24, 300_000));
+    let codes = codes(case, rows);
+    let (text, on_device) = (case.upload(&both.text)?, case.upload(&codes)?);
+    let streams = [Stream::new(&case.device)?, Stream::new(&case.device)?];
+    let mut given = [case.zeroed(rows)?, case.zeroed(rows)?];
+    let launches = both.index.with_view(rows, rows * Names::BYTES, |view| {
+        let launches = streams.iter().zip(&mut given).map(|(stream, ids)| {
+            let (text, codes) = (text.view(), on_device.view());
+            stream.launch(
+                index_names,
+                (view, Calls { text, codes, inserts: true, ids: ids.output() }),
+            )
+        });
+        launches.collect::<Result<Vec<_>, _>>()
+    })?;
+    launches.into_iter().try_for_each(|launch| launch.wait().map(drop))?;
+    for ids in given {
+        both.learn::<Names>(&codes, &ids.to_vec()?);
+        assert_same(&ids.to_vec()?, &both.expected::<Names>(&codes), "the ids");
+    }
+    both.audit::<Names>(&codes)
+}
+
+/// One thread stops at each step of an insert, and another inserts a different key.
+fn a_stalled_insert_holds_up_no_other_key(case: &Case) -> Result<()> {
+    sweep(case, 0..1, 1, |case| {
+        let (text, codes) = (case.upload(&[1; TEXT_BYTES])?, case.upload(&[3 << 12, 2 << 12])?);
+        let (mut ids, mut index) = (case.zeroed(2)?, Index::new(&case.device)?);
+        let calls =
+            Calls { text: text.view(), codes: codes.view(), inserts: true, ids: ids.output() };
+        let apart = LaunchOptions::new().blocks(2).block_threads(1);
+        index.with_view(2, 5, |view| case.device.launch_with(apart, index_names, (view, calls)))?;
+        let keys = index.keys_of(&ids)?[0].to_vec::<String>()?;
+        assert_eq!((index.len(), keys), (2, vec!["\u{1}".repeat(3), "\u{1}".repeat(2)]));
+        Ok(())
+    })
 }
 
 type Sixteen = (u8, u8, u8, u8, u8, u8, u8, u8, u8, u8, u8, u8, u8, u8, u8, u8);

@@ -2,9 +2,9 @@
 
 use std::ops::{Range, RangeInclusive};
 
-use interwarp_gpu::__private::partition::scatter_shared_bytes;
+use interwarp_gpu::__private::partition::{Pass, ROWS, scatter_shared_bytes};
 
-use crate::runtime::Tuning;
+use crate::runtime::{LaunchOptions, Tuning};
 
 /// The most rows of a chunk, for offsets and row numbers are 32-bit.
 const MOST_ROWS: usize = 1 << 30;
@@ -106,6 +106,28 @@ impl Sorting {
 
     pub(crate) fn passes(self) -> usize {
         if self.shift() == 0 { 1 } else { 2 }
+    }
+
+    /// What each pass does to rows that carry `width` bytes. The first takes the cursors of the
+    /// runs, and a second those of the bins.
+    pub(crate) fn each_pass<C>(
+        self,
+        [runs, bins]: [C; 2],
+        width: u32,
+    ) -> impl Iterator<Item = (C, Pass)> {
+        let shift = self.shift();
+        let first = (runs, Pass { shift, sorted: 0, width });
+        let second = (bins, Pass { shift: 0, sorted: u32::MAX << shift, width });
+        [first, second].into_iter().take(self.passes())
+    }
+
+    /// The launch of a pass over so many `rows`, in blocks of so many `threads`.
+    pub(crate) fn scattering(self, rows: usize, threads: usize) -> LaunchOptions {
+        LaunchOptions::new()
+            .lean()
+            .block_threads(threads as u32)
+            .blocks(rows.div_ceil(threads * ROWS) as u32)
+            .shared_bytes(scatter_shared_bytes(threads, self.key_bytes + self.payload_bytes))
     }
 
     /// The words of the bins' cursors, their offsets, and the runs' cursors.

@@ -9,9 +9,9 @@ use interwarp_kernels::tally::{
 };
 
 use super::sorted::Sorted;
-use super::tallies::{Tallies, Wanted};
+use super::tallies::{Tallies, arrays, reads_numbers};
 use super::values::Readable;
-use crate::engine::plan::{Binning, Tallying};
+use crate::engine::plan::Binning;
 use crate::ops::keys::{chance_of_equal_rows, in_order, numbers, over};
 use crate::runtime::{Buffer, Result, absent};
 
@@ -26,39 +26,15 @@ pub(super) struct Piece<'a> {
     pub values: &'a [KeyColumn<'a>],
 }
 
-/// The arrays of cells that a job has in shared memory.
-fn arrays(job: &[Term]) -> usize {
-    job.len() + usize::from(job[0].reference().is_some())
-}
-
-fn reads_numbers(jobs: &[Vec<Term>]) -> bool {
-    jobs.iter().flatten().any(|term| term.reads_numbers())
-}
-
 impl Piece<'_> {
     pub fn add(self) -> Result<()> {
-        let Tallies { device, groups, pairs, .. } = self.tallies;
-        let jobs = Vec::from_iter((0..self.values.len()).map(|column| self.tallies.jobs(column)));
-        let fed = || pairs.iter().filter(|pair| pair[0].1.stage().is_some());
-        let workload = Tallying {
-            rows: self.ids.len(),
-            groups: *groups,
-            direct_launches: [
-                fed().count(),
-                fed().filter(|it| it[0].1.reference().is_some()).count(),
-            ],
-            sorted_columns: jobs.iter().filter(|jobs| reads_numbers(jobs)).count(),
-            jobs: jobs.iter().flatten().count(),
-            arrays: jobs.iter().flatten().map(|job| arrays(job)).max().unwrap_or(1),
-        };
+        let (device, workload) = (self.tallies.device, self.tallies.workload(self.ids.len()));
         // One word takes an atomic in under a nanosecond, and all words together one in 10 picoseconds.
         // So a group is hot if it has over 1 in 128 rows, and then 1 in 128^2 pairs of rows are both its own.
         let is_skewed =
             || chance_of_equal_rows(device, self.ids.into()).map(|it| it >= 1.0 / 16384.0);
         match workload.plan(device.tuning()) {
-            Some(binning) if !binning.is_only_for_skew || is_skewed()? => {
-                self.gather(binning, &jobs)
-            }
+            Some(binning) if !binning.is_only_for_skew || is_skewed()? => self.gather(binning),
             _ => self.add_directly(),
         }
     }
@@ -68,22 +44,31 @@ impl Piece<'_> {
         let options = in_order(device, 32 * self.ids.len().div_ceil(32 * BATCH_ROWS));
         for stage in 0..STAGES {
             for pair in tallies.pairs.iter().filter(|pair| pair[0].1.stage() == Some(stage)) {
-                let readable = |&(column, term): &Wanted| {
-                    Readable::new(device, self.values[column], term.reads_numbers(), None)
+                // The two tallies of a pair may read one column, which is then widened once.
+                let mut columns = Vec::new();
+                for alike in pair.chunk_by(|a, b| a.0 == b.0) {
+                    let wants_numbers = alike.iter().any(|it| it.1.reads_numbers());
+                    columns.push(Readable::new(
+                        device,
+                        self.values[alike[0].0],
+                        wants_numbers,
+                        None,
+                    )?);
+                }
+                let feed = |(column, term), place: usize| Feed {
+                    values: columns[place].view(self.first_row, None, tallies.slice_bits),
+                    tally: tallies.of(column, term),
+                    reference: tallies.reference(column, term),
                 };
-                let columns = pair.iter().map(readable).collect::<Result<Vec<_>>>()?;
-                let feeds =
-                    Vec::from_iter(pair.iter().zip(&columns).map(|(&(column, term), it)| Feed {
-                        values: it.view(self.first_row, None, tallies.slice_bits),
-                        tally: tallies.of(column, term),
-                        reference: tallies.reference(column, term),
-                    }));
-                let second =
-                    feeds.get(1).copied().unwrap_or(Feed { tally: Tally::NONE, ..feeds[0] });
+                let first = feed(pair[0], 0);
+                let second = match pair.get(1) {
+                    Some(&wanted) => feed(wanted, columns.len() - 1),
+                    None => Feed { tally: Tally::NONE, ..first },
+                };
                 device.stream.queue(
                     options,
                     tally_direct,
-                    (self.ids, feeds[0], second, tallies.words()),
+                    (self.ids, first, second, tallies.words()),
                 )?;
             }
             (0..self.values.len()).try_for_each(|column| self.settle(column, stage))?;
@@ -91,18 +76,18 @@ impl Piece<'_> {
         Ok(())
     }
 
-    /// Sorts the ids if there are several bins. Then each column follows them, and does its `jobs`.
-    fn gather(self, binning: Binning, jobs: &[Vec<Vec<Term>>]) -> Result<()> {
+    /// Sorts the ids if there are several bins. Then each column follows them, and does its jobs.
+    fn gather(self, binning: Binning) -> Result<()> {
         let (tallies, device, rows) = (self.tallies, self.tallies.device, self.ids.len());
         let sorted =
             binning.sorting.map(|it| Sorted::new(device, self.ids, binning, it)).transpose()?;
         let (ids, offsets) =
             sorted.as_ref().map_or((self.ids, absent()), |it| (it.ids.view(), it.offsets.view()));
-        let has_rows = jobs.iter().flatten().flatten().any(|term| term.is_row());
+        let has_rows = tallies.jobs.iter().flatten().flatten().any(|term| term.is_row());
         let origins = sorted.as_ref().filter(|_| has_rows);
         let origins = origins.map(|it| it.follow(numbers(device, 0..rows)?.view())).transpose()?;
 
-        for (column, jobs) in jobs.iter().enumerate().filter(|it| !it.1.is_empty()) {
+        for (column, jobs) in tallies.jobs.iter().enumerate().filter(|it| !it.1.is_empty()) {
             let readable =
                 Readable::new(device, self.values[column], reads_numbers(jobs), sorted.as_ref())?;
             let values = readable.view(
@@ -144,23 +129,22 @@ impl Piece<'_> {
             true => (self.ids, over(self.ids.len())),
             false => (absent(), over(tallies.groups)),
         };
-        match stage {
-            0 if of(Term::Centre).is_kept() => {
-                stream.queue(options, tally_settle_pivot, (ids, words, tallies.spread(column)))?
+        let (has_centre, spread) = (of(Term::Centre).is_kept(), tallies.spread(column));
+        if stage == 0 {
+            if has_centre {
+                stream.queue(options, tally_settle_pivot, (ids, words, spread))?;
             }
-            1 if of(Term::Centre).is_kept() => {
-                stream.queue(options, tally_settle_centre, (ids, words, tallies.spread(column)))?
+            if of(Term::Level).is_kept() {
+                stream.queue(options, tally_settle_level, (ids, words, tallies.sliced(column)))?;
             }
-            _ => {}
-        }
-        if stage == 0 && of(Term::Level).is_kept() {
-            stream.queue(options, tally_settle_level, (ids, words, tallies.sliced(column)))?;
-        }
-        for (extreme, row) in [(Term::Min, Term::RowOfMin), (Term::Max, Term::RowOfMax)] {
-            if stage == 0 && of(row).is_kept() {
-                let args = (ids, words, of(extreme), tallies.reference(column, row), of(row));
-                stream.queue(options, tally_settle_extreme, args)?;
+            for (extreme, row) in [(Term::Min, Term::RowOfMin), (Term::Max, Term::RowOfMax)] {
+                if of(row).is_kept() {
+                    let args = (ids, words, of(extreme), tallies.reference(column, row), of(row));
+                    stream.queue(options, tally_settle_extreme, args)?;
+                }
             }
+        } else if stage == 1 && has_centre {
+            stream.queue(options, tally_settle_centre, (ids, words, spread))?;
         }
         Ok(())
     }

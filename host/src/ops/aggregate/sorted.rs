@@ -1,6 +1,6 @@
 //! Sorts the ids of a piece into ranges, once, and then any column in the same way.
 
-use interwarp_gpu::__private::partition::{Pass, ROWS, scatter_shared_bytes};
+use interwarp_gpu::__private::partition::ROWS;
 use interwarp_gpu::{Pod, View};
 use interwarp_kernels::partition::partition_offsets;
 use interwarp_kernels::tally::{tally_count, tally_follow, tally_route};
@@ -38,18 +38,10 @@ impl Sorted {
         let args = (cursors.output(), offsets.output(), runs.output(), shift);
         stream.queue(wide.blocks(1), partition_offsets, args)?;
 
-        let options = LaunchOptions::new()
-            .lean()
-            .block_threads((tile_rows / ROWS) as u32)
-            .blocks(rows.div_ceil(tile_rows) as u32)
-            .shared_bytes(scatter_shared_bytes(tile_rows / ROWS, 4));
-        let passes = [
-            (runs, Pass { shift, sorted: 0, width: 0 }),
-            (cursors, Pass { shift: 0, sorted: u32::MAX << shift, width: 0 }),
-        ];
+        let options = sorting.scattering(rows, tile_rows / ROWS);
         let mut sorted =
             Self { ids: unwritten(device, 0)?, offsets, routes: Vec::new(), tile_rows };
-        for (mut cursors, pass) in passes.into_iter().take(sorting.passes()) {
+        for (mut cursors, pass) in sorting.each_pass([runs, cursors], 0) {
             let from = if sorted.routes.is_empty() { ids } else { sorted.ids.view() };
             let (mut places, mut destinations) =
                 (unwritten(device, rows)?, unwritten(device, rows)?);

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use interwarp_kernels::tally::{JOB_TALLIES, Sliced, Spread, Tally, Term, Words, slice_bits};
 
 use super::request::Request;
+use crate::engine::plan::Tallying;
 use crate::ops::keys::unwritten;
 use crate::runtime::{Buffer, Device, Result};
 
@@ -17,6 +18,8 @@ pub(super) struct Tallies<'a> {
     pub slice_bits: u32,
     /// Sets of one tally, or of two that one launch can feed and whose words lie side by side.
     pub pairs: Vec<Vec<Wanted>>,
+    /// For each column, the terms that its rows add to, in sets that one launch can gather.
+    pub jobs: Vec<Vec<Vec<Term>>>,
     /// For each tally, how many lie before its pair, how many that has, and which of those it is.
     places: BTreeMap<Wanted, [usize; 3]>,
     /// The first column that has no null.
@@ -40,6 +43,22 @@ fn placed(pairs: &[Vec<Wanted>]) -> impl Iterator<Item = (&[Wanted], usize)> {
         .scan(0, |before, pair| Some((&pair[..], std::mem::replace(before, *before + pair.len()))))
 }
 
+/// The [jobs](Tallies::jobs) of a column that owns these terms, which are in order.
+fn jobs(own: impl Iterator<Item = Term>) -> Vec<Vec<Term>> {
+    let terms = Vec::from_iter(own.filter(|term| term.stage().is_some()));
+    let sets = terms.chunk_by(|a, b| (a.stage(), a.reference()) == (b.stage(), b.reference()));
+    sets.flat_map(|set| set.chunks(JOB_TALLIES)).map(<[_]>::to_vec).collect()
+}
+
+/// The arrays of cells that a job has in shared memory.
+pub(super) fn arrays(job: &[Term]) -> usize {
+    job.len() + usize::from(job[0].reference().is_some())
+}
+
+pub(super) fn reads_numbers(jobs: &[Vec<Term>]) -> bool {
+    jobs.iter().flatten().any(|term| term.reads_numbers())
+}
+
 impl<'a> Tallies<'a> {
     /// Those that these `requests` need for so many `rows`.
     pub fn new(device: &'a Device, requests: &'a [Request], rows: usize) -> Result<Self> {
@@ -57,17 +76,35 @@ impl<'a> Tallies<'a> {
         let places = placed(&pairs).flat_map(|(pair, before)| {
             pair.iter().enumerate().map(move |(place, &it)| (it, [before, pair.len(), place]))
         });
+        let places = BTreeMap::from_iter(places);
+        let own = |column| places.range((column, Term::Count)..(column + 1, Term::Count));
+        let jobs = (0..requests.len()).map(|column| jobs(own(column).map(|(it, _)| it.1)));
         Ok(Self {
             device,
             requests,
             slice_bits: slice_bits(rows),
-            places: places.collect(),
+            jobs: jobs.collect(),
+            places,
             pairs,
             first_full,
             words: unwritten(device, 0)?,
             groups: 0,
             room: 0,
         })
+    }
+
+    /// What the planner needs to know about adding so many `rows`.
+    pub fn workload(&self, rows: usize) -> Tallying {
+        let fed = || self.pairs.iter().map(|pair| pair[0].1).filter(|it| it.stage().is_some());
+        let jobs = || self.jobs.iter().flatten();
+        Tallying {
+            rows,
+            groups: self.groups,
+            direct_launches: [fed().count(), fed().filter_map(Term::reference).count()],
+            sorted_columns: self.jobs.iter().filter(|jobs| reads_numbers(jobs)).count(),
+            jobs: jobs().count(),
+            arrays: jobs().map(|job| arrays(job)).max().unwrap_or(1),
+        }
     }
 
     /// Makes the groups so many. The new ones have zeros.
@@ -105,15 +142,6 @@ impl<'a> Tallies<'a> {
 
     pub fn reference(&self, column: usize, term: Term) -> Tally {
         term.reference().map_or(Tally::NONE, |reference| self.of(column, reference))
-    }
-
-    /// The terms that rows of this column add to, in sets that one launch can gather.
-    pub fn jobs(&self, column: usize) -> Vec<Vec<Term>> {
-        let own = self.places.range((column, Term::Count)..(column + 1, Term::Count));
-        let terms =
-            Vec::from_iter(own.map(|(wanted, _)| wanted.1).filter(|term| term.stage().is_some()));
-        let sets = terms.chunk_by(|a, b| (a.stage(), a.reference()) == (b.stage(), b.reference()));
-        sets.flat_map(|set| set.chunks(JOB_TALLIES)).map(<[_]>::to_vec).collect()
     }
 
     pub fn sliced(&self, column: usize) -> Sliced {
