@@ -174,7 +174,7 @@ pub fn sweep(bench: &Bench, mut output: impl Write) -> Result<()> {
         ("right rows of two columns, and 10^8 left ones", with_two_columns, ROWS),
     ];
     for (series, time, pairs) in other_keys {
-        for x in [1000, 100_000, 1_000_000, 10_000_000, ROWS] {
+        for x in [1000, 100_000].into_iter().chain(doubling(ROWS >> 8, ROWS)) {
             let timing = time(bench, &Sides::new(&bench.device, Shuffled, ROWS, x, 1)?);
             record(series, x, ROWS + x + pairs, timing)?;
         }
