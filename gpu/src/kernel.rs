@@ -41,7 +41,7 @@ pub unsafe trait Kernel<Args> {
 /// A generic kernel with arguments that its `instances` list. It is the bound for host code
 /// that is generic too.
 ///
-/// ```
+/// ```standalone_crate
 /// use interwarp_gpu::{Item, Kernel, KernelInstance, Output, kernel};
 /// # interwarp_gpu::kernel_module!();
 ///
@@ -180,7 +180,7 @@ pub struct Module {
 ///
 /// With no argument there is no PTX, and the kernels run only on the simulator:
 ///
-/// ```
+/// ```standalone_crate
 /// interwarp_gpu::kernel_module!();
 /// # fn main() {}
 /// ```

@@ -86,7 +86,7 @@ pub use interwarp_macros::KernelArg;
 /// A kernel returns nothing, or `Result<(), WaitError>` so that it can use `?`. The host learns of
 /// a wait that timed out whether or not the kernel returns the error.
 ///
-/// ```
+/// ```standalone_crate
 /// use interwarp_gpu::{Output, kernel};
 /// # interwarp_gpu::kernel_module!();
 ///

@@ -81,7 +81,7 @@ impl Device {
     /// Starts to compile one of your own kernels in the background. The library's containers each
     /// have a `precompile` for theirs: see [`Compilation`].
     ///
-    /// ```
+    /// ```standalone_crate
     /// # use interwarp::gpu::{Output, kernel};
     /// # interwarp::gpu::kernel_module!();
     /// #[kernel]

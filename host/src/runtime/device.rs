@@ -145,7 +145,7 @@ impl Device {
     /// Before it runs: [`Error::Ptx`], [`Error::InvalidLaunch`] or [`Error::GridTooLarge`].
     /// Afterwards: [`Error::Deadline`], [`Error::KernelFailed`] or [`Error::Simulator`].
     ///
-    /// ```
+    /// ```standalone_crate
     /// use interwarp::{Buffer, Device};
     /// use interwarp_gpu::{Output, kernel};
     /// # interwarp_gpu::kernel_module!();

@@ -15,7 +15,7 @@ use crate::runtime::{Buffer, Device, Result, absent, check_len};
 /// All the values of each key, for kernels to read. It is built once, and compares keys by their
 /// bits. From the host, a [`JoinTable`] does this job.
 ///
-/// ```
+/// ```standalone_crate
 /// use interwarp::{Device, MultiMap};
 /// use interwarp_gpu::index::MultiMapView;
 /// use interwarp_gpu::kernel;

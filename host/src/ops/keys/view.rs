@@ -35,7 +35,7 @@ impl Index {
     /// kernels have run, if there are strings or nulls. Then, and after a kernel's panic on the simulator, the
     /// index has only its old keys.
     ///
-    /// ```
+    /// ```standalone_crate
     /// use interwarp::{Buffer, Device, Index};
     /// use interwarp_gpu::index::IndexView;
     /// use interwarp_gpu::{View, kernel};

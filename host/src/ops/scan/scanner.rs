@@ -12,7 +12,7 @@ use crate::runtime::{Buffer, Device, Result};
 /// The memory through which a kernel's blocks exchange their totals, when they scan or select
 /// values of type `T` together. You can reuse it for one launch after another.
 ///
-/// ```
+/// ```standalone_crate
 /// use interwarp::gpu::scan::ScannerView;
 /// use interwarp::gpu::{ScatterView, View, kernel};
 /// use interwarp::{Buffer, Device, Scanner};

@@ -24,7 +24,7 @@ use crate::runtime::{Buffer, Device, Error, LaunchOptions, Result};
 /// The kernel takes a [`SchedulerView`] and one argument of yours, and calls
 /// [`SchedulerView::run`].
 ///
-/// ```
+/// ```standalone_crate
 /// use interwarp::gpu::scheduler::{SchedulerView, Workers};
 /// use interwarp::{Device, Scheduler};
 /// # interwarp_gpu::kernel_module!();

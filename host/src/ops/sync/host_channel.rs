@@ -27,7 +27,7 @@ const QUICK_WAIT: Duration = Duration::from_micros(200);
 /// channel, which is then dropped first. The driver may also wait for the kernel when it loads another,
 /// or frees a channel of over 16 MB.
 ///
-/// ```
+/// ```standalone_crate
 /// use interwarp::gpu::sync::{ChannelView, WaitError};
 /// use interwarp::{Device, HostReceiver, HostSender, Stream};
 /// # interwarp_gpu::kernel_module!();
