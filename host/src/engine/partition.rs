@@ -166,8 +166,7 @@ impl<'a> Partitioner<'a> {
         stream.queue(wide.blocks(1), partition_offsets, args)?;
 
         let options = sorting.scattering(len, sorting.threads as usize);
-        let each_pass = sorting.each_pass([runs, cursors], payload.size() as u32);
-        for ((cursors, pass), passes) in each_pass.zip(1..) {
+        for ((cursors, pass), passes) in sorting.each_pass([runs, cursors]).zip(1..) {
             let [carried, moved] = match kept {
                 Some([payload, keys, _]) if passes == sorting.passes() => [payload, keys],
                 _ => [payload, keys].map(|column| take(len * column.size() / 4)),

@@ -7,7 +7,7 @@ mod once;
 mod partition;
 mod paths;
 mod results;
-mod variance;
+pub mod variance;
 
 use std::collections::BTreeMap;
 

@@ -124,7 +124,7 @@ fn assert_right(found: [f64; 2], expected: [f64; 3], what: impl std::fmt::Debug)
 }
 
 /// The mean and the variance of the groups 0, 1, 2 and so on.
-fn figures<V: Value>(groups: Groups<u32, V>) -> Result<Vec<[f64; 2]>> {
+pub fn figures<V: Value>(groups: Groups<u32, V>) -> Result<Vec<[f64; 2]>> {
     let (means, variances) = (read(groups.columns().mean())?, read(groups.columns().variance())?);
     let mut figures = vec![[0.0; 2]; groups.len()];
     for (row, key) in groups.keys().to_vec()?.into_iter().enumerate() {

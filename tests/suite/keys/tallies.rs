@@ -1,8 +1,6 @@
 //! The ways in which `group_by_columns` adds rows up: directly, through shared memory, and after
 //! sorting them once or twice. Each takes the rows whole, and in pieces.
 
-use std::collections::BTreeMap;
-
 use anyhow::Result;
 use interwarp::__private::{BulkPath, Forcing};
 use interwarp::{
@@ -10,6 +8,7 @@ use interwarp::{
 };
 
 use super::aggregate::{check, rows_by_key, with_rows};
+use crate::group::variance::figures;
 use crate::harness::{Case, Suite};
 use crate::support::assert_same;
 
@@ -178,10 +177,8 @@ fn a_variance_that_overflows_is_never_finite(case: &Case) -> Result<()> {
         let request = Aggregation::new(&values, Measures::VARIANCE);
         let by_columns = group_by_columns(&device, &keys, [request])?;
         let by_columns = by_columns.columns()[0].variance().unwrap().to_vec::<f64>()?;
-        let plain = group_by(&device, &keys, &values, Measures::VARIANCE)?;
-        let variances = plain.columns().variance().unwrap().to_vec()?;
-        let plain = BTreeMap::from_iter(plain.keys().to_vec()?.into_iter().zip(variances));
-        for found in [by_columns, plain.into_values().collect()] {
+        let plain = figures(group_by(&device, &keys, &values, Measures::VARIANCE)?)?;
+        for found in [by_columns, plain.into_iter().map(|[_, variance]| variance).collect()] {
             assert_eq!(found[0], 0.0, "{path:?}");
             assert!(found[1..5].iter().all(|it| it.is_nan() || *it == infinity), "{found:?}");
             assert!(found[5..8].iter().all(|it| it.is_nan()), "{found:?}");

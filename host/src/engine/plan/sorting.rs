@@ -108,14 +108,9 @@ impl Sorting {
         if self.shift() == 0 { 1 } else { 2 }
     }
 
-    /// What each pass does to rows that carry `width` bytes. The first takes the cursors of the
-    /// runs, and a second those of the bins.
-    pub(crate) fn each_pass<C>(
-        self,
-        [runs, bins]: [C; 2],
-        width: u32,
-    ) -> impl Iterator<Item = (C, Pass)> {
-        let shift = self.shift();
+    /// What each pass does. The first takes the cursors of the runs, and a second those of the bins.
+    pub(crate) fn each_pass<C>(self, [runs, bins]: [C; 2]) -> impl Iterator<Item = (C, Pass)> {
+        let (shift, width) = (self.shift(), self.payload_bytes as u32);
         let first = (runs, Pass { shift, sorted: 0, width });
         let second = (bins, Pass { shift: 0, sorted: u32::MAX << shift, width });
         [first, second].into_iter().take(self.passes())

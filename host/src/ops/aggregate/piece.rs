@@ -129,10 +129,10 @@ impl Piece<'_> {
             true => (self.ids, over(self.ids.len())),
             false => (absent(), over(tallies.groups)),
         };
-        let (has_centre, spread) = (of(Term::Centre).is_kept(), tallies.spread(column));
+        let has_centre = of(Term::Centre).is_kept();
         if stage == 0 {
             if has_centre {
-                stream.queue(options, tally_settle_pivot, (ids, words, spread))?;
+                stream.queue(options, tally_settle_pivot, (ids, words, tallies.spread(column)))?;
             }
             if of(Term::Level).is_kept() {
                 stream.queue(options, tally_settle_level, (ids, words, tallies.sliced(column)))?;
@@ -144,7 +144,7 @@ impl Piece<'_> {
                 }
             }
         } else if stage == 1 && has_centre {
-            stream.queue(options, tally_settle_centre, (ids, words, spread))?;
+            stream.queue(options, tally_settle_centre, (ids, words, tallies.spread(column)))?;
         }
         Ok(())
     }

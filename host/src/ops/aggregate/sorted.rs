@@ -41,7 +41,7 @@ impl Sorted {
         let options = sorting.scattering(rows, tile_rows / ROWS);
         let mut sorted =
             Self { ids: unwritten(device, 0)?, offsets, routes: Vec::new(), tile_rows };
-        for (mut cursors, pass) in sorting.each_pass([runs, cursors], 0) {
+        for (mut cursors, pass) in sorting.each_pass([runs, cursors]) {
             let from = if sorted.routes.is_empty() { ids } else { sorted.ids.view() };
             let (mut places, mut destinations) =
                 (unwritten(device, rows)?, unwritten(device, rows)?);
